@@ -6,9 +6,9 @@ import time
 
 import numpy as np
 
+from sensord.config.plans import ChannelSpec, equal_channels, plan_channels
 from sensord.dsp.channelizer import make_banks
 from sensord.frames import StreamInfo
-from sensord.plans import ChannelSpec, equal_channels, plan_channels
 
 INFO = StreamInfo(antennas=2, sample_rate_hz=2.4e6, center_hz=868e6)
 SPUR = [(868.1e6, 868.101e6)]

@@ -14,8 +14,8 @@ from pathlib import Path
 import numpy as np
 
 from sensord.frames import Channel, DecisionBatch, Findings, State, StreamInfo
-from sensord.occupancy.history.ledger import SECOND_NS, Ledger, Page, Run, Tally, compile_kernel
-from sensord.occupancy.history.store import Store
+from sensord.outputs.history.ledger import SECOND_NS, Ledger, Page, Run, Tally, compile_kernel
+from sensord.outputs.history.store import Store
 
 START_S = 1_772_409_600
 INFO = StreamInfo(antennas=5, sample_rate_hz=2.4e6, center_hz=433.92e6, simulated=True)

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from sensord.cli.assembly import build_pipeline
-from sensord.config import load_config
+from sensord.config.file import load_config
 from sensord.daemon.service import assemble
 from tests.support.daemon import Client
 

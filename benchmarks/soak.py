@@ -27,9 +27,9 @@ import numpy as np
 from benchmarks.rig import process_figure, rig
 from benchmarks.speed.timing import Table
 from sensord.client import Subscriber
-from sensord.daemon.feed import Patience
 from sensord.errors import SourceError
 from sensord.messages import Decision, Status
+from sensord.sources.feed import Patience
 from tests.support.memory_radio import MemoryRadio
 
 WINDOW, BLOCK = 128, 8192

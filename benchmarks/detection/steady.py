@@ -16,10 +16,10 @@ from benchmarks.detection.bench import (
     count,
 )
 from benchmarks.detection.false_alarms import ALLOWANCE
+from sensord.analysis.pipeline import Pipeline
+from sensord.config.plans import plan_channels
 from sensord.dsp.calibration import Calibration
 from sensord.frames import State
-from sensord.pipeline import Pipeline
-from sensord.plans import plan_channels
 from sensord.sim import TEST_RECEIVER, Emitter, NoiseStep, Simulator
 from sensord_models.evaluation.runner import WARM_UP_WINDOWS
 

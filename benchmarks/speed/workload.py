@@ -13,9 +13,9 @@ import msgspec
 
 from benchmarks.speed.timing import Effort, Trial
 from sensord.cli.assembly import build_pipeline
-from sensord.config import load_config
+from sensord.config.file import load_config
+from sensord.config.plans import equal_channels
 from sensord.frames import IQBlock
-from sensord.plans import equal_channels
 from sensord.recording import Writer
 from sensord.sim import TEST_RECEIVER, Emitter, Scene, Simulator, Traffic
 

@@ -6,12 +6,12 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
+from sensord.config.plans import ChannelSpec
+from sensord.dsp.geometry import Array
 from sensord.errors import EndOfStream
 from sensord.frames import IQBlock, StreamInfo
 from sensord.interfaces import Driver, DriverSettings
-from sensord.plans import ChannelSpec
 from sensord.sim import RECEIVERS, Emitter, Receiver, Scene, Simulator, Traffic
-from sensord.sim.propagation import Array
 from sensord.sim.waveforms import Waveform
 
 # The default scene scales with the sample rate. Its times are in samples: 2.4 million a second.

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from sensord.config import Config
+from sensord.analysis.pipeline import Pipeline
+from sensord.config.plans import plan_channels
+from sensord.config.settings import Config
 from sensord.dsp.calibration import Calibration
 from sensord.frames import Channel, StreamInfo
 from sensord.interfaces import Detector
-from sensord.pipeline import Pipeline
-from sensord.plans import plan_channels
 from sensord_models.catalog import load_detector
 
 

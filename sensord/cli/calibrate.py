@@ -12,14 +12,14 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from sensord.analysis.pipeline import check_size
 from sensord.cli import options, reading, targets, writing
 from sensord.cli.assembly import configured_channels
 from sensord.cli.sampling import read_blocks, stop_on_signal
+from sensord.config.plans import window_samples
 from sensord.dsp.calibration import MIN_WINDOWS, Calibration
 from sensord.errors import InputError
 from sensord.frames import IQBlock
-from sensord.pipeline import check_size
-from sensord.plans import window_samples
 from sensord.units import format_hz
 from sensord_drivers import replay
 

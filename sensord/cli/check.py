@@ -7,7 +7,8 @@ import typer
 
 from sensord.cli import options
 from sensord.cli.assembly import build_pipeline
-from sensord.config import Config, load_config
+from sensord.config.file import load_config
+from sensord.config.settings import Config
 from sensord.daemon.service import load_keys
 from sensord.errors import InputError
 from sensord.units import format_hz

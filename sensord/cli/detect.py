@@ -14,17 +14,17 @@ import typer
 from rich.console import Console
 from rich.progress import Progress
 
+from sensord.analysis.pipeline import Pipeline
 from sensord.cli import options, reading, targets
 from sensord.cli.assembly import build_pipeline
 from sensord.cli.detect_summary import Summary
-from sensord.config import Config
+from sensord.config.plans import OutsideBand
+from sensord.config.settings import Config
 from sensord.errors import EndOfStream, InputError, SensordError
 from sensord.frames import Findings, IQBlock, StreamInfo
 from sensord.interfaces import Source
 from sensord.messages import Composer, Message, encode_lines
-from sensord.occupancy.history.recording import RecordingHistory
-from sensord.pipeline import Pipeline
-from sensord.plans import OutsideBand
+from sensord.outputs.history.recording import RecordingHistory
 from sensord.recording import Reader
 from sensord_drivers import replay
 

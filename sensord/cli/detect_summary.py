@@ -9,8 +9,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from sensord.analysis.pipeline import Pipeline
 from sensord.frames import Event, Findings, State
-from sensord.pipeline import Pipeline
 from sensord.units import format_hz
 
 _LISTED_EVENTS = 10

@@ -14,13 +14,13 @@ import numpy as np
 import typer
 from rich.console import Console
 
+from sensord.analysis.pipeline import Pipeline
 from sensord.cli import options, reading, targets, writing
 from sensord.cli.assembly import build_pipeline, configured_channels
-from sensord.config import Config
+from sensord.config.plans import window_samples
+from sensord.config.settings import Config
 from sensord.errors import InputError
 from sensord.frames import MAX_ANTENNAS, Channel, StreamInfo
-from sensord.pipeline import Pipeline
-from sensord.plans import window_samples
 from sensord.recording import open_recording
 from sensord.sim import Emitter, Scene, Traffic
 from sensord.sim.waveforms import Waveform

@@ -11,10 +11,11 @@ from typing import Annotated, Any
 import msgspec
 import typer
 
-from sensord.config import Config, DetectorConfig, load_config
+from sensord.config.file import load_config
+from sensord.config.plans import PRESETS, ChannelSpec, equal_channels
+from sensord.config.settings import Config, DetectorConfig
 from sensord.errors import InputError
 from sensord.frames import MAX_CHANNELS, StreamInfo
-from sensord.plans import PRESETS, ChannelSpec, equal_channels
 from sensord.units import format_hz, parse_hz, parse_hz_range
 
 log = logging.getLogger(__name__)

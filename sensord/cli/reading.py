@@ -7,7 +7,7 @@ from typing import Annotated
 import msgspec
 import typer
 
-from sensord.config import Config
+from sensord.config.settings import Config
 from sensord.errors import InputError
 from sensord_drivers.replay import ReplaySettings
 

@@ -12,7 +12,7 @@ import typer
 
 from sensord.cli import options, targets, writing
 from sensord.cli.sampling import read_blocks, stop_on_signal
-from sensord.config import load_config
+from sensord.config.file import load_config
 from sensord.errors import SourceError
 from sensord.frames import IQBlock
 from sensord.recording import Writer

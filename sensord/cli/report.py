@@ -14,10 +14,10 @@ from rich.table import Column, Table
 from sensord.cli import targets
 from sensord.cli.view import plain
 from sensord.errors import InputError
-from sensord.occupancy.report import tables, times
-from sensord.occupancy.report.figures import Report, read_report
-from sensord.occupancy.report.page import MAX_COLUMNS, render_html
-from sensord.occupancy.report.spreadsheet import write_csv
+from sensord.report import tables, times
+from sensord.report.figures import Report, read_report
+from sensord.report.page import MAX_COLUMNS, render_html
+from sensord.report.spreadsheet import write_csv
 
 MAX_INTERVALS_SHOWN = 100
 MAX_PERIODS_SHOWN = 10

@@ -15,11 +15,11 @@ import typer
 from sensord.cli import options
 from sensord.cli.assembly import build_pipeline
 from sensord.cli.main import in_journal
-from sensord.config import Config, DetectorConfig
+from sensord.config.plans import equal_channels
+from sensord.config.settings import Config, DetectorConfig
 from sensord.daemon.service import assemble
 from sensord.frames import StreamInfo
 from sensord.outputs.vitals import Vitals
-from sensord.plans import equal_channels
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 

@@ -6,7 +6,7 @@ import msgspec
 import typer
 
 from sensord.cli import options, targets, writing
-from sensord.config import load_config
+from sensord.config.file import load_config
 from sensord.errors import InputError
 from sensord.sim import Emitter, Simulator, Traffic
 from sensord_drivers.sim import SimSettings

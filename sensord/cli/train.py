@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 import numpy as np
 import typer
 
+from sensord.analysis.pipeline import Pipeline
 from sensord.cli import options, reading, targets, writing
 from sensord.cli.assembly import build_pipeline, configured_channels
-from sensord.config import Config
+from sensord.config.plans import window_samples
+from sensord.config.settings import Config
 from sensord.errors import InputError
 from sensord.frames import StreamInfo
 from sensord.interfaces import Detector
-from sensord.pipeline import Pipeline
-from sensord.plans import window_samples
 from sensord.recording import open_recording
 from sensord.recording.metadata import DATA, META
 from sensord.sim import Emitter, Traffic

@@ -7,19 +7,19 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from sensord.daemon.clock import SampleClock
-from sensord.daemon.feed import Feed, Lost
+from sensord.analysis.pipeline import Pipeline
 from sensord.daemon.monitor import Monitor
-from sensord.daemon.reader import Arrival
+from sensord.daemon.systemd import Notifier
 from sensord.dsp.levels import measure_levels
 from sensord.errors import EndOfStream
 from sensord.frames import Channel, DecisionBatch, Findings, IQBlock, StreamInfo
 from sensord.interfaces import Sink
 from sensord.messages import Composer
-from sensord.notify import Notifier
-from sensord.outputs.publisher import Publisher
 from sensord.outputs.vitals import Vitals
-from sensord.pipeline import Pipeline
+from sensord.outputs.zmq import Publisher
+from sensord.sources.clock import SampleClock
+from sensord.sources.connection import Arrival
+from sensord.sources.feed import Feed, Lost
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +58,7 @@ class Engine:
             pipeline.compile()
             # It takes up the stream where the last pipeline left off.
             nothing = np.zeros((info.antennas, 0), np.complex64)
-            pipeline.process(IQBlock(nothing, self._monitor.ledger.decided))
+            pipeline.process(IQBlock(nothing, self._monitor.account.decided))
             pipeline.interrupt()
             self._publisher.forget_channels()
             self.vitals.covariance = pipeline.covariance
@@ -156,14 +156,14 @@ class Engine:
             findings = self._pipeline.interrupt()
             self._publish(findings)
             self._monitor.count(findings, None)
-            self._monitor.ledger.settle(self._monitor.ledger.position)
+            self._monitor.account.settle(self._monitor.account.position)
             self._publish_unknown(time.monotonic())
 
     def _publish_unknown(self, now_s: float) -> None:
         """A decision that covers no samples, so that no subscriber holds a stale state."""
         self._unknown_due_s = now_s + HEARTBEAT_S
         if self._pipeline:
-            sample = self._monitor.ledger.decided
+            sample = self._monitor.account.decided
             batch = _unknown(self._pipeline.channels, [sample])
             origin_ns = time.time_ns() - int(sample * 1e9 / self._composer.sample_rate_hz)
             self._publisher.poll_subscriptions()

@@ -9,11 +9,9 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from sensord.daemon.clock import SampleClock
-from sensord.daemon.feed import REPEATED
+from sensord.analysis.pipeline import Pipeline
 from sensord.daemon.problems import Outages, Problems
-from sensord.daemon.reader import Arrival
-from sensord.daemon.tally import OBSERVED, OCCUPIED, ChannelTally, Ledger
+from sensord.daemon.tally import OBSERVED, OCCUPIED, ChannelTally, SampleAccount
 from sensord.dsp.levels import is_flat, measure_levels
 from sensord.frames import Findings, StreamInfo
 from sensord.messages import (
@@ -27,7 +25,9 @@ from sensord.messages import (
     Status,
 )
 from sensord.outputs.metrics import LatencyHistogram
-from sensord.pipeline import Pipeline
+from sensord.sources.clock import SampleClock
+from sensord.sources.connection import Arrival
+from sensord.sources.feed import REPEATED
 from sensord.units import format_hz
 
 CLIPPING_LIMIT = 1e-4
@@ -68,7 +68,11 @@ class Monitor:
     ) -> None:
         self.sensor = sensor
         self.state: SourceState = "connecting"
-        self.ledger, self.latency, self.tally = Ledger(), LatencyHistogram(), ChannelTally(())
+        self.account, self.latency, self.tally = (
+            SampleAccount(),
+            LatencyHistogram(),
+            ChannelTally(()),
+        )
         self.busy_s = 0.0
         self._driver, self._false_alarm, self._history_error = driver, false_alarm, history_error
         self._reason = "opening the radio"
@@ -105,7 +109,7 @@ class Monitor:
 
     def receive(self, arrival: Arrival) -> None:
         block, now_s, shed = arrival
-        if self.ledger.receive(block, shed):
+        if self.account.receive(block, shed):
             self._problems.report("source_loss", SOURCE_LOSS, now_s)
         if shed:
             self._problems.report("overload", OVERLOAD, now_s)
@@ -128,7 +132,7 @@ class Monitor:
                 self.latency.observe(latency_s, batch.state.size)
             # Channels differ in timing, so the account of samples follows the first one's.
             if batch.state.size and self.tally.holds_first(batch):
-                self.ledger.settle(int(batch.end_sample[-1]), classified)
+                self.account.settle(int(batch.end_sample[-1]), classified)
         self.tally.add_events(findings)
 
     def status(self, seq: int, now_s: float) -> Status:
@@ -164,7 +168,7 @@ class Monitor:
             problems=problems,
             load=min(1.0, _ratio(busy_s, elapsed_s, 3) or 0.0),
             latency_s=_ratio(latency_s, decisions, 6),
-            samples=msgspec.structs.replace(self.ledger.counts),
+            samples=msgspec.structs.replace(self.account.counts),
             antennas=antennas,
             channels=channels,
         )

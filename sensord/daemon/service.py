@@ -7,17 +7,18 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 
 from sensord import curve
-from sensord.config import Config, ZmqConfig
+from sensord.analysis.pipeline import Pipeline
+from sensord.config.settings import Config, ZmqConfig
 from sensord.daemon.engine import Engine
-from sensord.daemon.feed import Feed, Patience
 from sensord.daemon.monitor import Monitor
 from sensord.frames import StreamInfo
 from sensord.interfaces import Source
-from sensord.occupancy.history.sink import HistorySink
-from sensord.outputs import metrics, web
+from sensord.outputs import metrics
+from sensord.outputs.history.sink import HistorySink
 from sensord.outputs.http import HttpServer
-from sensord.outputs.publisher import Publisher
-from sensord.pipeline import Pipeline
+from sensord.outputs.web import page
+from sensord.outputs.zmq import Publisher
+from sensord.sources.feed import Feed, Patience
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +54,7 @@ def assemble(
 
         vitals = engine.vitals
         collector = metrics.SensorCollector(vitals, monitor.latency, history)
-        server.routes = metrics.routes(vitals, collector) | web.routes(vitals)
+        server.routes = metrics.routes(vitals, collector) | page.routes(vitals)
         server.start()
         log.info(
             "%s publishes on %s%s; its page and metrics are at http://%s/",

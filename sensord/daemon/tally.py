@@ -79,7 +79,7 @@ def _add(
     return classified
 
 
-class Ledger:
+class SampleAccount:
     """Each sample index ends up classified, dropped or unusable, once its window is decided."""
 
     def __init__(self) -> None:

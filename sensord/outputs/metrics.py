@@ -17,7 +17,7 @@ from prometheus_client.core import (
 from prometheus_client.registry import Collector
 
 from sensord.messages import STATE_NAMES, ProblemKind, Status
-from sensord.occupancy.history.sink import HistorySink
+from sensord.outputs.history.sink import HistorySink
 from sensord.outputs.http import Response, Route
 from sensord.outputs.vitals import Vitals
 

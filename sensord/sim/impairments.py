@@ -73,7 +73,7 @@ def _amplitude(level_db: float) -> float:
     return float(10 ** (level_db / 20))
 
 
-class FrontEnd:
+class Impairments:
     """Applies a `Receiver` to consecutive runs of signal, given in units of the noise."""
 
     def __init__(

@@ -1,37 +1,17 @@
-"""How a signal reaches each antenna: the array's geometry, and fading."""
+"""How a signal reaches each antenna: directly, and by scattered paths that make it fade."""
 
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sensord.dsp.geometry import steering_vector
 from sensord.frames import Samples
-
-Array = Literal["linear", "circular"] | tuple[tuple[float, float], ...]
-"""A layout with neighbours half a wavelength apart, or each antenna's x and y in wavelengths."""
 
 Fading = Literal["none", "rician", "rayleigh"]
 
 _SCATTERERS = 16
 _DIRECT_SHARE = {"none": 1.0, "rician": 0.8, "rayleigh": 0.0}
-
-
-def antenna_positions(array: Array, antennas: int) -> NDArray[np.float64]:
-    """Return ``(antenna, 2)``, in wavelengths. A linear array lies along x."""
-    index = np.arange(antennas)
-    if array == "linear" or antennas == 1:
-        return np.column_stack([index / 2, np.zeros(antennas)])
-    if array == "circular":
-        angle = 2 * np.pi * index / antennas
-        radius = float(0.25 / np.sin(np.pi / antennas))
-        return np.column_stack([radius * np.cos(angle), radius * np.sin(angle)])
-    return np.array(array, np.float64)
-
-
-def steering_vector(positions: NDArray[np.float64], direction_deg: float) -> Samples:
-    """The phases of a plane wave that arrives ``direction_deg`` from the y axis, toward x."""
-    angle = np.radians(direction_deg)
-    return np.asarray(np.exp(2j * np.pi * positions @ [np.sin(angle), np.cos(angle)]), np.complex64)
 
 
 def draw_paths(

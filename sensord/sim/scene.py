@@ -6,12 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from sensord.dsp.geometry import Array, antenna_positions
 from sensord.frames import MAX_ANTENNAS, IQBlock, Samples, StreamInfo
 from sensord.interfaces import DriverSettings
 from sensord.sim import kernels
 from sensord.sim.emitters import FOREVER, Burst, Emitter
-from sensord.sim.impairments import FrontEnd, Receiver
-from sensord.sim.propagation import Array, antenna_positions, draw_paths
+from sensord.sim.impairments import Impairments, Receiver
+from sensord.sim.propagation import draw_paths
 from sensord.sim.waveforms import WAVEFORMS, tone
 
 CHUNK = 1 << 15
@@ -154,7 +155,7 @@ class Simulator:
         self.position = 0
         self._air = Air(scene)
         rng = np.random.default_rng([scene.seed, _RECEIVER])
-        self._front_end = FrontEnd(scene.receiver, scene.antennas, scene.sample_rate_hz, rng)
+        self._impairments = Impairments(scene.receiver, scene.antennas, scene.sample_rate_hz, rng)
         self._unread = np.empty((scene.antennas, 0), np.complex64)
 
     def read(self, count: int) -> Samples:
@@ -164,7 +165,7 @@ class Simulator:
         while self.position < end:
             if not self._unread.size:
                 self._unread = self._air.signal(self.position, CHUNK)
-                self._front_end.receive(self._unread, self.position)
+                self._impairments.receive(self._unread, self.position)
             size = end - self.position
             pieces.append(self._unread[:, :size])
             self._unread = self._unread[:, size:]

@@ -8,7 +8,7 @@ import pytest
 import sigmf
 
 from sensord.cli import sampling
-from sensord.config import Config
+from sensord.config.settings import Config
 from sensord.errors import SourceError
 from sensord.frames import IQBlock, StreamInfo
 from sensord.recording import Reader, open_recording

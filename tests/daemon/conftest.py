@@ -8,10 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from sensord.cli.assembly import build_pipeline
-from sensord.config import load_config
-from sensord.daemon.feed import Patience
+from sensord.config.file import load_config
 from sensord.daemon.service import assemble
 from sensord.messages import Decision, Status
+from sensord.sources.feed import Patience
 from tests.support.daemon import Client
 from tests.support.memory_radio import MemoryRadio
 

@@ -3,15 +3,15 @@ import time
 
 import numpy as np
 
-from sensord.daemon import reader
-from sensord.daemon.reader import Arrival, Reader
 from sensord.frames import IQBlock, StreamInfo
+from sensord.sources import connection
+from sensord.sources.connection import Arrival, Connection
 from tests.daemon.test_recovery import assert_unbroken, warnings
 from tests.support.daemon import wait_until
 
 
 def test_overload_is_counted_reported_once_and_recovered_from(start, caplog, monkeypatch):
-    monkeypatch.setattr(reader, "MAX_BACKLOG_S", 0.3)
+    monkeypatch.setattr(connection, "MAX_BACKLOG_S", 0.3)
     sensor = start()
     sensor.healthy()
     block_s = sensor.radio.block / sensor.radio.info.sample_rate_hz
@@ -49,7 +49,7 @@ class Flood:
 
 
 def drain(source, before=lambda: None):
-    queue, arrivals = Reader(lambda: source), []
+    queue, arrivals = Connection(lambda: source), []
     wait_until(lambda: queue.get(0.1))
     while not arrivals or arrivals[-1].block.end_sample < 100_000:
         if isinstance(item := queue.get(0.1), Arrival):
@@ -61,7 +61,7 @@ def drain(source, before=lambda: None):
 
 
 def test_the_backlog_is_bounded_in_bytes_and_every_sample_is_accounted_for(monkeypatch):
-    monkeypatch.setattr(reader, "MAX_BACKLOG_BYTES", 10 * 8000)
+    monkeypatch.setattr(connection, "MAX_BACKLOG_BYTES", 10 * 8000)
     source = Flood(live=True)
     arrivals = drain(source, lambda: wait_until(lambda: source.sent == 100))
     assert len(arrivals) <= 13
@@ -70,5 +70,5 @@ def test_the_backlog_is_bounded_in_bytes_and_every_sample_is_accounted_for(monke
 
 
 def test_a_recording_waits_and_loses_nothing(monkeypatch):
-    monkeypatch.setattr(reader, "MAX_BACKLOG_BYTES", 0)
+    monkeypatch.setattr(connection, "MAX_BACKLOG_BYTES", 0)
     assert len(drain(Flood(live=False))) == 100

@@ -7,10 +7,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from sensord.daemon import clock
 from sensord.errors import InputError
 from sensord.frames import IQBlock
 from sensord.messages import Decision, Event
+from sensord.sources import clock
 from tests.support.daemon import wait_until
 from tests.support.memory_radio import NOISE_DBFS
 
@@ -60,7 +60,7 @@ def test_an_absent_radio_is_waited_for_with_back_off(start, caplog):
     ],
 )
 def test_a_failed_radio_is_unknown_until_it_is_back(start, caplog, monkeypatch, fault, reason):
-    monkeypatch.setattr("sensord.daemon.reader.HANDOVER_S", 0.1)
+    monkeypatch.setattr("sensord.sources.connection.HANDOVER_S", 0.1)
     sensor = start(silence_s=1)
     sensor.healthy()
     sensor.radio.fault = fault

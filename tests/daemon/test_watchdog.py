@@ -5,8 +5,8 @@ import threading
 
 import pytest
 
-from sensord.daemon import feed, reader
 from sensord.outputs import vitals
+from sensord.sources import connection, feed
 from tests.support.daemon import wait_until
 
 
@@ -69,7 +69,7 @@ def test_an_absent_radio_keeps_the_watchdog_fed(manager, start):
 
 
 def test_a_driver_that_keeps_hanging_stops_the_watchdog(manager, start, monkeypatch):
-    monkeypatch.setattr(reader, "HANDOVER_S", 0.01)
+    monkeypatch.setattr(connection, "HANDOVER_S", 0.01)
     sensor = start("stuck", silence_s=0.2, last_retry_s=0.02)
     wait_until(lambda: sensor.radio.connections == feed.MAX_STUCK_READERS)
     assert manager.hears_nothing_more()

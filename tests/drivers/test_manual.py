@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from sensord.cli.assembly import configured_channels
-from sensord.config import load_config
+from sensord.config.file import load_config
 
 PAGES = Path(__file__).parents[2] / "docs" / "radios"
 

@@ -3,13 +3,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sensord.config.plans import ChannelSpec, equal_channels, plan_channels
 from sensord.dsp.channelizer import MAX_DECIMATION, make_banks
 from sensord.dsp.fastconv import FastConvolutionBank
 from sensord.dsp.filters import SPAN, channel_response, prototype
 from sensord.dsp.polyphase import PolyphaseBank
 from sensord.errors import InputError
 from sensord.frames import StreamInfo
-from sensord.plans import ChannelSpec, equal_channels, plan_channels
 
 RATE, CENTER = 2.4e6, 433e6
 INFO = StreamInfo(2, RATE, CENTER)

@@ -16,8 +16,7 @@ from sensord_models.cmlstm import Network
 from sensord_models.detector import CmLstm
 from sensord_models.training.draws import Component, draw_frames
 from sensord_models.training.network import TorchNetwork
-from sensord_models.training.scenes import Receiver, draw_stream
-from sensord_models.training.scenes import Traffic as DrawnTraffic
+from sensord_models.training.scenes import DrawnReceiver, DrawnTraffic, draw_stream
 from sensord_models.weights import DEFAULT_MODEL, ModelFile
 from tests.support.scenes import WINDOW, burst, outcome_of, pipeline_for, samples_of, states_of
 
@@ -29,7 +28,7 @@ def model():
 
 def test_numba_and_torch_give_the_same_scores(model):
     rng, traffic = np.random.default_rng(77), DrawnTraffic(20, 40, (2, 40))
-    streams = [draw_stream(rng, Receiver(antennas), traffic, 1000) for antennas in (1, 2, 5)]
+    streams = [draw_stream(rng, DrawnReceiver(antennas), traffic, 1000) for antennas in (1, 2, 5)]
     inputs = np.stack([stream.features for stream in streams], axis=1)
     twin = TorchNetwork()
     twin.load(model.weights)

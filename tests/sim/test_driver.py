@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from sensord.config import load_config
+from sensord.config.file import load_config
 from sensord.errors import EndOfStream, InputError
 from sensord.sim import Emitter, Receiver, Simulator, Traffic
 from sensord_drivers.sim import SimSettings, SimSource, default_channels

@@ -6,9 +6,9 @@ from contextlib import closing
 import numpy as np
 
 from sensord.frames import Channel, DecisionBatch, Event, Findings, State, StreamInfo
-from sensord.occupancy.history.ledger import SECOND_NS, Page, Run, Tally
-from sensord.occupancy.history.sink import HistorySink
-from sensord.occupancy.history.store import Store
+from sensord.outputs.history.ledger import SECOND_NS, Page, Run, Tally
+from sensord.outputs.history.sink import HistorySink
+from sensord.outputs.history.store import Store
 
 MIDNIGHT_S = 1_772_409_600
 """Monday 2 March 2026, UTC."""

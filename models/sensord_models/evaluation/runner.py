@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from sensord.analysis.pipeline import Pipeline
+from sensord.config.plans import window_samples
 from sensord.frames import Channel, DecisionBatch, Floats, State, StreamInfo
-from sensord.pipeline import Pipeline
-from sensord.plans import window_samples
 from sensord_models.evaluation.material import Indices, Material, Span, Truth
 
 WARM_UP_WINDOWS = 8

@@ -11,7 +11,7 @@ from sensord_models.paper import baselines, detector
 from sensord_models.paper.data import Rows, draw_split, flatten
 from sensord_models.paper.network import train
 from sensord_models.paper.plan import NETWORK, Case, Plan, Recipe, ablations
-from sensord_models.paper.results import Result, Results
+from sensord_models.paper.results import Result, ResultsFile
 
 
 class Experiment:
@@ -20,7 +20,7 @@ class Experiment:
     def __init__(self, plan: Plan, folder: Path) -> None:
         self.plan = plan
         self.folder = folder
-        self.results = Results(folder, plan)
+        self.results = ResultsFile(folder, plan)
         recipe = Recipe(plan.epochs)
         self._recipes = {NETWORK: recipe, **ablations(recipe)}
         torch.set_num_threads(1)  # the order of sums, and so the result, depends on the count

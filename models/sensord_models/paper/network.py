@@ -35,7 +35,7 @@ class OneStepLSTM(nn.Module):
         return emit.sigmoid() * (admit.sigmoid() * cell.tanh()).tanh()
 
 
-class Network(nn.Module):
+class PaperNetwork(nn.Module):
     """LSTM 128, 64 and 32, each with batch normalisation, then logits for idle and occupied."""
 
     def __init__(self, inputs: int) -> None:
@@ -82,10 +82,10 @@ class Network(nn.Module):
         return tensors
 
 
-def train(inputs: Floats, occupied: NDArray[np.bool_], recipe: Recipe, seed: int) -> Network:
+def train(inputs: Floats, occupied: NDArray[np.bool_], recipe: Recipe, seed: int) -> PaperNetwork:
     """Fit a network to ``(row, feature)`` inputs, and return it as the last epoch leaves it."""
     torch.manual_seed(seed)
-    network = Network(inputs.shape[1])
+    network = PaperNetwork(inputs.shape[1])
     optimizer = _optimizer(recipe, network.parameters())
     loss = (
         functional.cross_entropy

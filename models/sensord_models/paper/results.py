@@ -36,7 +36,7 @@ class Result:
 COLUMNS = list(Result.__dataclass_fields__)
 
 
-class Results(dict[Case, Result]):
+class ResultsFile(dict[Case, Result]):
     """The results in a folder, which is new, empty, or that of a run with the same settings."""
 
     def __init__(self, folder: Path, plan: Plan) -> None:

@@ -7,9 +7,9 @@ from typing import TypeVar
 
 import numpy as np
 
+from sensord.analysis.pipeline import Pipeline
 from sensord.frames import Floats, State, StreamInfo, WhitenedFrames
 from sensord.interfaces import Detector, Scorer
-from sensord.pipeline import Pipeline
 from sensord_models.evaluation.material import Material
 from sensord_models.evaluation.runner import run
 from sensord_models.features import FEATURES, Features

@@ -40,7 +40,7 @@ class Stream:
 
 
 @dataclass(frozen=True)
-class Receiver:
+class DrawnReceiver:
     antennas: int
     window: int = 1024
     share: float = 1.0
@@ -54,7 +54,7 @@ class Receiver:
 
 
 @dataclass(frozen=True)
-class Traffic:
+class DrawnTraffic:
     """Bursts and gaps of geometric length, in windows.
 
     Strength is a deflection: the standard deviations by which one window's matched statistic moves.
@@ -75,11 +75,11 @@ class Traffic:
     """The antennas share no phase, so that a burst shows in the power alone."""
 
 
-def draw_receiver(rng: np.random.Generator) -> Receiver:
+def draw_receiver(rng: np.random.Generator) -> DrawnReceiver:
     antennas = _choose(rng, _ANTENNAS)
     unsteady = rng.random() < (0.35 if antennas == 1 else 0.15)
     step_db = rng.uniform(-3, 1.5 if antennas > 1 else 0) if rng.random() < 0.15 else 0.0
-    return Receiver(
+    return DrawnReceiver(
         antennas,
         max(_choose(rng, _WINDOWS), 8 * antennas),
         _choose(rng, _SHARES),
@@ -91,7 +91,7 @@ def draw_receiver(rng: np.random.Generator) -> Receiver:
     )
 
 
-def draw_traffic(rng: np.random.Generator, receiver: Receiver) -> Traffic | None:
+def draw_traffic(rng: np.random.Generator, receiver: DrawnReceiver) -> DrawnTraffic | None:
     """Mostly at the edge of what can be found; sometimes strong, steady or absent."""
     hidden = receiver.antennas == 1 and receiver.wander_db > 0
     kinds = {"none": 8, "faint": 58, "pulses": 40 if hidden else 6, "mixed": 10, "strong": 12}
@@ -105,10 +105,12 @@ def draw_traffic(rng: np.random.Generator, receiver: Receiver) -> Traffic | None
         strength = _log_uniform(rng, 2.7, 90) * receiver.antennas**0.12
         quiet = 0 if receiver.calibrated else int(rng.integers(50, 300))
         narrow = float(receiver.antennas == 1 or rng.random() < 0.5)
-        return Traffic(2000, 200, (strength, strength), quiet, narrow, scattered=rng.random() < 0.3)
+        return DrawnTraffic(
+            2000, 200, (strength, strength), quiet, narrow, scattered=rng.random() < 0.3
+        )
     if kind == "pulses":
         deflection = 3.0, _log_uniform(rng, 8, 100)
-        return Traffic(0.5, _log_uniform(rng, 3, 40), deflection, quiet=9, aligned=True)
+        return DrawnTraffic(0.5, _log_uniform(rng, 3, 40), deflection, quiet=9, aligned=True)
     on = _log_uniform(rng, 5 if kind == "faint" and not hidden else 0.5, 150)
     if kind == "faint" and rng.random() < 0.3:
         on = _log_uniform(rng, 12, 40)
@@ -131,11 +133,13 @@ def draw_traffic(rng: np.random.Generator, receiver: Receiver) -> Traffic | None
         deflection = strength, strength
     incoherent = kind == "strong" and deflection[0] > zero_db and rng.random() < 0.2
     returning, aligned, scattered = rng.random(3) < [0.3, 0.5, 0.15]
-    return Traffic(on, off, deflection, quiet, narrow, returning, aligned, scattered, incoherent)
+    return DrawnTraffic(
+        on, off, deflection, quiet, narrow, returning, aligned, scattered, incoherent
+    )
 
 
 def draw_stream(
-    rng: np.random.Generator, receiver: Receiver, traffic: Traffic | None, count: int
+    rng: np.random.Generator, receiver: DrawnReceiver, traffic: DrawnTraffic | None, count: int
 ) -> Stream:
     """Draw ``count`` windows, and take them through the background and the features."""
     antennas, window = receiver.antennas, receiver.window
@@ -179,7 +183,7 @@ def draw_stream(
     return Stream(features, *labels)
 
 
-def _whiten(frames: CovarianceFrames, receiver: Receiver, lead: int) -> WhitenedFrames:
+def _whiten(frames: CovarianceFrames, receiver: DrawnReceiver, lead: int) -> WhitenedFrames:
     """The first ``lead`` windows are the calibration."""
     background = Background(1, receiver.antennas, receiver.window, receiver.share)
     matrices, bands = frames.matrices, frames.bands
@@ -191,7 +195,7 @@ def _whiten(frames: CovarianceFrames, receiver: Receiver, lead: int) -> Whitened
 
 
 def _bursts(
-    rng: np.random.Generator, receiver: Receiver, traffic: Traffic, count: int
+    rng: np.random.Generator, receiver: DrawnReceiver, traffic: DrawnTraffic, count: int
 ) -> tuple[Component, Reals, Reals, Reals]:
     """The signal and, for each window, the share covered, the full deflection and the age."""
     antennas, window = receiver.antennas, receiver.window
@@ -229,7 +233,7 @@ def _bursts(
     return Component(snr, steering[burst], lags[burst]), cover, deflection[burst] * (cover > 0), age
 
 
-def _level(rng: np.random.Generator, receiver: Receiver, count: int) -> Reals:
+def _level(rng: np.random.Generator, receiver: DrawnReceiver, count: int) -> Reals:
     """The log gain: a slow swing, a step, and on an unsteady receiver wander and jumps."""
     time = np.arange(count)
     period = max(2e7 * receiver.share / receiver.window * _log_uniform(rng, 0.7, 3), 300)
@@ -244,19 +248,19 @@ def _level(rng: np.random.Generator, receiver: Receiver, count: int) -> Reals:
     return np.asarray(level_db * _DB)
 
 
-def _most_wander_db(receiver: Receiver) -> float:
+def _most_wander_db(receiver: DrawnReceiver) -> float:
     """An AGC's hunting stays within about 2 dB. Noise of under one ADC step swings further."""
     return max(2.0, 2.2 * receiver.wander_db)
 
 
-def _hump(rng: np.random.Generator, receiver: Receiver, count: int) -> Component:
+def _hump(rng: np.random.Generator, receiver: DrawnReceiver, count: int) -> Component:
     size = _log_uniform(rng, 0.1, 1) / (receiver.window * receiver.antennas) ** 0.5
     snr = size * np.exp(rng.uniform(0.2, 0.7) * _fluctuation(rng, count))
     lags = band_lags(np.full(count, rng.random()), np.full(count, rng.uniform(0, 0.2)))
     return Component(snr, np.tile(phasors(rng, receiver.antennas), (count, 1)), lags)
 
 
-def _spur(rng: np.random.Generator, receiver: Receiver, count: int) -> Component:
+def _spur(rng: np.random.Generator, receiver: DrawnReceiver, count: int) -> Component:
     lags = band_lags(np.full(count, rng.random()), np.zeros(count))
     steering = np.tile(phasors(rng, receiver.antennas), (count, 1))
     return Component(np.full(count, receiver.spur / receiver.share), steering, lags)

@@ -13,7 +13,7 @@ from sensord.frames import Floats
 from sensord.interfaces import EVENT_FALSE_ALARM
 from sensord_models.cmlstm import Network
 from sensord_models.detector import Thresholds
-from sensord_models.training.scenes import Receiver, Stream, Traffic, draw_stream
+from sensord_models.training.scenes import DrawnReceiver, DrawnTraffic, Stream, draw_stream
 
 FALSE_ALARMS = np.array([0.5, 0.2, 0.1, 0.03, 0.01, 3e-3, 1e-3, 3e-4, 1e-4], np.float32)
 
@@ -46,10 +46,10 @@ def measure_thresholds(
     """Draw so many streams of noise, and as many of faint traffic, for each antenna count."""
     rows, events = [], []
     for antennas in antenna_counts:
-        receiver, scale = Receiver(antennas), antennas**0.12
+        receiver, scale = DrawnReceiver(antennas), antennas**0.12
         count = -(-streams * 8 // max(antennas, 8))  # large arrays cost far more to draw
         traffic = [
-            Traffic(20, 20, (d * scale,) * 2, 50, aligned=True)
+            DrawnTraffic(20, 20, (d * scale,) * 2, 50, aligned=True)
             for d in np.geomspace(2.4, 4.2, count)
         ]
         noise, gaps = (

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
+from sensord.analysis.pipeline import Pipeline
+from sensord.config.plans import plan_channels
 from sensord.errors import InputError
 from sensord.frames import State
-from sensord.pipeline import Pipeline
-from sensord.plans import plan_channels
 from sensord.sim import TEST_RECEIVER, Emitter, Scene, Traffic
 from sensord_models.catalog import load_detector
 from sensord_models.evaluation.material import from_scene

@@ -4,7 +4,7 @@ import torch
 
 from sensord_models.paper.data import draw_split, flatten
 from sensord_models.paper.detector import log_odds
-from sensord_models.paper.network import Network, OneStepLSTM, train
+from sensord_models.paper.network import OneStepLSTM, PaperNetwork, train
 from sensord_models.paper.plan import Recipe, ablations
 
 
@@ -13,7 +13,7 @@ def size(module):
 
 
 def test_parameters_at_40_antennas_are_the_papers():
-    network = Network(40 * 40)
+    network = PaperNetwork(40 * 40)
     assert network.count_parameters() == 948_034
     assert network.count_parameters() - size(network) == 448
     assert [size(lstm) for lstm in network.lstms] == [885_248, 49_408, 12_416]

@@ -5,8 +5,8 @@ from contextlib import closing
 
 import numpy as np
 
+from sensord.config.tables import read_table
 from sensord.plugins import load_driver
-from sensord.tables import read_table
 
 DEADLINE_S = 30
 

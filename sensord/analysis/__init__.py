@@ -1,0 +1,1 @@
+"""From IQ to findings, with no threads, clocks or files."""

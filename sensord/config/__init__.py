@@ -1,0 +1,1 @@
+"""Settings: TOML files and options to checked structs, and channel plans."""

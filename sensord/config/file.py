@@ -1,0 +1,65 @@
+"""The configuration file, checked in full before anything is opened."""
+
+import re
+import tomllib
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from sensord.config.settings import Config, Tables
+from sensord.config.tables import read_table
+from sensord.errors import InputError
+from sensord.plugins import load_driver
+
+MAX_FILE_BYTES = 1 << 20
+
+
+def load_config(path: Path | None) -> Config:
+    """Read a configuration file. With none, every setting has its default."""
+    if path is None:
+        return _parse({}, Path())
+    try:
+        return _parse(_read_toml(path), path.absolute().parent)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(MAX_FILE_BYTES + 1)
+        if len(text) > MAX_FILE_BYTES:
+            raise InputError("is over 1 MiB, too large for a configuration")
+        tables = tomllib.loads(text)
+    except OSError as error:
+        raise InputError(f"{error.strerror}: give the path of a TOML configuration") from None
+    except UnicodeDecodeError:
+        raise InputError("is not UTF-8 text: save the configuration as UTF-8") from None
+    except RecursionError:
+        raise InputError("is not valid TOML: its brackets are nested too deeply") from None
+    except tomllib.TOMLDecodeError as error:
+        line = re.search(r"at line (\d+)", str(error))
+        shown = text.split("\n")[int(line[1]) - 1].strip()[:80] if line else text[-80:]
+        raise InputError(
+            f"is not valid TOML: {error}, in {shown!r}. "
+            'Write each key once, and put text and units in straight quotes, like "433.92M"'
+        ) from None
+    if not tables:
+        raise InputError('is empty: add at least a [source] table, with driver = "sim" to try it')
+    return tables
+
+
+def _parse(tables: dict[str, Any], folder: Path) -> Config:
+    file = read_table(tables, Tables, folder=folder)
+    settings = dict(file.source)
+    driver = settings.pop("driver", None)
+    if not isinstance(driver, str):
+        raise InputError('source.driver must name a driver, such as driver = "rtlsdr"')
+    source = read_table(settings, load_driver(driver).settings, "source", folder)
+    zmq = file.zmq
+    if zmq.bind.startswith("ipc://") and not zmq.bind.startswith("ipc://@"):
+        zmq = msgspec.structs.replace(zmq, bind=f"ipc://{folder / zmq.bind[len('ipc://') :]}")
+    return Config(
+        file.name, driver, source, file.detector, file.channels, zmq, file.http, file.history
+    )

@@ -1,0 +1,144 @@
+"""The tables of a configuration, each of which checks its own values."""
+
+import re
+import socket
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta
+
+from sensord.config.plans import ChannelSpec
+from sensord.frames import MAX_OVERLAP, MAX_WINDOW, MIN_WINDOW, StreamInfo
+from sensord.interfaces import DriverSettings, Source
+from sensord.messages import DEFAULT_ENDPOINT
+from sensord.plugins import load_driver
+
+MIN_FALSE_ALARM = 1e-9
+
+
+def split_address(address: str, setting: str, example: str) -> tuple[str, int]:
+    match = re.fullmatch(r"(?:\[([\w:.%]+)\]|([\w.*-]+)):(\d{1,5})", address, re.ASCII)
+    if not match or not 0 < int(match[3]) < 65536:
+        raise ValueError(f"{setting} needs a host and a port from 1 to 65535, like {example}")
+    return match[1] or match[2], int(match[3])
+
+
+class _Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class DetectorConfig(_Table, frozen=True):
+    name: str = "cm-lstm"
+    false_alarm: float = 1e-3
+    window: int = 1024
+    hop: int | None = None
+    average: int = 1
+    model: Path | None = None
+    calibration: Path | None = None
+    min_snr_db: float | None = None
+    ignore: tuple[tuple[float, float], ...] = ()
+
+    def __post_init__(self) -> None:
+        if not 0 < self.false_alarm < 0.5:
+            raise ValueError(
+                f"false_alarm = {self.false_alarm:g} must be a share above 0 and below 0.5, "
+                "such as 0.001 for 0.1%"
+            )
+        if self.false_alarm < MIN_FALSE_ALARM:
+            raise ValueError(
+                f"false_alarm = {self.false_alarm:g} must be {MIN_FALSE_ALARM:g} or more: a "
+                "threshold for less would hide even strong signals"
+            )
+        if not MIN_WINDOW <= self.window <= MAX_WINDOW:
+            raise ValueError(f"window = {self.window} must be from {MIN_WINDOW} to {MAX_WINDOW}")
+        least = -(-self.window // MAX_OVERLAP)
+        if self.hop is not None and not least <= self.hop <= self.window:
+            raise ValueError(f"hop = {self.hop} must be from {least} to the window, {self.window}")
+        if self.average < 1:
+            raise ValueError(f"average = {self.average} must be 1 or more")
+        if self.min_snr_db is not None and not -100 <= self.min_snr_db <= 100:
+            raise ValueError(f"min_snr_db = {self.min_snr_db:g} must be from -100 to 100 dB")
+        for low, high in self.ignore:
+            if low > high:
+                raise ValueError(f"ignore has [{low:.10g}, {high:.10g}]: put the lower edge first")
+
+    def for_history(self) -> dict[str, Any]:
+        """The settings, under the names that a report lists them by."""
+        settings = msgspec.structs.asdict(self)
+        settings["detector"] = settings.pop("name")
+        return settings
+
+
+class ZmqConfig(_Table, frozen=True):
+    bind: str = DEFAULT_ENDPOINT
+    secret_key: Path | None = None
+    allowed_keys: tuple[Path, ...] = ()
+
+    def __post_init__(self) -> None:
+        scheme, _, address = self.bind.partition("://")
+        if scheme == "tcp":
+            split_address(address, f'bind = "{self.bind}"', DEFAULT_ENDPOINT)
+        elif scheme != "ipc" or not address:
+            raise ValueError(f'bind = "{self.bind}" must be like {DEFAULT_ENDPOINT} or ipc://PATH')
+        if bool(self.secret_key) != bool(self.allowed_keys):
+            raise ValueError("set both secret_key and allowed_keys; `sensord keys` makes the files")
+
+
+class HttpConfig(_Table, frozen=True):
+    listen: str = "127.0.0.1:9556"
+
+    def __post_init__(self) -> None:
+        _ = self.address
+
+    @property
+    def address(self) -> tuple[str, int]:
+        return split_address(self.listen, f'listen = "{self.listen}"', "127.0.0.1:9556")
+
+
+class HistoryConfig(_Table, frozen=True):
+    enabled: bool = True
+    path: Path | None = None
+    retention_days: Annotated[float, Meta(gt=0, le=36500)] = 400
+    max_size_mb: Annotated[float, Meta(ge=1, le=1e7)] = 500
+    resolution_s: int = 60
+
+    def __post_init__(self) -> None:
+        if self.resolution_s < 1 or 60 % self.resolution_s:
+            raise ValueError(f"resolution_s = {self.resolution_s} must divide 60, like 1, 10 or 60")
+
+
+class Tables(_Table, frozen=True):
+    """A whole file, before its ``[source]`` is checked by the driver that it names."""
+
+    name: str = msgspec.field(default_factory=socket.gethostname)
+    source: dict[str, Any] = msgspec.field(default_factory=lambda: {"driver": "sim"})
+    detector: DetectorConfig = DetectorConfig()
+    channels: tuple[ChannelSpec, ...] = ()
+    zmq: ZmqConfig = ZmqConfig()
+    http: HttpConfig = HttpConfig()
+    history: HistoryConfig = HistoryConfig()
+
+    def __post_init__(self) -> None:
+        if not (self.name.strip() and re.fullmatch(r"[^\x00-\x1f\x7f-\x9f]{1,100}", self.name)):
+            raise ValueError(f"name = {self.name[:100]!r} must be 1 to 100 printable characters")
+
+
+@dataclass(frozen=True)
+class Config:
+    name: str
+    driver: str
+    source: DriverSettings
+    detector: DetectorConfig = field(default_factory=DetectorConfig)
+    channels: tuple[ChannelSpec, ...] = ()
+    zmq: ZmqConfig = field(default_factory=ZmqConfig)
+    http: HttpConfig = field(default_factory=HttpConfig)
+    history: HistoryConfig = field(default_factory=HistoryConfig)
+
+    def open_source(self) -> Source:
+        return load_driver(self.driver).open(self.source)
+
+    def describe_source(self) -> StreamInfo | None:
+        """The stream that is asked for, if the driver can tell without opening a radio."""
+        return load_driver(self.driver).describe(self.source)

@@ -1,0 +1,78 @@
+"""A history written from a recording, on the caller's thread."""
+
+import logging
+import sqlite3
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Self
+
+from sensord.errors import InputError
+from sensord.frames import Findings, StreamInfo
+from sensord.outputs.history.ledger import CAPACITY_BYTES, SECOND_NS, Ledger, Run, on_record
+from sensord.outputs.history.store import Store
+
+log = logging.getLogger(__name__)
+
+
+class RecordingHistory:
+    """Adds a recording to a database, second by second, less any time that it already covers.
+
+    A recording that states no time is taken to have ended when its file was last modified.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        recording: Path,
+        name: str,
+        info: StreamInfo,
+        settings: Mapping[str, object],
+    ) -> None:
+        self._path, self._name = path, name
+        if info.start_time_ns is None:
+            length_ns = round((info.total_samples or 0) / info.sample_rate_hz * SECOND_NS)
+            self._origin_ns = recording.stat().st_mtime_ns - length_ns
+            settings = {**settings, "time_from": "file modification time"}
+        else:
+            self._origin_ns = info.start_time_ns
+        run = Run.describe(name, "file", info, on_record(settings), resolution_s=1)
+        self._ledger = Ledger(run)
+        self._overlap_s = 0.0
+        with self._explained():
+            self._store = Store(path, run)
+
+    def write(self, findings: Findings) -> None:
+        self._ledger.add(findings, self._origin_ns)
+        if self._ledger.size_bytes > CAPACITY_BYTES // 8:
+            self._flush()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        try:
+            if failure is None:
+                self._flush()
+        finally:
+            self._store.close()
+        if self._overlap_s:
+            log.warning(
+                "%s already covers %.3g s of the time and band of %s. Time is never counted "
+                "twice, so that part was left out: to keep this analysis, name another database",
+                self._path,
+                self._overlap_s,
+                self._name,
+            )
+
+    def _flush(self) -> None:
+        with self._explained():
+            self._overlap_s += self._store.write(self._ledger.take())
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, sqlite3.Error) as error:
+            cause = getattr(error, "strerror", None) or error
+            raise InputError(f"cannot write the history {self._path}: {cause}") from None

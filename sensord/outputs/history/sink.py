@@ -1,0 +1,206 @@
+"""The daemon's history: counted on the processing thread, stored by a thread of its own."""
+
+import errno
+import hashlib
+import logging
+import os
+import re
+import sqlite3
+import threading
+import time
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+
+from sensord.errors import InputError
+from sensord.frames import Findings, StreamInfo
+from sensord.outputs.history import pruning, schema
+from sensord.outputs.history.ledger import (
+    CLOCK_STEP_NS,
+    SECOND_NS,
+    Kind,
+    Ledger,
+    Page,
+    Run,
+    compile_kernel,
+    on_record,
+)
+from sensord.outputs.history.store import Store
+
+log = logging.getLogger(__name__)
+
+FLUSH_S = 4.0
+_PRUNE_S = 1.0
+"""The longest that pruning may hold up the next flush."""
+_REFUSED_FLUSHES = 8
+"""How many flushes pass before a file that was refused is examined again."""
+
+CAUSES = ("locked", "disk_full", "io", "refused", "overflow", "clock_step", "overlap")
+_SQLITE_CAUSES = {sqlite3.SQLITE_BUSY: "locked", sqlite3.SQLITE_FULL: "disk_full"}
+
+
+def default_path(sensor: str, kind: Kind = "radio") -> Path:
+    """In systemd's state directory, else the user's. Each kind of source has its own file."""
+    user = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "sensord"
+    folder = os.environ.get("STATE_DIRECTORY", "").split(":")[0] or user
+    stem = re.sub(r"[^\w .-]|^\.|\.(?=(simulated|recording)$)", "_", sensor)[:50]
+    if stem != sensor:
+        stem += "-" + hashlib.sha256(sensor.encode()).hexdigest()[:8]
+    return Path(folder, f"{stem}.sqlite" if kind == "radio" else f"{stem}.{kind}.sqlite")
+
+
+def _clock_offset_ns() -> int:
+    """Constant, until the system clock is stepped."""
+    return time.time_ns() - time.monotonic_ns()
+
+
+class HistorySink:
+    """A Sink. No fault of the disk, the database or the clock reaches its caller.
+
+    ``problem`` says why nothing is being stored, and is empty while all is well. ``failures``
+    counts the steps of the clock, and the flushes that met each of the other ``CAUSES``.
+    """
+
+    def __init__(
+        self,
+        path: Path | None,
+        *,
+        sensor: str,
+        driver: str,
+        settings: Mapping[str, object],
+        retention_days: float = 400,
+        max_size_mb: float = 500,
+        resolution_s: int = 60,
+        flush_s: float = FLUSH_S,
+    ) -> None:
+        compile_kernel()
+        self.problem = ""
+        self.failures = dict.fromkeys(CAUSES, 0)
+        self.size_bytes = 0
+        self._path, self._flush_s = path, flush_s
+        self._describe = partial(
+            Run.describe, sensor, driver, settings=on_record(settings), resolution_s=resolution_s
+        )
+        self._retention_s, self._max_bytes = retention_days * 86400, max_size_mb * 1e6
+        self._lock = threading.Lock()
+        self._ledger: Ledger | None = None
+        self._store: Store | None = None
+        self._unsaved: Page | None = None
+        self._overlapping = False
+        self._pause = 0
+        self._clock_ns = _clock_offset_ns()
+        self._closing = False
+        self._wake = threading.Event()
+        self._thread = threading.Thread(target=self._work, name="history", daemon=True)
+        self._thread.start()
+
+    def begin(self, info: StreamInfo) -> None:
+        run = self._describe(info)
+        with self._lock:
+            self._ledger = self._ledger or Ledger(run)
+            self._ledger.begin(run)
+        self._wake.set()  # so that a file that cannot be used is reported at once
+
+    def write(self, findings: Findings, origin_ns: int) -> None:
+        with self._lock:
+            if self._ledger:
+                self._ledger.add(findings, origin_ns)
+
+    def close(self) -> None:
+        """Store what is left. A disk that hangs does not hold up the exit for long."""
+        self._closing = True
+        self._wake.set()
+        self._thread.join(timeout=10)
+
+    def _work(self) -> None:
+        try:
+            last = False
+            while not last:
+                self._wake.wait(self._flush_s)
+                self._wake.clear()
+                last = self._closing
+                self._watch_clock()
+                self._pause = max(self._pause - 1, 0)
+                if self._ledger and (last or not self._pause):
+                    self._attempt(self._ledger)
+        except Exception as error:
+            self.problem = f"the history's writer has stopped: {error!r}"
+            log.exception("the history's writer has stopped. Detection goes on")
+        finally:
+            if self._store:
+                self._store.close()
+
+    def _watch_clock(self) -> None:
+        before_ns, self._clock_ns = self._clock_ns, _clock_offset_ns()
+        if abs(step_ns := self._clock_ns - before_ns) > CLOCK_STEP_NS:
+            self.failures["clock_step"] += 1
+            log.warning("history: the system clock stepped by %+.1f s", step_ns / SECOND_NS)
+
+    def _attempt(self, ledger: Ledger) -> None:
+        path = self._path or default_path(ledger.run.sensor, ledger.run.kind)
+        problem, overflowed = "", ledger.full
+        try:
+            store = self._open(path, ledger.run)
+            self._flush(store, ledger)
+            self._prune(store)
+        except (InputError, OSError, sqlite3.Error) as error:
+            problem = self._explain(path, error)
+        if overflowed:
+            self.failures["overflow"] += 1
+            problem = problem or f"writing to {path} has fallen behind"
+            problem += ". No more can wait in memory, so new results are being lost"
+        elif self._overlapping and not problem:
+            self.failures["overlap"] += 1
+            problem = (
+                f"{path} already covers the present time, so nothing is added until the clock "
+                "has passed it. Check the system clock"
+            )
+        if problem != self.problem:
+            if problem:
+                log.error("history: %s. Detection goes on", problem)
+            else:
+                log.info("history: storing again")
+        self.problem = problem
+
+    def _open(self, path: Path, run: Run) -> Store:
+        if self._store and self._store.moved:
+            log.warning("history: %s was moved or deleted, so it starts anew", path)
+            self._store.follow_move()
+            self._store = None
+        if not self._store:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            self._store = Store(path, run)
+            log.info("history: storing in %s", path)
+        return self._store
+
+    def _flush(self, store: Store, ledger: Ledger) -> None:
+        """A page is kept until its transaction commits, so a failure loses and repeats nothing."""
+        if self._unsaved:
+            store.write(self._unsaved)
+        with self._lock:
+            self._unsaved = ledger.take()
+        self._overlapping = store.write(self._unsaved) > 0
+        self._unsaved = None
+
+    def _prune(self, store: Store) -> None:
+        deadline = time.monotonic() + _PRUNE_S
+        expired = pruning.expiry(store.db, self._retention_s)
+        more = True
+        while more and time.monotonic() < deadline:
+            with store.transaction() as db:
+                more = pruning.prune_step(db, expired, self._max_bytes)
+        store.db.executescript("PRAGMA incremental_vacuum(2000)")
+        self.size_bytes = pruning.size_bytes(store.db)
+
+    def _explain(self, path: Path, error: Exception) -> str:
+        if self._store and schema.is_damage(error):
+            self._store.abandon()
+            self._store, error = None, schema.damaged(path, error)
+        if isinstance(error, InputError):
+            self.failures["refused"] += 1
+            self._pause = _REFUSED_FLUSHES
+            return str(error)
+        full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+        cause = "disk_full" if full else _SQLITE_CAUSES.get(schema.error_code(error), "io")
+        self.failures[cause] += 1
+        return f"cannot write {path}: {error}"

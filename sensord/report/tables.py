@@ -1,0 +1,113 @@
+"""A report's tables as plain text cells, which the terminal and the web page both show."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from sensord.report.figures import Figures, Report
+from sensord.report.grid import EVENTS
+from sensord.report.times import format_length, local
+from sensord.units import format_hz
+
+BAND = "All channels"
+NOTHING = "-"
+NO_BUSY_HOUR = "needs an hour on record, with some traffic"
+_KINDS = {"simulated": "Simulated data. ", "recording": "From recordings. "}
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    text_columns: int = 1
+    """The leading columns that are aligned left."""
+
+
+def percent(share: float) -> str:
+    """Never rounded to 0% or 100% unless it is that, to a part in a million."""
+    if math.isnan(share):
+        return NOTHING
+    if 0 < share < 5e-5:
+        return "<0.01%"
+    return ">99.99%" if 1 - 5e-5 < share < 1 - 1e-6 else f"{100 * share:.2f}%"
+
+
+def title(report: Report) -> str:
+    first, *others = report.sensors
+    return f"Spectrum occupancy: {first}" + (f" and {len(others)} more" if others else "")
+
+
+def subtitle(report: Report) -> str:
+    start, end = (local(report.edges_s[index], report.zone) for index in (0, -1))
+    length = format_length(report.total.length_s[0])
+    return f"{_KINDS.get(report.kind, '')}{start:%F %T %Z} to {end:%F %T %Z} ({length})"
+
+
+def channel_table(report: Report) -> Table:
+    """A row for each channel, then one for the band."""
+    labels = [[c.name, format_hz(c.center_hz), format_hz(c.bandwidth_hz)] for c in report.channels]
+    header = ["Channel", "Centre", "Width", *_FIGURES]
+    rows = [
+        label + figures
+        for label, figures in zip([*labels, [BAND, "", ""]], _cells(report.total), strict=True)
+    ]
+    if any(report.busy_hours):
+        header += ["Busy hour from", "In that hour"]
+        for row, hour in zip(rows, report.busy_hours, strict=True):
+            start = hour and local(hour.start_s, report.zone)
+            row += [f"{start:%F %H:%M}", percent(hour.occupancy)] if hour else [NOTHING] * 2
+    return Table("By channel", header, rows)
+
+
+def interval_table(report: Report) -> Table:
+    """The band in each interval, with its busiest channel."""
+    intervals = report.intervals
+    occupancy = np.nan_to_num(intervals.occupancy[:, :-1])
+    band = Figures(intervals.sums[..., -1:], intervals.length_s)
+    pattern = "%F %T %Z" if report.interval_s % 60 else "%F %H:%M %Z"
+    rows = []
+    for start_s, shares, figures in zip(report.edges_s, occupancy, _cells(band), strict=False):
+        busiest = [NOTHING] * 2
+        if shares.any():
+            busiest = [report.channels[shares.argmax()].name, percent(shares.max())]
+        rows.append([local(start_s, report.zone).strftime(pattern), *figures, *busiest])
+    header = ["From", *_FIGURES, "Busiest", "Its occupancy"]
+    return Table(f"All channels, every {format_length(report.interval_s)}", header, rows)
+
+
+def settings_table(report: Report) -> Table:
+    """The first period in full, and after it only what changed."""
+    rows = []
+    before: dict[str, str] = {}
+    for period in report.periods:
+        now = {key: _setting(key, value) for key, value in period.settings.items()}
+        changed = [
+            f"{key.removesuffix('_hz')} = {now.get(key) or 'none'}"
+            for key in now | before
+            if now.get(key, "") != before.get(key, "")
+        ]
+        span = [f"{local(t, report.zone):%F %T}" for t in (period.start_s, period.end_s)]
+        rows.append([*span, ("changed: " if before else "") + ", ".join(changed)])
+        before = now
+    return Table("Settings in force", ["From", "To", "Settings"], rows, text_columns=3)
+
+
+def _setting(key: str, value: object) -> str:
+    if value is None or value == []:
+        return ""
+    return format_hz(value) if key.endswith("_hz") and isinstance(value, float) else str(value)
+
+
+_FIGURES = ["Occupancy", "Observed", "Events", "Mean", "Longest"]
+
+
+def _cells(figures: Figures) -> Iterator[list[str]]:
+    arrays = [figures.occupancy, figures.observed, figures.sums[EVENTS]]
+    arrays += [figures.mean_event_s, figures.longest_event_s]
+    for occupancy, observed, events, *lengths in np.reshape(arrays, (5, -1)).T.tolist():
+        durations = [NOTHING if math.isnan(s) else format_length(s) for s in lengths]
+        count = f"{events:,.0f}" if observed else NOTHING
+        yield [percent(occupancy), percent(observed), count, *durations]

@@ -1,0 +1,167 @@
+"""The publisher and the subscriber API, over real sockets."""
+
+import contextlib
+import json
+import stat
+
+import pytest
+import zmq
+
+from sensord import curve, frames
+from sensord.client import Subscriber
+from sensord.errors import InputError, SensordError
+from sensord.messages import Composer
+from sensord.outputs import zmq as publisher
+from sensord.outputs.zmq import Publisher
+from tests.support.daemon import free_port, wait_until
+from tests.support.findings import batch
+
+
+class Sensor:
+    def __init__(self, *keys):
+        self.endpoint = f"tcp://127.0.0.1:{free_port()}"
+        self.publisher = Publisher(self.endpoint, *keys)
+        self.composer = Composer("roof", "cm-lstm", 1e6)
+
+    def send(self, windows=1, names=("a", "b")):
+        self.publisher.poll_subscriptions()
+        self.publisher.send_decisions(self.composer, batch([1] * windows * len(names), names), 0)
+
+    def join(self, subscriber, names=("a", "b")):
+        """Return what the subscriber gets first, once its subscription has taken effect."""
+        return wait_until(lambda: self.send(names=names) or subscriber.receive(0.05))
+
+    def close(self):
+        self.publisher.close()
+
+
+@pytest.fixture
+def sensor():
+    with contextlib.closing(Sensor()) as sensor:
+        yield sensor
+
+
+def test_a_plain_subscriber_gets_a_topic_and_json(sensor):
+    with zmq.Context() as context, context.socket(zmq.SUB) as socket:
+        socket.subscribe("decision/b/")
+        socket.connect(sensor.endpoint)
+        wait_until(lambda: sensor.send() or socket.poll(50))
+        topic, body = socket.recv_multipart()
+    assert (topic, json.loads(body)["channel"]) == (b"decision/b/", "b")
+
+
+def test_a_subscriber_gets_only_its_channels_and_kinds(sensor):
+    names = ("a/b", "a", "ab")
+    with Subscriber(sensor.endpoint, kinds="decision", channels="a") as subscriber:
+        first = sensor.join(subscriber, names)
+        event = frames.Event(frames.Channel("a", 1e8, 1e4), "start", 0)
+        sensor.publisher.send_events([sensor.composer.event(event, 0)])
+        sensor.send(50, names)
+        received = [subscriber.receive(60) for _ in range(50)]
+    assert [(d.channel, d.seq) for d in received] == [("a", first.seq + n) for n in range(1, 51)]
+    assert subscriber.lost == 0
+
+
+def test_decisions_that_nobody_wants_are_never_composed(sensor, monkeypatch):
+    with Subscriber(sensor.endpoint) as subscriber:
+        sensor.join(subscriber)
+    composed = []
+    monkeypatch.setattr(sensor.composer, "decisions", lambda *_: composed.append(1) or [])
+    wait_until(lambda: composed.clear() or sensor.send() or not composed)
+
+
+def test_a_stalled_subscriber_loses_messages_and_can_tell(sensor):
+    with Subscriber(sensor.endpoint, channels="a") as subscriber:
+        first = sensor.join(subscriber)
+        sent = 5 * publisher.QUEUE_LIMIT
+        sensor.send(sent, ["a"])
+        received, seq = 0, first.seq
+        while seq < first.seq + sent:
+            if decision := subscriber.receive(0.05):
+                received, seq = received + 1, decision.seq
+            else:
+                sensor.send()
+    assert publisher.QUEUE_LIMIT / 2 <= received < sent
+    assert received + subscriber.lost == seq - first.seq
+
+
+def test_a_subscriber_that_stays_stalled_is_cut_off(monkeypatch):
+    monkeypatch.setattr(publisher, "STALLED_MS", 500)
+    with contextlib.closing(Sensor()) as sensor, Subscriber(sensor.endpoint) as subscriber:
+        sensor.join(subscriber)
+        with sensor.publisher._socket.get_monitor_socket(zmq.EVENT_DISCONNECTED) as monitor:
+            sensor.send(publisher.QUEUE_LIMIT)
+            assert monitor.poll(60_000)
+
+
+def test_a_port_in_use_is_refused(sensor):
+    with pytest.raises(InputError, match=r"zmq\.bind: cannot bind .* Address already in use"):
+        Publisher(sensor.endpoint)
+
+
+def test_an_ipc_path_never_replaces_a_file_or_a_live_sensor(tmp_path):
+    (tmp_path / "notes").write_text("keep")
+    with pytest.raises(InputError, match="a file of that name exists"):
+        Publisher(f"ipc://{tmp_path}/notes")
+    assert (tmp_path / "notes").read_text() == "keep"
+    endpoint = f"ipc://{tmp_path}/s"
+    with contextlib.closing(Publisher(endpoint)), pytest.raises(InputError, match="in use"):
+        Publisher(endpoint)
+    Publisher(endpoint).close()
+
+
+@pytest.mark.parametrize(
+    "parts", [[b"status/"], [b"status/", b"\xff"], [b"status/", b'{"type": "news", "version": 2}']]
+)
+def test_a_stranger_is_named_as_one(parts):
+    with zmq.Context() as context, context.socket(zmq.XPUB) as socket:
+        endpoint = f"tcp://127.0.0.1:{socket.bind_to_random_port('tcp://127.0.0.1')}"
+        with Subscriber(endpoint, kinds="status") as subscriber:
+            assert socket.poll(60_000)
+            socket.send_multipart(parts)
+            with pytest.raises(SensordError, match="no sensord message of version 1"):
+                subscriber.receive(60)
+
+
+@pytest.mark.parametrize(
+    ("options", "advice"),
+    [
+        ({"endpoint": "nonsense"}, "is not an endpoint"),
+        ({"kinds": ["events"]}, "choose from decision, event, status"),
+        ({"server_key": "a.key"}, "needs both"),
+        ({"server_key": "a.key", "secret_key": "b.key_secret"}, "cannot read the key a.key"),
+        ({"server_key": __file__, "secret_key": __file__}, "is not a CURVE key file"),
+    ],
+)
+def test_a_subscribers_mistake_is_explained(options, advice):
+    with pytest.raises(InputError, match=advice):
+        Subscriber(**options)
+
+
+def test_with_curve_only_an_allowed_key_receives(tmp_path):
+    own, friend, stranger = (curve.create_keys(tmp_path / name, name) for name in "abc")
+    allowed = curve.public_keys([friend[0].parent])
+    with (
+        contextlib.closing(Sensor(curve.key_pair(own[1]), allowed)) as sensor,
+        sensor.publisher._socket.get_monitor_socket(zmq.EVENT_HANDSHAKE_FAILED_AUTH) as refusals,
+        Subscriber(sensor.endpoint) as keyless,
+        Subscriber(sensor.endpoint, server_key=own[0], secret_key=stranger[1]) as unlisted,
+        Subscriber(sensor.endpoint, server_key=own[0], secret_key=friend[1]) as listed,
+    ):
+        assert refusals.poll(60_000)
+        assert sensor.join(listed).sensor == "roof"
+        for _ in range(20):
+            sensor.join(listed)
+            assert keyless.receive(0.01) is unlisted.receive(0.01) is None
+
+
+def test_a_secret_key_is_private_and_never_replaced(tmp_path):
+    public, secret = curve.create_keys(tmp_path, "roof")
+    pair = curve.key_pair(secret)
+    assert stat.S_IMODE(secret.stat().st_mode) == 0o600
+    assert pair[1] not in public.read_bytes()
+    with pytest.raises(InputError, match="exists"):
+        curve.create_keys(tmp_path, "roof")
+    with pytest.raises(InputError, match="holds no secret key"):
+        curve.key_pair(public)
+    assert curve.key_pair(secret) == pair
