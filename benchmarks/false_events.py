@@ -6,9 +6,8 @@ Each case is several runs from a cold start, so the warm-up is counted as well a
 import argparse
 import sys
 
-from sensord.cli.assembly import build_pipeline
-from sensord.cli.options import configure
 from sensord.frames import State
+from sensord.sensor import Sensor
 from sensord.sim import TEST_RECEIVER, Scene, Simulator
 
 MOST_PER_MILLION = 1.0
@@ -20,11 +19,10 @@ _RUN_WINDOWS = 100_000
 def count(antennas: int, channels: int, seed: int, windows: int) -> tuple[int, int, int]:
     """Return the windows judged, those called occupied, and the events."""
     scene = Scene(antennas=antennas, receiver=TEST_RECEIVER, seed=seed)
-    config = configure(None, channels=channels)
-    pipeline = build_pipeline(config, scene.info)
+    sensor = Sensor(scene.info, channels=channels)
     judged = occupied = events = 0
-    for block in Simulator(scene).blocks(windows * config.detector.window):
-        findings = pipeline.process(block)
+    for block in Simulator(scene).blocks(windows * sensor.settings.detector.window):
+        findings = sensor.push(block)
         events += sum(event.kind == "start" for event in findings.events)
         for batch in findings.decisions:
             judged += int((batch.state != State.UNKNOWN).sum())

@@ -13,13 +13,16 @@ from pathlib import Path
 
 import numpy as np
 
-from sensord.frames import Channel, DecisionBatch, Findings, State, StreamInfo
-from sensord.outputs.history.ledger import SECOND_NS, Ledger, Page, Run, Tally, compile_kernel
+from sensord.analysis.occupancy import compile_kernel
+from sensord.frames import Channel, ChannelGroup, DecisionBatch, Findings, State, StreamInfo
+from sensord.outputs.history.ledger import SECOND_NS, Ledger, Page, Run, Tally
 from sensord.outputs.history.store import Store
 
 START_S = 1_772_409_600
 INFO = StreamInfo(antennas=5, sample_rate_hz=2.4e6, center_hz=433.92e6, simulated=True)
-CHANNELS = tuple(Channel(f"ch{k:02}", 432.72e6 + (k + 0.5) * 37.5e3, 37.5e3) for k in range(64))
+GROUP = ChannelGroup.of(
+    [Channel(f"ch{k:02}", 432.72e6 + (k + 0.5) * 37.5e3, 37.5e3) for k in range(64)]
+)
 
 # A child inherits its parent's peak memory, so a small process stands in between.
 LAUNCHER = """
@@ -47,7 +50,7 @@ def fill(path: Path, days: int) -> None:
             share = np.minimum(load * rhythm * rng.gamma(2, 0.5, 64) + 5e-4, 1)
             start_ns = (START_S + 86400 * day + 60 * index) * SECOND_NS
             end_ns = start_ns + 60 * SECOND_NS
-            tallies.append(Tally(run, CHANNELS, start_ns, end_ns, minute, minute * share))
+            tallies.append(Tally(run, GROUP, start_ns, end_ns, np.array([minute, minute * share])))
         store.write(Page(tallies, []))
     with store.transaction() as db:
         db.execute(
@@ -75,17 +78,21 @@ def counting_cost(frames: int, channels: int) -> float:
     """CPU microseconds that one batch costs the processing thread."""
     state = np.random.default_rng(0).integers(State.IDLE, 3, (frames, channels), np.uint8)
     values, new, certain = state.astype(np.float32), np.full(frames, 1024), state > 1
-    plan = tuple(Channel(f"ch{k}", k * 4e3, 4e3) for k in range(channels))
+    plan = ChannelGroup.of([Channel(f"ch{k}", k * 4e3, 4e3) for k in range(channels)])
     ends = 1024 * np.arange(1, 5000 * frames + 1).reshape(-1, frames)
     batches = [
-        Findings([DecisionBatch(plan, e - 1024, e, new, state, values, values, certain)])
+        Findings(
+            INFO.tuning,
+            [DecisionBatch(plan, e - 1024, e, new, state, values, values, certain)],
+            origin_ns=START_S * SECOND_NS,
+        )
         for e in ends
     ]
     compile_kernel()
     ledger = Ledger(replace(new_run(), info=replace(INFO, sample_rate_hz=61.44e6)))
     started = time.process_time()
     for findings in batches:
-        ledger.add(findings, START_S * SECOND_NS)
+        ledger.add(findings)
     return (time.process_time() - started) / len(batches) * 1e6
 
 

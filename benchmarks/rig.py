@@ -6,10 +6,8 @@ import re
 import signal
 import tempfile
 import threading
-from functools import partial
 from pathlib import Path
 
-from sensord.cli.assembly import build_pipeline
 from sensord.config.file import load_config
 from sensord.daemon.service import assemble
 from tests.support.daemon import Client
@@ -57,6 +55,6 @@ def process_figure(pid, name):
 def _serve(path, make_radio, patience, reports):
     radio, config, stop = make_radio(), load_config(path), threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: stop.set())
-    with assemble(config, partial(build_pipeline, config), radio.open, patience) as engine:
+    with assemble(config, radio.open, patience) as engine:
         engine.run(stop)
     reports.send(radio.report)

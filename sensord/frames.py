@@ -1,8 +1,10 @@
 """The data that the stages hand to each other."""
 
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, fields
 from enum import IntEnum
-from typing import Literal
+from typing import Literal, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +25,15 @@ Floats = NDArray[np.float32]
 
 
 @dataclass(frozen=True)
+class Tuning:
+    """What a radio is set to. What was learnt of the noise holds for one tuning."""
+
+    center_hz: float
+    sample_rate_hz: float
+    gain_db: float | None = None
+
+
+@dataclass(frozen=True)
 class StreamInfo:
     """What a source settled on, which may differ from what was asked."""
 
@@ -37,6 +48,10 @@ class StreamInfo:
     """UTC time of sample 0, where a recording states it."""
     gain_db: float | None = None
     hardware: str = ""
+
+    @property
+    def tuning(self) -> Tuning:
+        return Tuning(self.center_hz, self.sample_rate_hz, self.gain_db)
 
 
 @dataclass(frozen=True)
@@ -69,6 +84,24 @@ class Channel:
     bandwidth_hz: float
     window: int = 1024
     hop: int = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class ChannelGroup:
+    """The channels of one filter bank, which share their timing, in the order of the plan.
+
+    A group equals only itself and is cheap to hash, so it is the key to whatever is kept by bank.
+    """
+
+    channels: tuple[Channel, ...]
+    rows: NDArray[np.int64]
+    """Each channel's index in the plan."""
+
+    @classmethod
+    def of(cls, channels: Sequence[Channel], plan: Sequence[Channel] = ()) -> "ChannelGroup":
+        """With no ``plan``, these channels are all of it."""
+        row = {channel: index for index, channel in enumerate(plan or channels)}
+        return cls(tuple(channels), np.array([row[channel] for channel in channels], np.int64))
 
 
 @dataclass(frozen=True)
@@ -121,7 +154,7 @@ class DecisionBatch:
     taken out, end exclusive. A gap is one ``UNKNOWN`` frame that spans it.
     """
 
-    channels: tuple[Channel, ...]
+    group: ChannelGroup
     start_sample: NDArray[np.int64]
     end_sample: NDArray[np.int64]
     new_samples: NDArray[np.int64]
@@ -134,22 +167,109 @@ class DecisionBatch:
     certain: NDArray[np.bool_]
     """Occupied beyond the doubt that ``false_alarm`` allows: enough to start an event."""
 
+    @property
+    def channels(self) -> tuple[Channel, ...]:
+        return self.group.channels
+
+    @classmethod
+    def unknown(cls, group: ChannelGroup, start_sample: int, end_sample: int) -> "DecisionBatch":
+        """One ``UNKNOWN`` frame. If it spans no samples, it only withdraws the last state."""
+        start, end = np.array([[start_sample], [end_sample]], np.int64)
+        shape = 1, len(group.channels)
+        state, certain = np.zeros(shape, np.uint8), np.zeros(shape, np.bool_)
+        score, snr_db = np.full((2, *shape), np.nan, np.float32)
+        return cls(group, start, end, end - start, state, score, snr_db, certain)
+
+
+def join_batches(batches: Iterable[DecisionBatch]) -> list[DecisionBatch]:
+    """One batch for each group, with all of its frames."""
+    groups: dict[ChannelGroup, list[DecisionBatch]] = defaultdict(list)
+    for batch in batches:
+        groups[batch.group].append(batch)
+    names = [array.name for array in fields(DecisionBatch) if array.name != "group"]
+    return [
+        DecisionBatch(group, *(np.concatenate([getattr(b, name) for b in parts]) for name in names))
+        for group, parts in groups.items()
+    ]
+
+
+Ending = Literal["idle", "unknown", "pause"]
+"""What ended a transmission: idle windows, one that could not be judged, or the stream's break."""
+
 
 @dataclass(frozen=True)
-class Event:
-    """The start or the end of one transmission. The last three fields belong to an end."""
+class Transmission:
+    """One transmission, as far as it is known. It is reported at its start, and again at its end.
 
-    channel: Channel
-    kind: Literal["start", "end"]
+    The fields from ``end_sample`` on are set at the end.
+    """
+
+    id: str
+    """The same in both reports, and unique within a stream."""
+    tuning: Tuning
+    center_hz: float
+    bandwidth_hz: float
     start_sample: int
+    channel: Channel | None = None
+    """The planned channel that it was found in, which makes it an *event*."""
     end_sample: int | None = None
+    ended_by: Ending | None = None
     snr_db: float | None = None
-    cut_short: bool = False
+    windows: int = 0
+    """How many occupied windows it has."""
+    covariance: NDArray[np.complex128] | None = field(default=None, compare=False, repr=False)
+    """``(antenna, antenna)``: the sum of those windows' matrices, noise included, unwhitened."""
+
+    @property
+    def kind(self) -> Literal["start", "end"]:
+        return "start" if self.end_sample is None else "end"
+
+    @property
+    def cut_short(self) -> bool:
+        """Whether it may have gone on unobserved."""
+        return self.ended_by in ("unknown", "pause")
+
+    @property
+    def duration_s(self) -> float | None:
+        if self.end_sample is None:
+            return None
+        return (self.end_sample - self.start_sample) / self.tuning.sample_rate_hz
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Findings:
-    """All that one block of IQ settled. Batches of the same channels come in time order."""
+    """All that one block of IQ settled, which may lie before that block.
 
+    The batches of one group come in time order, and so do the events of one channel.
+    """
+
+    tuning: Tuning
     decisions: list[DecisionBatch] = field(default_factory=list)
-    events: list[Event] = field(default_factory=list)
+    events: list[Transmission] = field(default_factory=list)
+    """Each has a ``channel``."""
+    detector: str = ""
+    origin_ns: int = 0
+    """The time of sample 0: UTC, or 0 for a stream with no date."""
+
+    def extend(self, other: "Findings") -> None:
+        self.decisions += other.decisions
+        self.events += other.events
+
+    def time_ns(self, sample: int) -> int:
+        return sample_time_ns(sample, self.tuning.sample_rate_hz, self.origin_ns)
+
+
+@overload
+def sample_time_ns(sample: int, sample_rate_hz: float, origin_ns: int) -> int: ...
+@overload
+def sample_time_ns(
+    sample: NDArray[np.int64], sample_rate_hz: float, origin_ns: int
+) -> NDArray[np.int64]: ...
+def sample_time_ns(
+    sample: int | NDArray[np.int64], sample_rate_hz: float, origin_ns: int
+) -> int | NDArray[np.int64]:
+    """The time of a sample, or of each. A float could not hold the origin to the nanosecond."""
+    since_ns = sample * (1e9 / sample_rate_hz)
+    if isinstance(since_ns, np.ndarray):
+        return since_ns.astype(np.int64) + origin_ns
+    return int(since_ns) + origin_ns

@@ -1,12 +1,13 @@
-"""What a driver, a detector and an output must provide."""
+"""What a driver, a detector, an analyser and an output must provide."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Generic, Protocol, TypeVar
+from typing import Generic, Literal, Protocol, TypeVar, runtime_checkable
 
 import msgspec
 
 from sensord.frames import Findings, Floats, IQBlock, StreamInfo, WhitenedFrames
+from sensord.messages import Status
 
 EVENT_FALSE_ALARM = 2e-7
 
@@ -66,6 +67,7 @@ class Scorer(Protocol):
         """Forget the windows so far."""
 
 
+@runtime_checkable
 class Detector(Protocol):
     """A way of deciding, and the false-alarm rate that the user chose."""
 
@@ -79,13 +81,43 @@ class Detector(Protocol):
         """Raises InputError if the detector does not hold for these settings."""
 
 
-class Sink(Protocol):
-    """An output. Its methods run on the processing thread, so they never wait and never raise."""
+@dataclass(frozen=True)
+class DetectorPlugin:
+    """What an entry point in the group ``sensord.detectors`` names."""
+
+    create: Callable[..., Detector]
+    """Called with ``false_alarm`` and with each of ``settings``, all by keyword."""
+    settings: tuple[Literal["average", "model"], ...] = ()
+    """The further keys of ``[detector]`` that it takes. A user who sets another is told so."""
+
+
+class Analyser(Protocol):
+    """Turns the blocks of one tuning into findings, which do not depend on how they are cut."""
+
+    def push(self, block: IQBlock) -> Findings:
+        """Take the next block. Nothing of it is read after the call."""
+
+    def pause(self) -> Findings:
+        """The stream has ended or broken off: settle what is open, and keep what was learnt."""
+
+
+class Sink:
+    """An output. A subclass overrides the methods that it has a use for.
+
+    In the daemon they run on the processing thread, where they must never wait and never raise.
+    """
 
     def begin(self, info: StreamInfo) -> None:
         """A source has opened. Sample indices keep rising from one source to the next."""
 
-    def write(self, findings: Findings, origin_ns: int) -> None:
-        """Take results. ``origin_ns`` is the UTC time of sample 0 by the clock as it is now."""
+    def samples(self, block: IQBlock) -> None:
+        """Take a block, before the findings that it settles."""
 
-    def close(self) -> None: ...
+    def write(self, findings: Findings) -> None:
+        """Take findings, which are shared with the other sinks."""
+
+    def status(self, status: Status) -> None:
+        """Take the daemon's status: each second, and whenever its health changes."""
+
+    def close(self) -> None:
+        """Nothing more will come."""

@@ -143,15 +143,10 @@ def topic(kind: str, channel: str) -> bytes:
 
 
 class Composer:
-    """Turns findings into messages, and numbers them by topic.
+    """Turns findings into messages, and numbers them by topic."""
 
-    ``origin_ns`` is the UTC time of sample 0.
-    """
-
-    def __init__(self, sensor: str, detector: str, sample_rate_hz: float) -> None:
-        self.sensor = sensor
-        self.detector = detector
-        self.sample_rate_hz = sample_rate_hz
+    def __init__(self, sensor: str) -> None:
+        self._sensor = sensor
         self._decisions: Counter[str] = Counter()
         self._events: Counter[str] = Counter()
 
@@ -161,14 +156,14 @@ class Composer:
         for channel in batch.channels:
             numbers[channel.name] += count
 
-    def decisions(self, batch: frames.DecisionBatch, origin_ns: int) -> list[Decision]:
-        """Return them in time order: every channel of one frame, then the next frame."""
-        sensor, detector, period_ns = self.sensor, self.detector, 1e9 / self.sample_rate_hz
+    def decisions(self, findings: frames.Findings, batch: frames.DecisionBatch) -> list[Decision]:
+        """Those of one batch, in time order: every channel of one frame, then the next frame."""
+        sensor, detector, rate_hz = self._sensor, findings.detector, findings.tuning.sample_rate_hz
         channels = [
             (self._decisions[c.name], c.name, c.center_hz, c.bandwidth_hz) for c in batch.channels
         ]
         self.skip(batch)
-        times = (batch.end_sample * period_ns).astype(np.int64) + origin_ns
+        times = frames.sample_time_ns(batch.end_sample, rate_hz, findings.origin_ns)
         spans = zip(times.tolist(), batch.start_sample.tolist(), batch.end_sample.tolist())  # noqa: B905
         cells = zip(batch.state.ravel().tolist(), _short(batch.score), _short(batch.snr_db))  # noqa: B905
         return [
@@ -181,26 +176,30 @@ class Composer:
             for state, score, snr_db in [next(cells)]
         ]  # fmt: skip
 
-    def event(self, event: frames.Event, origin_ns: int) -> Event:
+    def events(self, findings: frames.Findings) -> list[Event]:
+        return [self._event(findings, event) for event in findings.events]
+
+    def _event(self, findings: frames.Findings, event: frames.Transmission) -> Event:
         channel, end = event.channel, event.end_sample
-        edge_s = (event.start_sample if end is None else end) / self.sample_rate_hz
+        assert channel is not None
+        edge_s = (event.start_sample if end is None else end) / findings.tuning.sample_rate_hz
         message = Event(
             VERSION,
-            self.sensor,
+            self._sensor,
             self._events[channel.name],
-            origin_ns + int(edge_s * 1e9),
+            findings.origin_ns + int(edge_s * 1e9),
             channel.name,
-            channel.center_hz,
-            channel.bandwidth_hz,
+            event.center_hz,
+            event.bandwidth_hz,
             event.kind,
             event.start_sample,
         )
         self._events[channel.name] += 1
         if end is not None:
             message.end_sample = end
-            message.duration_s = (end - event.start_sample) / self.sample_rate_hz
+            message.duration_s = event.duration_s
             message.snr_db = np.nan if event.snr_db is None else round(float(event.snr_db), 2)
-            message.cut_short = bool(event.cut_short)
+            message.cut_short = event.cut_short
         return message
 
 

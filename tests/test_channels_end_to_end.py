@@ -8,8 +8,8 @@ from sensord.analysis.pipeline import Pipeline
 from sensord.config.plans import ChannelSpec, plan_channels
 from sensord.frames import State
 from sensord.messages import Event
+from sensord.plugins import load_detector
 from sensord.sim import TEST_RECEIVER, Emitter, Scene, Simulator, Spur, coverage
-from sensord_models.catalog import load_detector
 from tests.support.daemon import running
 
 RATE, WINDOW = 1e6, 1024
@@ -33,8 +33,8 @@ class Run:
         )
         total = round(windows * WINDOW * RATE / self.channels[0].bandwidth_hz)
         blocks = Simulator(scene).blocks(total)
-        findings = [pipeline.process(b) for b in blocks if not lost[0] <= b.first_sample < lost[1]]
-        findings.append(pipeline.interrupt())
+        findings = [pipeline.push(b) for b in blocks if not lost[0] <= b.first_sample < lost[1]]
+        findings.append(pipeline.pause())
         self.batches = [batch for found in findings for batch in found.decisions]
         self.events = [event for found in findings for event in found.events]
 

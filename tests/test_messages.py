@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from sensord import frames, messages
 from sensord.messages import Composer
-from tests.support.findings import batch
+from tests.support.findings import batch, event, findings
 
 ORIGIN_NS = 1_700_000_000 * 10**9
 
@@ -15,8 +15,12 @@ def on_the_wire(message):
     return json.loads(messages.encode(message), parse_constant=lambda name: 1 / 0)
 
 
+def decisions_of(composer, decided, origin_ns=0):
+    return composer.decisions(findings([decided], origin_ns=origin_ns), decided)
+
+
 def test_a_decision_has_the_documented_fields():
-    decisions = Composer("roof", "cm-lstm", 1e6).decisions(batch([[0, 1], [1, 2]]), ORIGIN_NS)
+    decisions = decisions_of(Composer("roof"), batch([[0, 1], [1, 2]]), ORIGIN_NS)
     assert on_the_wire(decisions[-1]) == {
         "type": "decision",
         "version": 1,
@@ -41,16 +45,16 @@ def test_a_decision_has_the_documented_fields():
 
 
 def test_numbers_run_by_topic_and_count_what_was_not_sent():
-    composer = Composer("roof", "cm-lstm", 1e6)
+    composer = Composer("roof")
     composer.skip(batch([1, 1, 1], ["a"]))
-    decisions = composer.decisions(batch([[1, 1], [1, 1]]), 0)
+    decisions = decisions_of(composer, batch([[1, 1], [1, 1]]), 0)
     assert [(d.channel, d.seq) for d in decisions] == [("a", 3), ("b", 0), ("a", 4), ("b", 1)]
 
 
 def test_only_the_end_of_an_event_has_a_duration():
-    composer, channel = Composer("roof", "cm-lstm", 1e6), frames.Channel("a", 1e8, 1e4)
-    start = on_the_wire(composer.event(frames.Event(channel, "start", 1000), ORIGIN_NS))
-    end = on_the_wire(composer.event(frames.Event(channel, "end", 1000, 251_000), ORIGIN_NS))
+    composer, channel = Composer("roof"), frames.Channel("a", 1e8, 1e4)
+    edges = findings([], [event(channel, 1000), event(channel, 1000, 251_000)], ORIGIN_NS)
+    start, end = map(on_the_wire, composer.events(edges))
     assert (start["kind"], start["seq"], start["time_ns"]) == ("start", 0, ORIGIN_NS + 10**6)
     assert {key: end[key] for key in end.keys() - start.keys()} == {
         "end_sample": 251_000,
@@ -69,5 +73,5 @@ def test_no_channels_topic_starts_anothers(names):
 
 @given(st.text(min_size=1))
 def test_any_name_survives_the_wire(name):
-    (decision,) = Composer(name, "cm-lstm", 1e6).decisions(batch([2], [name]), 0)
+    (decision,) = decisions_of(Composer(name), batch([2], [name]), 0)
     assert messages.decode(messages.encode(decision)) == decision

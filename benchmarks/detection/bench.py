@@ -10,8 +10,8 @@ from sensord.analysis.pipeline import Pipeline
 from sensord.config.plans import plan_channels
 from sensord.frames import StreamInfo
 from sensord.interfaces import Detector
+from sensord.plugins import DEFAULT_DETECTOR, load_detector
 from sensord.sim import TEST_RECEIVER, Emitter, Receiver, Scene
-from sensord_models.catalog import NETWORK, load_detector
 from sensord_models.evaluation.material import Material, from_scene
 from sensord_models.evaluation.measures import Rate
 from sensord_models.evaluation.runner import Trace, run
@@ -72,7 +72,7 @@ class Bench:
         )
 
     def detector(self, false_alarm: float = FALSE_ALARM) -> Detector:
-        return load_detector(NETWORK, false_alarm, model=self.model)
+        return load_detector(DEFAULT_DETECTOR, false_alarm, model=self.model)
 
     def watch(self, scene: Scene, windows: int) -> Trace:
         """The default detector's decisions on the start of a scene."""

@@ -13,7 +13,7 @@ import numpy as np
 from benchmarks.detection.bench import FALSE_ALARM, WINDOW, Bench, decide
 from sensord.frames import Floats, State, WhitenedFrames
 from sensord.interfaces import Detector, Scorer
-from sensord_models.catalog import DETECTORS, NETWORK, load_detector
+from sensord.plugins import DEFAULT_DETECTOR, detector_names, load_detector
 from sensord_models.evaluation.material import Material
 from sensord_models.evaluation.measures import detection_at, snr_needed
 
@@ -27,11 +27,16 @@ _FEWEST_WINDOWS = 3500
 Entrant = tuple[str, int]
 """A detector's name, and how many windows it averages."""
 
-DEFAULT: Entrant = NETWORK, 1
+DEFAULT: Entrant = DEFAULT_DETECTOR, 1
 
 
 def classical(averages: Sequence[int]) -> list[Entrant]:
-    return [(name, average) for name in DETECTORS if name != NETWORK for average in averages]
+    return [
+        (name, average)
+        for name in detector_names()
+        if name != DEFAULT_DETECTOR
+        for average in averages
+    ]
 
 
 @dataclass

@@ -89,7 +89,7 @@ def calibrated(bench: Bench) -> list[Figure]:
         batches = []
         for block in simulator.blocks(start + bench.windows(WINDOWS) * WINDOW):
             renumbered = replace(block, first_sample=block.first_sample - start)
-            batches += pipeline.process(renumbered).decisions
+            batches += pipeline.push(renumbered).decisions
         return np.concatenate([batch.state[:, 0] for batch in batches])[WARM_UP_WINDOWS:]
 
     found = np.mean(states(Emitter(snr_db=-15, start_sample=measured)) == State.OCCUPIED)

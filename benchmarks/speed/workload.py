@@ -5,18 +5,15 @@ import json
 import subprocess
 import sys
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 
 from benchmarks.speed.timing import Effort, Trial
-from sensord.cli.assembly import build_pipeline
-from sensord.config.file import load_config
-from sensord.config.plans import equal_channels
 from sensord.frames import IQBlock
 from sensord.recording import Writer
+from sensord.sensor import Sensor
 from sensord.sim import TEST_RECEIVER, Emitter, Scene, Simulator, Traffic
 
 SAMPLE_RATE_HZ = 2.4e6
@@ -57,12 +54,11 @@ class Workload:
 
     def pipeline(self, channels: int, effort: Effort) -> Trial:
         """Samples per CPU second from blocks in memory to decisions and events."""
-        config = replace(load_config(None), channels=(equal_channels(channels),))
-        pipeline, blocks = build_pipeline(config, self.scene.info), self.blocks()
+        sensor, blocks = Sensor(self.scene.info, channels=channels), self.blocks()
         judged = False
         while not judged:  # warm-up is cheaper than deciding, so it is left out
-            judged = any(batch.state.all() for batch in pipeline.process(next(blocks)).decisions)
-        return effort.rate(lambda: pipeline.process(next(blocks)), BLOCK)
+            judged = any(batch.state.all() for batch in sensor.push(next(blocks)).decisions)
+        return effort.rate(lambda: sensor.push(next(blocks)), BLOCK)
 
     def length(self, megabytes: float) -> int:
         """The samples, in whole blocks, that make a cf32 recording of about this size."""

@@ -3,6 +3,9 @@
 from contextlib import closing
 from pathlib import Path
 
+import msgspec
+
+from sensord.config.settings import Config
 from sensord.frames import StreamInfo
 from sensord.interfaces import Driver, DriverSettings, Source
 from sensord.recording import Reader, open_recording
@@ -35,6 +38,15 @@ def open_file(settings: ReplaySettings) -> Source:
             antennas=settings.antennas,
         )
     )
+
+
+def open_named(file: Path, config: Config, **given: object) -> Source:
+    """The settings that are not None go over the ``[source]`` table, if that names this file."""
+    base = ReplaySettings(path=file)
+    if isinstance(config.source, ReplaySettings) and config.source.path.resolve() == file.resolve():
+        base = config.source
+    changes = {key: value for key, value in given.items() if value is not None}
+    return open_file(msgspec.structs.replace(base, **changes))
 
 
 def describe(settings: ReplaySettings) -> StreamInfo:

@@ -7,13 +7,21 @@ false alarm beside a strong one does not stretch it.
 """
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sensord.dsp.jit import kernel
-from sensord.frames import Channel, DecisionBatch, Event, Floats, State
+from sensord.dsp.jit import inline, kernel
+from sensord.frames import (
+    ChannelGroup,
+    DecisionBatch,
+    Ending,
+    Floats,
+    Samples,
+    State,
+    Transmission,
+    Tuning,
+)
 
 FADE_WINDOWS = 3
 """The longest fade that does not split an event."""
@@ -30,54 +38,80 @@ _TRACK = np.dtype(
     + [("snr", np.float64), ("run_snr", np.float64)]
 )
 _EDGE = np.dtype(
-    [(name, np.int64) for name in ("channel", "start", "end", "kind")] + [("snr", np.float64)]
+    [(name, np.int64) for name in ("channel", "start", "end", "kind", "frames")]
+    + [("snr", np.float64)]
 )
-_START, _END, _CUT = range(3)
+_START, _END, _CUT, _PAUSE = range(4)
+_ENDINGS: dict[int, Ending] = {_END: "idle", _CUT: "unknown", _PAUSE: "pause"}
+
+Sums = NDArray[np.complex128]
 
 
 class EventTracker:
-    """Follows channels that share their timing, such as those of one bank."""
+    """Follows the channels of one group."""
 
-    def __init__(self, channels: Sequence[Channel]) -> None:
-        self.channels = tuple(channels)
-        self._overlap = 1 - channels[0].hop / channels[0].window
-        self._tracks = np.zeros(len(channels), _TRACK)
-        self._edges = np.empty(0, _EDGE)
+    def __init__(self, group: ChannelGroup, tuning: Tuning, antennas: int) -> None:
+        self._channels, self._tuning = group.channels, tuning
+        self._overlap = 1 - group.channels[0].hop / group.channels[0].window
+        self._tracks = np.zeros(len(group.channels), _TRACK)
+        self._event_sums = np.zeros((len(group.channels), antennas, antennas), complex)
+        self._run_sums = np.zeros_like(self._event_sums)
+        self._edges, self._edge_sums = np.empty(0, _EDGE), self._event_sums[:0]
 
-    def update(self, batch: DecisionBatch) -> list[Event]:
-        """Return the events that these decisions settle, in the order of settling."""
-        shape = (len(batch.start_sample), len(self.channels))
+    def update(self, batch: DecisionBatch, matrices: Samples) -> list[Transmission]:
+        """Return the starts and ends that these decisions settle, in the order of settling.
+
+        ``matrices`` is the raw covariance of the same windows, as in `CovarianceFrames`.
+        """
+        shape = (len(batch.start_sample), len(self._channels))
         if not batch.state.shape == batch.certain.shape == batch.snr_db.shape == shape:
             raise ValueError(f"expected decisions of shape {shape}, not {batch.state.shape}")
+        if matrices.shape != (shape[0], *self._event_sums.shape):
+            raise ValueError(f"matrices of shape {matrices.shape} do not match their decisions")
         if self._edges.size < batch.state.size:
             self._edges = np.empty(batch.state.size, _EDGE)
+            self._edge_sums = np.empty((batch.state.size, *matrices.shape[2:]), complex)
         count = _follow(
             batch.start_sample,
             batch.end_sample,
             batch.state,
             batch.certain,
             batch.snr_db,
+            matrices,
             self._overlap,
             self._tracks,
+            self._event_sums,
+            self._run_sums,
             self._edges,
+            self._edge_sums,
         )
-        return [self._event(*edge) for edge in self._edges[:count].tolist()] if count else []
+        if not count:
+            return []
+        edges = enumerate(self._edges[:count].tolist())
+        return [self._transmission(self._edge_sums[n], *edge) for n, edge in edges]
 
-    def interrupt(self) -> list[Event]:
+    def pause(self) -> list[Transmission]:
         """Close every open event as cut short, and start afresh."""
+        tracks = self._tracks[["start", "end", "frames", "snr"]].tolist()
         events = [
-            self._event(index, int(t["start"]), int(t["end"]), _CUT, t["snr"] / t["frames"])
-            for index, t in enumerate(self._tracks)
-            if t["frames"]
+            self._transmission(self._event_sums[index], index, start, end, _PAUSE, frames, snr)
+            for index, (start, end, frames, snr) in enumerate(tracks)
+            if frames
         ]
         self._tracks[:] = 0
         return events
 
-    def _event(self, index: int, start: int, end: int, kind: int, snr: float) -> Event:
+    def _transmission(
+        self, sums: Sums, index: int, start: int, end: int, kind: int, frames: int, snr: float
+    ) -> Transmission:
+        """The id is not a running number, which would depend on how blocks interleave the banks."""
+        channel = self._channels[index]
+        place = channel.center_hz, channel.bandwidth_hz, start, channel
+        known = f"{channel.name}@{start}", self._tuning, *place
         if kind == _START:
-            return Event(self.channels[index], "start", start)
-        snr_db = 10 * math.log10(snr) if 0 < snr < math.inf else None
-        return Event(self.channels[index], "end", start, end, snr_db, cut_short=kind == _CUT)
+            return Transmission(*known)
+        snr_db = 10 * math.log10(snr / frames) if 0 < snr < math.inf else None
+        return Transmission(*known, end, _ENDINGS[kind], snr_db, frames, sums.copy())
 
 
 @kernel
@@ -87,9 +121,13 @@ def _follow(
     state: NDArray[np.uint8],
     certain: NDArray[np.bool_],
     snr_db: Floats,
+    matrices: Samples,
     overlap: float,
     tracks: NDArray[np.void],
+    event_sums: Sums,
+    run_sums: Sums,
     edges: NDArray[np.void],
+    edge_sums: Sums,
 ) -> int:
     """Advance every track, write the edges found (one a cell at most) and return their count."""
     count = 0
@@ -113,11 +151,13 @@ def _follow(
                     if weak and not long:
                         track["run_start"], track["run_frames"], track["run_snr"] = start, 0, 0.0
                     track["start"], kind = track["run_start"], _START
+                _accumulate(run_sums[channel], track["run_frames"], matrices[frame, channel])
                 track["run_frames"] += 1
                 track["run_snr"] += snr
                 long = end - track["run_start"] >= _LONG_RUN_WINDOWS * window
                 strong = snr * track["frames"] >= _NEARLY_AS_STRONG * track["snr"]
                 if sure or (track["frames"] > 0 and (long or strong)):
+                    _accumulate(event_sums[channel], track["frames"], run_sums[channel])
                     track["end"] = end
                     track["frames"] += track["run_frames"]
                     track["snr"] += track["run_snr"]
@@ -132,8 +172,17 @@ def _follow(
                 edge = edges[count]
                 edge["channel"], edge["kind"] = channel, kind
                 edge["start"], edge["end"] = track["start"], track["end"]
-                edge["snr"] = track["snr"] / track["frames"]
+                edge["frames"], edge["snr"] = track["frames"], track["snr"]
+                _accumulate(edge_sums[count], 0, event_sums[channel])
                 count += 1
                 if kind != _START:
                     track["frames"], track["snr"] = 0, 0.0
     return count
+
+
+@inline
+def _accumulate(total: Sums, terms: int, matrix: Samples | Sums) -> None:
+    """Add to a sum that has so many terms. One that has none is overwritten, whatever it holds."""
+    for row in range(len(matrix)):
+        for col in range(len(matrix)):
+            total[row, col] = matrix[row, col] + (total[row, col] if terms else 0)

@@ -1,16 +1,24 @@
-"""Blocks of IQ in, decisions and events out. There are no threads, clocks or files here."""
+"""The way of one tuning's samples: what all analysers share, and then each of them."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from sensord.analysis.channels import Lane
+from sensord.analysis.channels import ChannelAnalyser
 from sensord.dsp.calibration import Calibration
 from sensord.dsp.channelizer import make_banks
 from sensord.dsp.flatline import Flatline
 from sensord.dsp.frontend import FrontEnd
 from sensord.errors import InputError
-from sensord.frames import MAX_ANTENNAS, Channel, Findings, IQBlock, Samples, StreamInfo
+from sensord.frames import (
+    MAX_ANTENNAS,
+    Channel,
+    ChannelGroup,
+    Findings,
+    IQBlock,
+    Samples,
+    StreamInfo,
+)
 from sensord.interfaces import Detector
 
 MAX_MEMORY_BYTES = 1 << 30
@@ -19,7 +27,7 @@ MIN_SAMPLES_PER_ANTENNA = 4
 
 
 class Pipeline:
-    """The same samples give the same findings, however they are cut into blocks.
+    """An `Analyser`: the same samples give the same findings, however they are cut into blocks.
 
     Parameters
     ----------
@@ -44,8 +52,16 @@ class Pipeline:
             calibration.check(info, ignore)
         self.info, self.channels, self.detector = info, tuple(channels), detector
         self._flatline = Flatline(info.antennas)
-        self._lanes = [
-            Lane(FrontEnd(bank, info.antennas), detector, min_snr_db, calibration)
+        self._tuning = info.tuning
+        self._banks = [
+            ChannelAnalyser(
+                FrontEnd(bank, info.antennas),
+                ChannelGroup.of(bank.channels, channels),
+                self._tuning,
+                detector,
+                min_snr_db,
+                calibration,
+            )
             for bank in make_banks(info, channels, ignore)
         ]
         self._position: int | None = None
@@ -54,49 +70,45 @@ class Pipeline:
     def compile(self) -> None:
         """Load every kernel now, so that the first block is not held up. Call it before any."""
         self._flatline.mark(np.zeros((self.info.antennas, 0), np.complex64))
-        for lane in self._lanes:
-            lane.compile()
+        for bank in self._banks:
+            bank.compile()
 
-    def process(self, block: IQBlock) -> Findings:
+    def push(self, block: IQBlock) -> Findings:
         samples = block.samples
         if samples.dtype != np.complex64 or samples.shape[:-1] != (self.info.antennas,):
             raise ValueError(
                 f"expected complex64 of shape ({self.info.antennas}, n), "
                 f"not {samples.dtype} of shape {samples.shape}"
             )
-        findings = Findings()
-        if block.first_sample != self._position:
-            findings = self.interrupt()
-            for lane in self._lanes:
-                lane.resume(block.first_sample, findings)
+        findings = Findings(self._tuning) if block.first_sample == self._position else self.pause()
         self._position = block.end_sample
-        samples = self._flatline.mark(np.ascontiguousarray(samples))
-        for lane in self._lanes:
-            lane.process(samples, findings)
+        block = IQBlock(self._flatline.mark(np.ascontiguousarray(samples)), block.first_sample)
+        for bank in self._banks:
+            findings.extend(bank.push(block))
         return findings
 
-    def interrupt(self) -> Findings:
+    def pause(self) -> Findings:
         """The stream has ended or broken off. What was learnt of the noise is kept."""
-        findings = Findings()
+        findings = Findings(self._tuning)
         if self._position is not None:
             self._position = None
             self._flatline.reset()
-            for lane in self._lanes:
-                lane.interrupt(findings)
+            for bank in self._banks:
+                findings.extend(bank.pause())
         return findings
 
     @property
     def dead_antennas(self) -> tuple[int, ...]:
         """Those that are constant or not finite, and that every channel has stopped using."""
-        live = int(np.bitwise_or.reduce(np.concatenate([lane.live for lane in self._lanes])))
+        live = int(np.bitwise_or.reduce(np.concatenate([bank.live for bank in self._banks])))
         return tuple(n for n in range(self.info.antennas) if live and not live >> n & 1)
 
     def covariance(self, channel: int) -> Samples | None:
         """The latest matrix of the channel at this index. Any thread may ask."""
         wanted = self.channels[channel]
-        lane = next(lane for lane in self._lanes if wanted in lane.channels)
-        latest = lane.latest
-        return None if latest is None else latest[lane.channels.index(wanted)]
+        bank = next(bank for bank in self._banks if wanted in bank.group.channels)
+        latest = bank.latest
+        return None if latest is None else latest[bank.group.channels.index(wanted)]
 
 
 def check_size(antennas: int, channels: Sequence[Channel]) -> None:

@@ -14,12 +14,12 @@ from rich.text import Text
 
 from sensord.analysis.pipeline import check_size
 from sensord.cli import options, reading, targets, writing
-from sensord.cli.assembly import configured_channels
-from sensord.cli.sampling import read_blocks, stop_on_signal
+from sensord.cli.interrupts import stop_on_signal
 from sensord.config.plans import window_samples
 from sensord.dsp.calibration import MIN_WINDOWS, Calibration
 from sensord.errors import InputError
 from sensord.frames import IQBlock
+from sensord.sources.reading import listen
 from sensord.units import format_hz
 from sensord_drivers import replay
 
@@ -63,19 +63,19 @@ def command(
     targets.check_new_tensor_file(output, "calibration", overwrite)
     stream = dict(sample_rate_hz=sample_rate, center_hz=center, format=format, antennas=antennas)
     if recording:
-        source = replay.open_file(reading.replay_settings(recording, settings, **stream))
+        source = replay.open_named(recording, settings, **stream)
     else:
         reading.refuse_without_file(**stream)
         settings = options.with_scene_channels(settings)
         source = settings.open_source()
     with closing(source):
         info = source.info
-        plan = configured_channels(settings, info)
+        plan = settings.plan(info)
         check_size(info.antennas, plan)
         slowest = max(window_samples(c, info) for c in plan)
         total = int((windows + 1) * slowest)
         with stop_on_signal() as stop:
-            blocks = _with_progress(read_blocks(source, total, stop), total)
+            blocks = _with_progress(listen(source, total, stop), total)
             calibration = Calibration.measure(info, plan, blocks, settings.detector.ignore)
     calibration.save(output)
     _show(calibration)

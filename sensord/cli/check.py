@@ -6,13 +6,13 @@ from typing import Annotated
 import typer
 
 from sensord.cli import options
-from sensord.cli.assembly import build_pipeline
 from sensord.config.file import load_config
+from sensord.config.options import warn_of_stray_ranges
 from sensord.config.settings import Config
 from sensord.daemon.service import load_keys
 from sensord.errors import InputError
+from sensord.sensor import Sensor
 from sensord.units import format_hz
-from sensord_models.catalog import load_detector
 
 _LISTED_CHANNELS = 16
 
@@ -40,14 +40,12 @@ def command(config_file: Annotated[Path, typer.Argument(metavar="CONFIG")]) -> N
 
 
 def _describe_stream(config: Config) -> list[tuple[str, str]]:
-    info, settings = config.describe_source(), config.detector
+    info = config.describe_source()
     if info is None:
-        load_detector(
-            settings.name, settings.false_alarm, average=settings.average, model=settings.model
-        )
+        config.detector.load()
         return [("source", f"{config.driver}; channels and calibration are checked once it opens")]
-    options.warn_of_stray_ranges(config, info)
-    channels = build_pipeline(config, info).channels
+    warn_of_stray_ranges(config, info)
+    channels = Sensor(info, config).channels
     source = (
         f"{config.driver}, {info.antennas} x {info.sample_rate_hz / 1e6:g} MS/s "
         f"at {format_hz(info.center_hz)}"

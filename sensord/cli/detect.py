@@ -1,10 +1,9 @@
-"""``sensord detect``: a recording through the pipeline, as fast as it can be read."""
+"""``sensord detect``: a recording through a sensor, as fast as it can be read."""
 
 import logging
 import os
 import sys
 import time
-from collections.abc import Callable, Generator, Sequence
 from contextlib import ExitStack, closing
 from enum import StrEnum
 from pathlib import Path
@@ -14,22 +13,21 @@ import typer
 from rich.console import Console
 from rich.progress import Progress
 
-from sensord.analysis.pipeline import Pipeline
 from sensord.cli import options, reading, targets
-from sensord.cli.assembly import build_pipeline
-from sensord.cli.detect_summary import Summary
-from sensord.config.plans import OutsideBand
-from sensord.config.settings import Config
-from sensord.errors import EndOfStream, InputError, SensordError
-from sensord.frames import Findings, IQBlock, StreamInfo
-from sensord.interfaces import Source
-from sensord.messages import Composer, Message, encode_lines
+from sensord.detection import analyse, start_sensor
+from sensord.errors import InputError
+from sensord.frames import IQBlock
+from sensord.interfaces import Sink
 from sensord.outputs.history.recording import RecordingHistory
+from sensord.outputs.jsonl import JsonLines, print_bytes
+from sensord.outputs.summary import Summary
 from sensord.recording import Reader
+from sensord.sensor import Sensor
+from sensord.sources.reading import read_blocks
 from sensord_drivers import replay
 
 if TYPE_CHECKING:
-    from sensord.cli.detect_plot import Plot
+    from sensord.outputs.plot import Plot
 
 log = logging.getLogger(__name__)
 
@@ -95,132 +93,77 @@ def command(
         model=model,
         calibration=calibration,
     )
-    replayed = reading.replay_settings(
-        file,
-        settings,
-        sample_rate_hz=sample_rate,
-        center_hz=center,
-        format=format,
-        antennas=antennas,
-    )
+    stream = dict(sample_rate_hz=sample_rate, center_hz=center, format=format, antennas=antennas)
     with ExitStack() as stack:
-        source = stack.enter_context(closing(replay.open_file(replayed)))
+        source = stack.enter_context(closing(replay.open_named(file, settings, **stream)))
         if isinstance(source, Reader):  # a SigMF pair may have been named without its extension
             file = source.recording.path
-        pipeline = _build(settings, source.info, file)
-        picture = _new_plot(plot, overwrite, pipeline) if plot else None
-        writers: list[Callable[[Findings], None]] = [picture.add_findings] if picture else []
+        info, untuned = source.info, f" ({file.name} states no frequency: give --center)"
+        sensor = start_sensor(info, settings, untuned)
+        picture = _new_plot(plot, overwrite, sensor) if plot else None
+        sinks: list[Sink] = [picture] if picture else []
         if history:
             used = settings.detector.for_history()
-            database = RecordingHistory(history, file, reading.label(file), source.info, used)
-            writers.append(stack.enter_context(database).write)
-        summary = Summary(pipeline)
-        lines = _Lines(output, settings.name, pipeline)
-        only_printing = not writers
-        writers.append(summary.add if output is Output.SUMMARY else lines.write)
+            database = RecordingHistory(history, file, reading.label(file), info, used)
+            sinks.append(stack.enter_context(database))
+        summary = Summary(sensor)
+        if output is Output.SUMMARY:
+            sinks.append(summary)
+        else:
+            decisions = output is Output.DECISIONS
+            sinks.append(JsonLines(settings.name, decisions=decisions, alone=not sinks))
         bar = sys.stderr.isatty() and (output is Output.SUMMARY or not sys.stdout.isatty())
-        judged = False
-        for block in stack.enter_context(closing(_blocks(source, bar))):
-            findings = pipeline.process(block) if block else pipeline.interrupt()
-            judged = judged or any(batch.state.any() for batch in findings.decisions)
-            for write in writers:
-                write(findings)
-            if picture and block:
-                picture.add_samples(block)
-            if lines.unread and only_printing:
-                return
+        sinks.append(stack.enter_context(closing(_Progress(info.total_samples or 1, bar))))
+        try:
+            judged = analyse(read_blocks(source), sensor, sinks)
+        except BrokenPipeError:
+            return
 
-    if picture:
-        picture.save(reading.label(file))
+    if picture and plot:
+        picture.save(plot, reading.label(file))
     if output is Output.SUMMARY:
-        _print(os.fsencode(summary.text(file.name)))
+        print_bytes(os.fsencode(summary.text(file.name)))
     if not judged:
         log.warning(
             "no window of %s could be judged. If it is short, give a smaller --window or fewer "
             "channels; otherwise check its format, and that its samples are not constant or NaN",
             file,
         )
-    if pipeline.dead_antennas:
-        dead = ", ".join(map(str, pipeline.dead_antennas))
-        log.warning("constant or not finite at the end of the file: antenna %s", dead)
 
 
-def _build(config: Config, info: StreamInfo, file: Path) -> Pipeline:
-    untuned = f" ({file.name} states no frequency: give --center)" if info.center_hz == 0 else ""
-    options.warn_of_stray_ranges(config, info, untuned)
+def _new_plot(path: Path, overwrite: bool, sensor: Sensor) -> "Plot":
     try:
-        return build_pipeline(config, info)
-    except OutsideBand as error:
-        raise InputError(f"{error}{untuned}") from None
-
-
-def _new_plot(path: Path, overwrite: bool, pipeline: Pipeline) -> "Plot":
-    try:
-        from sensord.cli.detect_plot import Plot
+        from sensord.outputs.plot import Plot, check_name
     except ModuleNotFoundError as error:
         raise InputError(
             f'--plot needs {error.name}: in sensord\'s folder, run pip install ".[plot]"'
         ) from None
     targets.check_new_file(path, overwrite)
-    return Plot(path, pipeline.info, pipeline.channels)
+    check_name(path)
+    return Plot(sensor.info, sensor.channels)
 
 
-def _blocks(source: Source, bar: bool) -> Generator[IQBlock | None, None, None]:
-    """Every block and then None, with progress on standard error if that takes a while."""
-    total = source.info.total_samples or 1
-    progress = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
-    task = progress.add_task("Analysing", total=total)
-    due = time.monotonic() + (_BAR_AFTER_S if bar else _LOG_EVERY_S)
-    try:
-        while True:
-            if (block := source.read(1.0)) is None:
-                continue
-            yield block
-            if time.monotonic() < due:
-                continue
-            if bar:
-                progress.update(task, completed=block.end_sample)
-                progress.start()
-            else:
-                log.info("%.0f%% analysed", 100 * block.end_sample / total)
-            due = time.monotonic() + (0.1 if bar else _LOG_EVERY_S)
-    except EndOfStream:
-        yield None
-    finally:
-        if progress.live.is_started:
-            progress.stop()
+class _Progress(Sink):
+    """On standard error, once the analysis has taken a while: a bar, or lines in a log."""
 
+    def __init__(self, total_samples: int, bar: bool) -> None:
+        self._total, self._bar = total_samples, bar
+        self._display = Progress(
+            console=Console(stderr=True), transient=True, redirect_stdout=False
+        )
+        self._task = self._display.add_task("Analysing", total=total_samples)
+        self._due_s = time.monotonic() + (_BAR_AFTER_S if bar else _LOG_EVERY_S)
 
-class _Lines:
-    """Decisions or events as JSON Lines on standard output."""
+    def samples(self, block: IQBlock) -> None:
+        if time.monotonic() < self._due_s:
+            return
+        if self._bar:
+            self._display.update(self._task, completed=block.end_sample)
+            self._display.start()
+        else:
+            log.info("%.0f%% analysed", 100 * block.end_sample / self._total)
+        self._due_s = time.monotonic() + (0.1 if self._bar else _LOG_EVERY_S)
 
-    def __init__(self, output: Output, sensor: str, pipeline: Pipeline) -> None:
-        self._output = output
-        self._composer = Composer(sensor, pipeline.detector.name, pipeline.info.sample_rate_hz)
-        self._origin_ns = pipeline.info.start_time_ns or 0
-        self.unread = False
-        """The reader has gone, as `head` does."""
-
-    def write(self, findings: Findings) -> None:
-        if self._output is Output.DECISIONS:
-            for batch in findings.decisions:
-                self._print(self._composer.decisions(batch, self._origin_ns))
-        elif findings.events:
-            self._print([self._composer.event(event, self._origin_ns) for event in findings.events])
-
-    def _print(self, messages: Sequence[Message]) -> None:
-        self.unread |= not _print(encode_lines(messages))
-
-
-def _print(text: bytes) -> bool:
-    """Write to standard output. False if its reader has just gone."""
-    try:
-        sys.stdout.buffer.write(text)
-        sys.stdout.buffer.flush()
-    except OSError as error:
-        # Python flushes again as it exits, and would then print the same error.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        if not isinstance(error, BrokenPipeError):
-            raise SensordError(f"cannot write the output: {error.strerror}") from None
-        return False
-    return True
+    def close(self) -> None:
+        if self._display.live.is_started:
+            self._display.stop()

@@ -1,48 +1,35 @@
 """``sensord evaluate``: detectors side by side."""
 
 import logging
-from collections.abc import Callable
-from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any, cast, get_args
 
-import msgspec
 import numpy as np
 import typer
 from rich.console import Console
 
-from sensord.analysis.pipeline import Pipeline
 from sensord.cli import options, reading, targets, writing
-from sensord.cli.assembly import build_pipeline, configured_channels
-from sensord.config.plans import window_samples
 from sensord.config.settings import Config
 from sensord.errors import InputError
-from sensord.frames import MAX_ANTENNAS, Channel, StreamInfo
+from sensord.frames import MAX_ANTENNAS
 from sensord.recording import open_recording
-from sensord.sim import Emitter, Scene, Traffic
+from sensord.sim import Scene
 from sensord.sim.waveforms import Waveform
 from sensord_drivers.sim import SimSettings
-from sensord_models.catalog import DETECTORS, NETWORK
 from sensord_models.evaluation import material
+from sensord_models.evaluation.comparison import choose_contestants, compare
 from sensord_models.evaluation.material import Material
-from sensord_models.evaluation.measures import measure
-from sensord_models.evaluation.results import ByDetector, Results
-from sensord_models.evaluation.runner import Contestants, run
+from sensord_models.evaluation.results import Results
+from sensord_models.evaluation.sweeps import Bursts, Sweep, over_noise, simulated
 
 log = logging.getLogger(__name__)
 
-MAX_WINDOWS = 2_000_000
-"""Over all channels. Each detector's decisions at one SNR are held in memory."""
 MAX_SNR_DB = 150
 MAX_SNRS = 100
-_LEAD_IN_WINDOWS = 500
 _FILES = "results.csv", "roc.csv", "evaluation.png"
-
-Sweep = Callable[[float], list[Material]]
-"""The IQ to score, with bursts of the given SNR."""
 
 WaveformName = StrEnum("WaveformName", {name: name for name in get_args(Waveform)})  # type: ignore[misc]
 
@@ -96,7 +83,7 @@ def command(
     center: options.Center = None,
     format: reading.Format = None,
 ) -> None:
-    """Measure detectors side by side, through the pipeline that the daemon runs.
+    """Measure detectors side by side, through the sensor that the daemon runs.
 
     With no recording, simulated bursts are swept over a range of SNRs, or else the emitters of
     --config are scored as they are. A recording is scored against its annotations.
@@ -117,54 +104,32 @@ def command(
         raise InputError("--snr sets the strength of simulated bursts: add --add-bursts")
     if add_bursts and not recordings:
         raise InputError("--add-bursts needs a recording of noise: sensord record makes one")
-    snrs, entrants = _snr_range(snr or "-22:-4:2"), _entrants(settings, detector)
-    bursts = _Bursts(settings, burst, cast(Waveform, waveform.value))
+    snrs = _snr_range(snr or "-22:-4:2")
+    bursts = Bursts(settings, burst, cast(Waveform, waveform.value))
     stream = {"antennas": antennas, "sample_rate_hz": sample_rate, "center_hz": center}
 
     sweep: Sweep | None
     if recordings:
         files = {path: _open(path, format=format, **stream) for path in recordings}
         title, given = ", ".join(map(reading.label, files))[:200], list(files.values())
-        sweep = _over_noise(files, bursts, seed or 0) if add_bursts else None
+        sweep = over_noise(files, bursts, seed or 0) if add_bursts else None
     else:
         reading.refuse_without_file(format=format)
         scene = _scene(settings, stream | {"seed": seed})
         title = f"{scene.antennas} simulated antenna{'s' * (scene.antennas > 1)}"
-        given, sweep = _simulated(scene, bursts, windows, as_it_is=bool(scene.emitters) and not snr)
+        given, sweep = simulated(scene, bursts, windows, as_it_is=bool(scene.emitters) and not snr)
     if sweep:
         title += f", {waveform.value} bursts of {burst} windows on average"
 
-    contestants = _contestants(entrants, given, all_or_none=bool(detector))
+    contestants = choose_contestants(settings, detector or [], given)
     if out is not None:
         _prepare_folder(out, overwrite)
     swept = {snr_db: sweep(snr_db) for snr_db in snrs} if sweep else {}
-    _report(_evaluate(contestants, settings.detector.false_alarm, given, swept), title, out)
-
-
-@dataclass(frozen=True)
-class _Bursts:
-    """Traffic that is counted in windows of the slowest channel."""
-
-    settings: Config
-    mean_windows: int
-    waveform: Waveform
-
-    def channels(self, info: StreamInfo) -> tuple[Channel, ...]:
-        return configured_channels(self.settings, info)
-
-    def window_samples(self, info: StreamInfo) -> int:
-        spans = (window_samples(c, info) for c in self.channels(info))
-        return round(max(spans))
-
-    def emitter(self, info: StreamInfo, snr_db: float, quiet_samples: int) -> Emitter:
-        slot = self.window_samples(info)
-        mean = self.mean_windows * slot
-        return Emitter(
-            snr_db=snr_db,
-            waveform=self.waveform,
-            start_sample=min(quiet_samples // slot, _LEAD_IN_WINDOWS) * slot,
-            traffic=Traffic(on_samples=mean, off_samples=mean, slot_samples=slot),
-        )
+    total = sum(part.info.total_samples or 0 for part in given) * (1 + len(swept))
+    with writing.progress_bar() as progress:
+        advance = partial(progress.advance, progress.add_task("Evaluating", total=total))
+        results = compare(contestants, settings.detector.false_alarm, given, swept, advance)
+    _report(results, title, out)
 
 
 def _open(path: Path, **settings: Any) -> Material:
@@ -172,25 +137,6 @@ def _open(path: Path, **settings: Any) -> Material:
     if not recording.annotations:
         log.warning("%s has no annotations, so any signal in it counts as a false alarm", path)
     return material.from_recording(recording)
-
-
-def _over_noise(files: dict[Path, Material], bursts: _Bursts, seed: int) -> Sweep:
-    """The first quarter of a short recording is left quiet."""
-    levels = {}
-    for path, noise in files.items():
-        try:
-            levels[path] = material.noise_rms(noise)
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from None
-
-    def sweep(snr_db: float) -> list[Material]:
-        materials = []
-        for n, (path, noise) in enumerate(files.items()):
-            emitter = bursts.emitter(noise.info, snr_db, (noise.info.total_samples or 0) // 4)
-            materials.append(material.add_bursts(noise, [emitter], seed + n, levels[path]))
-        return materials
-
-    return sweep
 
 
 def _scene(settings: Config, changes: dict[str, Any]) -> Scene:
@@ -202,71 +148,6 @@ def _scene(settings: Config, changes: dict[str, Any]) -> Scene:
             "which sensord record makes"
         )
     return writing.changed_scene(source, changes | {"emitters": source.emitters or ()})
-
-
-def _simulated(
-    scene: Scene, bursts: _Bursts, windows: int, as_it_is: bool
-) -> tuple[list[Material], Sweep | None]:
-    if windows * (channels := len(bursts.channels(scene.info))) > MAX_WINDOWS:
-        raise InputError(f"--windows {windows}: give at most {MAX_WINDOWS // channels}")
-    total = (_LEAD_IN_WINDOWS + windows) * bursts.window_samples(scene.info)
-
-    def with_emitters(*emitters: Emitter) -> list[Material]:
-        return [material.from_scene(msgspec.structs.replace(scene, emitters=emitters), total)]
-
-    if as_it_is:
-        return with_emitters(*scene.emitters), None
-    return with_emitters(), lambda snr_db: with_emitters(bursts.emitter(scene.info, snr_db, total))
-
-
-def _entrants(settings: Config, asked: list[str] | None) -> dict[str, Config]:
-    """A configuration for each detector. The model is the network's alone."""
-    entrants = {}
-    for label in asked or DETECTORS:
-        name, colon, average = label.partition(":")
-        if colon and not (average.isdecimal() and int(average) > 0):
-            raise InputError(f"--detector {label}: give the windows to average, like {name}:8")
-        model = settings.detector.model if name == NETWORK else None
-        detector = msgspec.structs.replace(
-            settings.detector, name=name, average=int(average or 1), model=model
-        )
-        entrants[label] = replace(settings, detector=detector)
-    return entrants
-
-
-def _contestants(
-    entrants: dict[str, Config], given: list[Material], all_or_none: bool
-) -> Contestants:
-    """Build every pipeline once now, so that a refusal comes before the long wait."""
-    contestants: dict[str, Callable[[StreamInfo], Pipeline]] = {}
-    for label, settings in entrants.items():
-        try:
-            for stream in given:
-                build_pipeline(settings, stream.info)
-        except InputError as error:
-            if all_or_none or not contestants:
-                raise
-            log.info("leaving out %s: %s", label, error)
-        else:
-            contestants[label] = partial(build_pipeline, settings)
-    return contestants
-
-
-def _evaluate(
-    contestants: Contestants,
-    false_alarm: float,
-    given: list[Material],
-    swept: dict[float, list[Material]],
-) -> Results:
-    total = sum(stream.info.total_samples or 0 for stream in given) * (1 + len(swept))
-    with writing.progress_bar() as progress:
-        advance = partial(progress.advance, progress.add_task("Evaluating", total=total))
-
-        def measured(materials: list[Material]) -> ByDetector:
-            traces = run(materials, contestants, advance)
-            return {name: measure(traces[name], false_alarm) for name in traces}
-
-        return Results(false_alarm, measured(given), {snr: measured(swept[snr]) for snr in swept})
 
 
 def _report(results: Results, title: str, folder: Path | None) -> None:

@@ -1,24 +1,20 @@
-"""Options that several commands share, and how they override a configuration.
+"""Options that several commands share.
 
 Each option defaults to None, which leaves the configuration's value in force.
 """
 
-import logging
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
-import msgspec
 import typer
 
 from sensord.config.file import load_config
-from sensord.config.plans import PRESETS, ChannelSpec, equal_channels
-from sensord.config.settings import Config, DetectorConfig
-from sensord.errors import InputError
-from sensord.frames import MAX_CHANNELS, StreamInfo
-from sensord.units import format_hz, parse_hz, parse_hz_range
-
-log = logging.getLogger(__name__)
+from sensord.config.options import override
+from sensord.config.plans import PRESETS
+from sensord.config.settings import Config
+from sensord.frames import MAX_CHANNELS
+from sensord.units import format_hz, parse_hz
 
 _LEAST_HZ, _MOST_HZ = 1e3, 1e12
 """A lower rate or centre is far more likely a number of megahertz."""
@@ -81,27 +77,13 @@ Ignore = Annotated[
 ]
 
 
-def configure(
-    path: Path | None,
-    *,
-    channels: int | None = None,
-    raster: str | None = None,
-    preset: str | None = None,
-    ignore: list[str] | None = None,
-    **detector: Any,
-) -> Config:
-    """Load a configuration and put options over it. ``detector`` takes the keys of that table."""
-    config = load_config(path)
-    given: dict[str, Any] = {key: value for key, value in detector.items() if value is not None}
-    given["ignore"] = config.detector.ignore + tuple(map(_range, ignore or ()))
-    try:
-        settings = DetectorConfig(**(msgspec.structs.asdict(config.detector) | given))
-    except ValueError as error:
-        key, _, problem = str(error).partition(" ")
-        option = f"--{key.removesuffix('_db').replace('_', '-')} {problem.removeprefix('= ')}"
-        raise InputError(option if key in given else str(error)) from None
-    specs = _plan(channels, raster, preset) or config.channels
-    return replace(config, detector=settings, channels=specs)
+def configure(path: Path | None, **given: Any) -> Config:
+    """Load a configuration and put options over it, under the names that `override` has."""
+    return override(load_config(path), spell=_flag, **given)
+
+
+def _flag(key: str) -> str:
+    return f"--{key.removesuffix('_db').replace('_', '-')}"
 
 
 def with_scene_channels(config: Config) -> Config:
@@ -112,40 +94,3 @@ def with_scene_channels(config: Config) -> Config:
 
     assert isinstance(config.source, sim.DRIVER.settings)
     return replace(config, channels=tuple(sim.default_channels(config.source)))
-
-
-def warn_of_stray_ranges(config: Config, info: StreamInfo, hint: str = "") -> None:
-    for low, high in config.detector.ignore:
-        if max(low - info.center_hz, info.center_hz - high) > info.sample_rate_hz / 2:
-            span = f"{format_hz(low)} to {format_hz(high)}"
-            log.warning("the ignored range %s is outside the band%s", span, hint)
-
-
-def _plan(count: int | None, raster: str | None, preset: str | None) -> tuple[ChannelSpec, ...]:
-    """The channels that the options ask for, together."""
-    specs = [] if count is None else [equal_channels(count)]
-    for flag, text, parse in (("--raster", raster, _raster), ("--preset", preset, _preset)):
-        try:
-            specs += [] if text is None else [parse(text)]
-        except ValueError as error:
-            raise InputError(f"{flag} {text}: {error}") from None
-    return tuple(specs)
-
-
-def _raster(text: str) -> ChannelSpec:
-    parts = text.split(":")
-    if len(parts) != 3 or not parts[2].strip().isdecimal():
-        raise ValueError("give FIRST:SPACING:COUNT, like 433.1M:25k:40")
-    first, spacing = map(parse_hz, parts[:2])
-    return ChannelSpec(name="r", first_center_hz=first, spacing_hz=spacing, count=int(parts[2]))
-
-
-def _preset(text: str) -> ChannelSpec:
-    return ChannelSpec(preset=text)
-
-
-def _range(text: str) -> tuple[float, float]:
-    try:
-        return parse_hz_range(text)
-    except ValueError as error:
-        raise InputError(f"--ignore: {error}") from None

@@ -4,12 +4,9 @@ import os
 from pathlib import Path
 from typing import Annotated
 
-import msgspec
 import typer
 
-from sensord.config.settings import Config
 from sensord.errors import InputError
-from sensord_drivers.replay import ReplaySettings
 
 Format = Annotated[
     str | None,
@@ -19,14 +16,6 @@ Antennas = Annotated[
     int | None,
     typer.Option("--antennas", metavar="M", help="Interleaved in a raw file. Default: 1."),
 ]
-
-
-def replay_settings(file: Path, config: Config, **given: object) -> ReplaySettings:
-    """The options that were given, over the ``[source]`` table if that names this very file."""
-    base = ReplaySettings(path=file)
-    if isinstance(config.source, ReplaySettings) and config.source.path.resolve() == file.resolve():
-        base = config.source
-    return msgspec.structs.replace(base, **{k: v for k, v in given.items() if v is not None})
 
 
 def refuse_without_file(**given: object) -> None:

@@ -11,12 +11,13 @@ from typing import Annotated
 import typer
 
 from sensord.cli import options, targets, writing
-from sensord.cli.sampling import read_blocks, stop_on_signal
+from sensord.cli.interrupts import stop_on_signal
 from sensord.config.file import load_config
 from sensord.errors import SourceError
 from sensord.frames import IQBlock
 from sensord.recording import Writer
 from sensord.recording.writer import pair_paths
+from sensord.sources.reading import listen
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +52,7 @@ def command(
         writer = writing.open_writer(output, info, expected, format, overwrite)
         try:
             with stop_on_signal() as stop, writer:
-                _copy(read_blocks(source, total, stop), writer, expected, live=info.live)
+                _copy(listen(source, total, stop), writer, expected, live=info.live)
         finally:
             if writer.samples and writer.data_path.exists():
                 writing.print_summary(writer, info)

@@ -5,7 +5,6 @@ import os
 import signal
 import threading
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -13,12 +12,8 @@ from typing import Annotated
 import typer
 
 from sensord.cli import options
-from sensord.cli.assembly import build_pipeline
 from sensord.cli.main import in_journal
-from sensord.config.plans import equal_channels
-from sensord.config.settings import Config, DetectorConfig
 from sensord.daemon.service import assemble
-from sensord.frames import StreamInfo
 from sensord.outputs.vitals import Vitals
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
@@ -45,9 +40,7 @@ def command(
             config_file, channels=channels, name=detector, false_alarm=false_alarm, window=window
         )
     )
-    with assemble(config, partial(build_pipeline, config)) as engine:
-        if config.describe_source() is None:
-            _compile_blind(config)
+    with assemble(config) as engine:
         stop = threading.Event()
         for number in _SIGNALS:
             signal.signal(number, partial(_request_stop, stop))
@@ -59,15 +52,6 @@ def _request_stop(stop: threading.Event, number: int, _: object) -> None:
     """A second signal ends the process at once."""
     stop.set()
     signal.signal(number, signal.SIG_DFL)
-
-
-def _compile_blind(config: Config) -> None:
-    """Kernels do not depend on the stream, so any stream serves while the real one is unknown."""
-    detector = DetectorConfig(name=config.detector.name)
-    channels = (equal_channels(2),) if config.channels else ()
-    build_pipeline(
-        replace(config, detector=detector, channels=channels), StreamInfo(2, 1e6)
-    ).compile()
 
 
 @contextlib.contextmanager

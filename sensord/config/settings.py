@@ -9,11 +9,11 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
-from sensord.config.plans import ChannelSpec
-from sensord.frames import MAX_OVERLAP, MAX_WINDOW, MIN_WINDOW, StreamInfo
-from sensord.interfaces import DriverSettings, Source
+from sensord.config.plans import ChannelSpec, plan_channels
+from sensord.frames import MAX_OVERLAP, MAX_WINDOW, MIN_WINDOW, Channel, StreamInfo
+from sensord.interfaces import Detector, DriverSettings, Source
 from sensord.messages import DEFAULT_ENDPOINT
-from sensord.plugins import load_driver
+from sensord.plugins import DEFAULT_DETECTOR, load_detector, load_driver
 
 MIN_FALSE_ALARM = 1e-9
 
@@ -30,7 +30,7 @@ class _Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class DetectorConfig(_Table, frozen=True):
-    name: str = "cm-lstm"
+    name: str = DEFAULT_DETECTOR
     false_alarm: float = 1e-3
     window: int = 1024
     hop: int | None = None
@@ -63,6 +63,9 @@ class DetectorConfig(_Table, frozen=True):
         for low, high in self.ignore:
             if low > high:
                 raise ValueError(f"ignore has [{low:.10g}, {high:.10g}]: put the lower edge first")
+
+    def load(self) -> Detector:
+        return load_detector(self.name, self.false_alarm, average=self.average, model=self.model)
 
     def for_history(self) -> dict[str, Any]:
         """The settings, under the names that a report lists them by."""
@@ -135,6 +138,12 @@ class Config:
     zmq: ZmqConfig = field(default_factory=ZmqConfig)
     http: HttpConfig = field(default_factory=HttpConfig)
     history: HistoryConfig = field(default_factory=HistoryConfig)
+
+    def plan(self, info: StreamInfo) -> tuple[Channel, ...]:
+        """The channels on this stream. Raises InputError if they do not fit it."""
+        return plan_channels(
+            info, self.channels, window=self.detector.window, hop=self.detector.hop
+        )
 
     def open_source(self) -> Source:
         return load_driver(self.driver).open(self.source)

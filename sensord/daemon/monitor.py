@@ -9,11 +9,11 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from sensord.analysis.pipeline import Pipeline
+from sensord.analysis.occupancy import OBSERVED, OCCUPIED
 from sensord.daemon.problems import Outages, Problems
-from sensord.daemon.tally import OBSERVED, OCCUPIED, ChannelTally, SampleAccount
+from sensord.daemon.tally import ChannelTally, SampleAccount
 from sensord.dsp.levels import is_flat, measure_levels
-from sensord.frames import Findings, StreamInfo
+from sensord.frames import ChannelGroup, DecisionBatch, Findings
 from sensord.messages import (
     STATE_NAMES,
     VERSION,
@@ -25,6 +25,8 @@ from sensord.messages import (
     Status,
 )
 from sensord.outputs.metrics import LatencyHistogram
+from sensord.outputs.vitals import Vitals
+from sensord.sensor import Sensor
 from sensord.sources.clock import SampleClock
 from sensord.sources.connection import Arrival
 from sensord.sources.feed import REPEATED
@@ -64,52 +66,68 @@ class Monitor:
     """Belongs to the processing thread. Per block it only adds; ``status`` does the rest."""
 
     def __init__(
-        self, sensor: str, driver: str, false_alarm: float, history_error: Callable[[], str] = str
+        self, name: str, driver: str, false_alarm: float, history_error: Callable[[], str] = str
     ) -> None:
-        self.sensor = sensor
-        self.state: SourceState = "connecting"
-        self.account, self.latency, self.tally = (
-            SampleAccount(),
-            LatencyHistogram(),
-            ChannelTally(()),
-        )
-        self.busy_s = 0.0
+        self.latency = LatencyHistogram()
+        self._name = name
+        self._state: SourceState = "connecting"
+        self._account, self._tally = SampleAccount(), ChannelTally(())
+        self._busy_s = 0.0
         self._driver, self._false_alarm, self._history_error = driver, false_alarm, history_error
         self._reason = "opening the radio"
         self._failures = 0
         self._problems, self._outages = Problems(), Outages()
-        self._pipeline: Pipeline | None = None
-        self._info: StreamInfo | None = None
+        self._sensor: Sensor | None = None
         self._clock: SampleClock | None = None
         self._overdriven_s: dict[int, float] = {}
-        self.latest, self._every = np.zeros((0, 0), np.complex64), 1
+        self._latest, self._every = np.zeros((0, 0), np.complex64), 1
         self._levels, self._seconds = np.zeros((0, 3)), np.zeros((0, 2))
         self._recent_levels, self._recent_sums = _LastSecond(), _LastSecond()
         self._recent_work = _LastSecond()
         self._work = np.array([time.monotonic(), 0, 0, 0])
+        self.vitals = Vitals(self._status(0, time.monotonic()))
 
-    def expect(self, info: StreamInfo, pipeline: Pipeline, clock: SampleClock) -> None:
-        self._info, self._pipeline, self._clock = info, pipeline, clock
+    @property
+    def streaming(self) -> bool:
+        return self._state == "streaming"
+
+    @property
+    def recovered(self) -> bool:
+        """Whether windows are being judged, though the latest status says that none are."""
+        return not self.vitals.status.healthy and bool(self._tally.state.any())
+
+    @property
+    def decided_sample(self) -> int:
+        """Everything before this index has its decision."""
+        return self._account.decided
+
+    def expect(self, sensor: Sensor, clock: SampleClock) -> None:
+        """Take up a new stream, and load the kernels that its blocks will need."""
+        self._sensor, self._clock = sensor, clock
+        info, channels = sensor.info, sensor.channels
         self._levels, self._recent_levels = np.zeros((info.antennas, 3)), _LastSecond()
         self._every = math.ceil(info.antennas * info.sample_rate_hz / MAX_MEASURED_HZ)
-        if pipeline.channels != self.tally.channels:
-            self.tally, self._recent_sums = ChannelTally(pipeline.channels), _LastSecond()
-            self._seconds = np.zeros((len(pipeline.channels), 2))
+        if channels != self._tally.channels:
+            self._tally, self._recent_sums = ChannelTally(channels), _LastSecond()
+            self._seconds = np.zeros((len(channels), 2))
+        self.vitals.covariance = sensor.pipeline.covariance
+        measure_levels(np.zeros((1, 1), np.complex64))
+        ChannelTally(channels).add(DecisionBatch.unknown(ChannelGroup.of(channels), 0, 0))
 
     def wait(self, reason: str) -> None:
-        self.state, self._reason = "waiting", reason
+        self._state, self._reason = "waiting", reason
 
     def lose(self, reason: str) -> None:
-        self.state, self._reason = "lost", reason
+        self._state, self._reason = "lost", reason
         self._failures += 1
         self._outages.lose(reason)
 
     def stop(self, reason: str) -> None:
-        self.state, self._reason = "stopped", reason
+        self._state, self._reason = "stopped", reason
 
     def receive(self, arrival: Arrival) -> None:
         block, now_s, shed = arrival
-        if self.account.receive(block, shed):
+        if self._account.receive(block, shed):
             self._problems.report("source_loss", SOURCE_LOSS, now_s)
         if shed:
             self._problems.report("overload", OVERLOAD, now_s)
@@ -117,8 +135,8 @@ class Monitor:
             self._overdriven_s[antenna] = now_s
         if block.samples.size:
             self._levels += measure_levels(block.samples, self._every)
-            self.latest = block.samples
-            self.state, self._reason = "streaming", ""
+            self._latest = block.samples
+            self._state, self._reason = "streaming", ""
             self._outages.receive(self._describe, now_s)
             return
         self.wait(block.note or "the radio has nothing usable to give")
@@ -127,16 +145,32 @@ class Monitor:
 
     def count(self, findings: Findings, latency_s: float | None) -> None:
         for batch in findings.decisions:
-            classified = self.tally.add(batch)
+            classified = self._tally.add(batch)
             if latency_s is not None:
                 self.latency.observe(latency_s, batch.state.size)
             # Channels differ in timing, so the account of samples follows the first one's.
-            if batch.state.size and self.tally.holds_first(batch):
-                self.account.settle(int(batch.end_sample[-1]), classified)
-        self.tally.add_events(findings)
+            if batch.state.size and batch.group.rows.item(0) == 0:
+                self._account.settle(int(batch.end_sample[-1]), classified)
+        self._tally.add_events(findings)
 
-    def status(self, seq: int, now_s: float) -> Status:
-        sums = self.tally.take_sums()
+    def add_work(self, busy_s: float) -> None:
+        self._busy_s += busy_s
+
+    def settle(self) -> None:
+        """The stream has broken off, so no more decisions will come for what was received."""
+        self._account.settle(self._account.position)
+
+    def refresh(self, seq: int, now_s: float) -> Status:
+        """Renew the vitals, and return their status."""
+        status, vitals = self._status(seq, now_s), self.vitals
+        names = (channel.name for channel in self._tally.channels)
+        vitals.decisions = dict(zip(names, self._tally.decisions.tolist(), strict=True))
+        vitals.samples = self._latest if self.streaming else None
+        vitals.status, vitals.updated_s = status, now_s
+        return status
+
+    def _status(self, seq: int, now_s: float) -> Status:
+        sums = self._tally.take_sums()
         channels = self._channels(sums, now_s)
         antennas = self._antennas(now_s)
         source = self._source(now_s)
@@ -144,38 +178,38 @@ class Monitor:
         if error := self._history_error():
             problems["history"] = error
 
-        healthy = self.state == "streaming" and bool(self.tally.state.any() or sums.any())
+        healthy = self.streaming and bool(self._tally.state.any() or sums.any())
         if healthy:
             summary = f"classifying {self._describe()}"
-        elif self.state != "streaming":
-            summary = f"{self.state}: {self._reason}"
+        elif not self.streaming:
+            summary = f"{self._state}: {self._reason}"
         else:
             summary = next((problems[kind] for kind in _DEAFENING if kind in problems), WARMING_UP)
 
-        work = np.array([now_s, self.busy_s, self.latency.sum_s, sum(self.latency.counts)])
+        work = np.array([now_s, self._busy_s, self.latency.sum_s, sum(self.latency.counts)])
         elapsed_s, busy_s, latency_s, decisions = self._recent_work.add(now_s, work - self._work)
         self._work = work
         return Status(
             VERSION,
-            self.sensor,
+            self._name,
             seq,
             time.time_ns(),
             healthy=healthy,
             summary=summary,
             source=source,
-            detector=self._pipeline.detector.name if self._pipeline else "",
+            detector=self._sensor.detector.name if self._sensor else "",
             false_alarm=self._false_alarm,
             problems=problems,
             load=min(1.0, _ratio(busy_s, elapsed_s, 3) or 0.0),
             latency_s=_ratio(latency_s, decisions, 6),
-            samples=msgspec.structs.replace(self.account.counts),
+            samples=msgspec.structs.replace(self._account.counts),
             antennas=antennas,
             channels=channels,
         )
 
     def _describe(self) -> str:
-        info, channels = self._info, len(self.tally.channels)
-        assert info is not None
+        assert self._sensor is not None
+        info, channels = self._sensor.info, len(self._tally.channels)
         return (
             f"{channels} channel{'s' * (channels != 1)} at {format_hz(info.center_hz)} from "
             f"{info.hardware or self._driver}: {info.antennas} antenna{'s' * (info.antennas != 1)}"
@@ -183,10 +217,10 @@ class Monitor:
         )
 
     def _source(self, now_s: float) -> SourceStatus:
-        info = self._info
-        if info is None or self._clock is None:
-            return SourceStatus(self._driver, self.state, self._reason, failures=self._failures)
-        measured_hz = self._clock.measured_rate_hz if self.state == "streaming" else None
+        if self._sensor is None or self._clock is None:
+            return SourceStatus(self._driver, self._state, self._reason, failures=self._failures)
+        info = self._sensor.info
+        measured_hz = self._clock.measured_rate_hz if self.streaming else None
         if measured_hz is not None and measured_hz < LOW_RATE_LIMIT * info.sample_rate_hz:
             text = (
                 f"the sample rate is low: {measured_hz / 1e6:.3g} of the "
@@ -196,7 +230,7 @@ class Monitor:
             self._problems.report("low_rate", text, now_s)
         return SourceStatus(
             self._driver,
-            self.state,
+            self._state,
             self._reason,
             info.hardware,
             info.simulated,
@@ -231,17 +265,17 @@ class Monitor:
         return antennas
 
     def _dead_antennas(self) -> Sequence[int]:
-        if self._pipeline is None or self.state != "streaming":
+        if self._sensor is None or not self.streaming:
             return ()
         # With nothing left to judge by, the pipeline cannot say which antennas it would use.
-        if not self.tally.state.any() and is_flat(self.latest):
-            return range(len(self.latest))
-        return self._pipeline.dead_antennas
+        if not self._tally.state.any() and is_flat(self._latest):
+            return range(len(self._latest))
+        return self._sensor.pipeline.dead_antennas
 
     def _channels(self, sums: NDArray[np.float64], now_s: float) -> list[ChannelStatus]:
-        tally = self.tally
-        if self._info:
-            self._seconds += sums[:, [OBSERVED, OCCUPIED]] / self._info.sample_rate_hz
+        tally = self._tally
+        if self._sensor:
+            self._seconds += sums[:, [OBSERVED, OCCUPIED]] / self._sensor.info.sample_rate_hz
         recent = self._recent_sums.add(now_s, sums)
         figures = np.hstack([recent, self._seconds.round(6)]).tolist()
         rows = zip(tally.channels, tally.state, figures, tally.events.tolist(), strict=True)

@@ -5,10 +5,11 @@ import logging
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 
 from sensord import curve
-from sensord.analysis.pipeline import Pipeline
-from sensord.config.settings import Config, ZmqConfig
+from sensord.config.plans import equal_channels
+from sensord.config.settings import Config, DetectorConfig, ZmqConfig
 from sensord.daemon.engine import Engine
 from sensord.daemon.monitor import Monitor
 from sensord.frames import StreamInfo
@@ -16,8 +17,10 @@ from sensord.interfaces import Source
 from sensord.outputs import metrics
 from sensord.outputs.history.sink import HistorySink
 from sensord.outputs.http import HttpServer
+from sensord.outputs.vitals import RecentEvents
 from sensord.outputs.web import page
 from sensord.outputs.zmq import Publisher
+from sensord.sensor import Sensor
 from sensord.sources.feed import Feed, Patience
 
 log = logging.getLogger(__name__)
@@ -29,7 +32,6 @@ SWITCH_INTERVAL_S = 0.0005
 @contextmanager
 def assemble(
     config: Config,
-    make_pipeline: Callable[[StreamInfo], Pipeline],
     open_source: Callable[[], Source] | None = None,
     patience: Patience | None = None,
 ) -> Iterator[Engine]:
@@ -38,7 +40,9 @@ def assemble(
     ``open_source`` takes the place of the configured driver.
     """
     with ExitStack() as stack:
-        publisher = stack.enter_context(closing(Publisher(config.zmq.bind, *load_keys(config.zmq))))
+        publisher = stack.enter_context(
+            closing(Publisher(config.name, config.zmq.bind, *load_keys(config.zmq)))
+        )
         server = stack.enter_context(closing(HttpServer(*config.http.address)))
         history = stack.enter_context(closing(_history(config))) if config.history.enabled else None
         monitor = Monitor(
@@ -48,11 +52,13 @@ def assemble(
             lambda: history.problem if history else "",
         )
         feed = Feed(open_source or config.open_source, patience or Patience())
-        engine = Engine(feed, make_pipeline, monitor, publisher, [history] if history else [])
-        if expected := None if open_source else config.describe_source():
+        vitals = monitor.vitals
+        sinks = [publisher, RecentEvents(vitals), *([history] if history else [])]
+        engine = Engine(config, feed, monitor, sinks)
+        expected = None if open_source else config.describe_source()
+        if expected:
             engine.prepare(expected)
 
-        vitals = engine.vitals
         collector = metrics.SensorCollector(vitals, monitor.latency, history)
         server.routes = metrics.routes(vitals, collector) | page.routes(vitals)
         server.start()
@@ -63,6 +69,8 @@ def assemble(
             " with CURVE" if config.zmq.secret_key else "",
             config.http.listen,
         )
+        if not (expected or open_source):
+            _compile_blind(config)
         stack.callback(gc.unfreeze)
         gc.freeze()  # A full collection over Numba's objects would stall detection for 50 ms.
         stack.callback(sys.setswitchinterval, sys.getswitchinterval())
@@ -74,6 +82,13 @@ def load_keys(settings: ZmqConfig) -> tuple[tuple[bytes, bytes] | None, frozense
     """The sensor's own CURVE pair, if it has one, and the subscribers' public keys."""
     pair = curve.key_pair(settings.secret_key) if settings.secret_key else None
     return pair, curve.public_keys(settings.allowed_keys)
+
+
+def _compile_blind(config: Config) -> None:
+    """Kernels do not depend on the stream, so any stream serves while the real one is unknown."""
+    detector = DetectorConfig(name=config.detector.name)
+    channels = (equal_channels(2),) if config.channels else ()
+    Sensor(StreamInfo(2, 1e6), replace(config, detector=detector, channels=channels)).compile()
 
 
 def _history(config: Config) -> HistorySink:

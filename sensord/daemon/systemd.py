@@ -6,8 +6,11 @@ import os
 import socket
 import time
 
+from sensord.interfaces import Sink
+from sensord.messages import Status
 
-class Notifier:
+
+class Notifier(Sink):
     def __init__(self) -> None:
         address = os.environ.get("NOTIFY_SOCKET", "")
         self._address = "\0" + address[1:] if address.startswith("@") else address
@@ -21,7 +24,8 @@ class Notifier:
     def stopping(self) -> None:
         self._send("STOPPING=1")
 
-    def status(self, text: str) -> None:
+    def status(self, status: Status) -> None:
+        text = "; ".join([status.summary, *(kind.replace("_", " ") for kind in status.problems)])
         if text != self._status:
             self._status = text
             self._send("STATUS=" + " ".join(text.split()))

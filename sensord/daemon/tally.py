@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from sensord.analysis.occupancy import Occupancy
 from sensord.dsp.jit import kernel
 from sensord.frames import Channel, DecisionBatch, Findings, Floats, IQBlock, State
 from sensord.messages import SampleCounts
 
-OBSERVED, OCCUPIED, SNR_SUM, SNR_COUNT = range(4)
 _UNKNOWN, _OCCUPIED = int(State.UNKNOWN), int(State.OCCUPIED)
 
 
@@ -21,34 +21,29 @@ class ChannelTally:
         self.state = np.zeros(len(channels), np.uint8)
         self.decisions = np.zeros((len(channels), len(State)), np.int64)
         self.events = np.zeros(len(channels), np.int64)
-        self._sums = np.zeros((len(channels), 4))
-        self._row = {channel.name: row for row, channel in enumerate(channels)}
-        self._rows: dict[tuple[str, int], NDArray[np.int64]] = {}
+        self._occupancy = Occupancy(len(channels))
+        self._snr_sums = np.zeros((len(channels), 2))
+        self._row = {channel: row for row, channel in enumerate(channels)}
 
     def add(self, batch: DecisionBatch) -> int:
         """Return the samples that the batch classified, on any of its channels."""
+        self._occupancy.add(batch)
         arrays = map(np.ascontiguousarray, (batch.state, batch.snr_db, batch.new_samples))
-        state, snr_db, new_samples = arrays
-        rows = self._rows_of(batch)
-        return _add(state, snr_db, new_samples, rows, self.state, self.decisions, self._sums)
-
-    def holds_first(self, batch: DecisionBatch) -> bool:
-        return batch.channels[0].name == self.channels[0].name  # a bank keeps the plan's order
+        state, snr_db, new = arrays
+        return _add(
+            state, snr_db, new, batch.group.rows, self.state, self.decisions, self._snr_sums
+        )
 
     def add_events(self, findings: Findings) -> None:
         for event in findings.events:
-            self.events[self._row[event.channel.name]] += event.kind == "start"
+            if event.channel and event.kind == "start":
+                self.events[self._row[event.channel]] += 1
 
     def take_sums(self) -> NDArray[np.float64]:
         """Since the last call: samples observed and occupied, and the sum and count of SNRs."""
-        sums, self._sums = self._sums, np.zeros_like(self._sums)
+        sums = np.hstack([self._occupancy.sums().T, self._snr_sums])
+        self._occupancy, self._snr_sums = Occupancy(len(sums)), np.zeros_like(self._snr_sums)
         return sums
-
-    def _rows_of(self, batch: DecisionBatch) -> NDArray[np.int64]:
-        key = batch.channels[0].name, len(batch.channels)
-        if key not in self._rows:
-            self._rows[key] = np.array([self._row[channel.name] for channel in batch.channels])
-        return self._rows[key]
 
 
 @kernel
@@ -59,7 +54,7 @@ def _add(
     rows: NDArray[np.int64],
     latest: NDArray[np.uint8],
     decisions: NDArray[np.int64],
-    sums: NDArray[np.float64],
+    snr_sums: NDArray[np.float64],
 ) -> int:
     classified = 0
     for frame in range(state.shape[0]):
@@ -69,12 +64,9 @@ def _add(
             decisions[row, now] += 1
             if now != _UNKNOWN:
                 known = new_samples[frame]
-                sums[row, OBSERVED] += known
-            if now == _OCCUPIED:
-                sums[row, OCCUPIED] += known
-                if np.isfinite(snr_db[frame, column]):
-                    sums[row, SNR_SUM] += snr_db[frame, column]
-                    sums[row, SNR_COUNT] += 1
+            if now == _OCCUPIED and np.isfinite(snr_db[frame, column]):
+                snr_sums[row, 0] += snr_db[frame, column]
+                snr_sums[row, 1] += 1
         classified += known
     return classified
 

@@ -7,7 +7,7 @@ see only a signal that is narrower than the channel.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +17,7 @@ from sensord.detectors.thresholds import Tail
 from sensord.dsp.covariance import BAND_VARIANCE, BANDS_TO_LAGS
 from sensord.dsp.wishart import complex_normal, gram, wishart_factors
 from sensord.frames import BANDS, LAGS, Floats, WhitenedFrames
-from sensord.interfaces import Scorer
+from sensord.interfaces import DetectorPlugin, Scorer
 
 Matrices = NDArray[np.complex128]
 Scores = NDArray[np.float64]
@@ -125,3 +125,8 @@ def _noise_tail(name: str, antennas: int, samples: int) -> Tail:
     else:
         matrices = gram(wishart_factors(rng, draws, antennas, samples)).astype(complex)
     return Tail.fit(STATISTICS[name](matrices) * samples**0.5)
+
+
+MAX_MIN_EIGENVALUE, COVARIANCE_ABSOLUTE_VALUE, HADAMARD, TOP_EIGENVALUE = (
+    DetectorPlugin(partial(MatrixDetector, name), ("average",)) for name in STATISTICS
+)

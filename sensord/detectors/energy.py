@@ -7,7 +7,7 @@ import numpy as np
 
 from sensord.detectors.averaging import Boxcar
 from sensord.frames import Floats, WhitenedFrames
-from sensord.interfaces import Scorer
+from sensord.interfaces import DetectorPlugin, Scorer
 
 
 @dataclass(frozen=True)
@@ -43,3 +43,6 @@ class _EnergyScorer(Scorer):
 
     def reset(self) -> None:
         self.boxcar.reset()
+
+
+ENERGY = DetectorPlugin(EnergyDetector, ("average",))

@@ -7,10 +7,12 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from sensord.frames import Samples
-from sensord.messages import Event, Status
+from sensord.frames import Findings, Samples
+from sensord.interfaces import Sink
+from sensord.messages import Composer, Event, Status
 
 STALE_S = 3.0
+RECENT_EVENTS = 50
 
 
 @dataclass
@@ -39,3 +41,15 @@ class Vitals:
             return f"processing has made no progress for {age_s:.0f} s"
         status = self.status
         return "" if status.healthy else status.summary
+
+
+class RecentEvents(Sink):
+    """Keeps ``vitals.events`` up to date, for the live page and the terminal."""
+
+    def __init__(self, vitals: Vitals) -> None:
+        self._vitals, self._composer = vitals, Composer(vitals.status.sensor)
+
+    def write(self, findings: Findings) -> None:
+        if findings.events:
+            ended = (event for event in self._composer.events(findings) if event.kind == "end")
+            self._vitals.events = (*self._vitals.events, *ended)[-RECENT_EVENTS:]

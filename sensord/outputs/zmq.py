@@ -1,7 +1,6 @@
 """Messages out on ZeroMQ. Sending never waits: a subscriber that falls behind loses messages."""
 
 import socket
-from collections.abc import Iterable, Sequence
 from itertools import compress, cycle
 from pathlib import Path
 
@@ -10,8 +9,9 @@ import zmq.backend
 
 from sensord import messages
 from sensord.errors import InputError
-from sensord.frames import Channel, DecisionBatch
-from sensord.messages import Composer, Event, Status
+from sensord.frames import ChannelGroup, DecisionBatch, Findings, StreamInfo
+from sensord.interfaces import Sink
+from sensord.messages import Composer, Status
 
 QUEUE_LIMIT = 30_000
 """Messages held for one subscriber: half a second at an AD9361's full rate, about 12 MB."""
@@ -32,7 +32,7 @@ class _AllowList:
         return key in self._keys
 
 
-class Publisher:
+class Publisher(Sink):
     """An XPUB socket, which shows the subscriptions, so that unwanted decisions cost nothing.
 
     With ``key_pair``, traffic is encrypted and only the ``allowed`` public keys can connect.
@@ -40,12 +40,14 @@ class Publisher:
 
     def __init__(
         self,
+        sensor: str,
         endpoint: str,
         key_pair: tuple[bytes, bytes] | None = None,
         allowed: frozenset[bytes] = frozenset(),
     ) -> None:
+        self._composer = Composer(sensor)
         self._subscriptions: set[bytes] = set()
-        self._wanted: dict[str, tuple[list[bool], list[bytes]]] = {}
+        self._wanted: dict[ChannelGroup, tuple[list[bool], list[bytes]]] = {}
         self._authenticator = None
         self._context = zmq.Context()
         self._socket = out = self._context.socket(zmq.XPUB)
@@ -72,27 +74,40 @@ class Publisher:
                 "Stop the program that has it, or set another endpoint under [zmq]"
             ) from None
 
-    def send_decisions(self, composer: Composer, batch: DecisionBatch, origin_ns: int) -> None:
-        wanted, topics = self._audience(batch.channels)
+    def begin(self, info: StreamInfo) -> None:
+        self._wanted.clear()  # it may bring new groups
+
+    def write(self, findings: Findings) -> None:
+        self._poll_subscriptions()
+        for batch in findings.decisions:
+            self._send_decisions(findings, batch)
+        if findings.events:
+            for event in self._composer.events(findings):
+                topic = messages.topic("event", event.channel)
+                self._socket.send_multipart([topic, messages.encode(event)])
+
+    def status(self, status: Status) -> None:
+        self._socket.send_multipart([messages.STATUS_TOPIC, messages.encode(status)])
+
+    def close(self) -> None:
+        self._socket.close()
+        if self._authenticator:
+            self._authenticator.stop()
+        self._context.term()
+
+    def _send_decisions(self, findings: Findings, batch: DecisionBatch) -> None:
+        wanted, topics = self._audience(batch.group)
         if not topics:
-            composer.skip(batch)
+            self._composer.skip(batch)
             return
-        decisions = compress(composer.decisions(batch, origin_ns), cycle(wanted))
+        decisions = compress(self._composer.decisions(findings, batch), cycle(wanted))
         out = self._socket
         for body, topic in zip(map(messages.encode, decisions), cycle(topics)):
             _send(out, topic, _MORE)
             _send(out, body)
 
-    def send_events(self, events: Iterable[Event]) -> None:
-        for event in events:
-            topic = messages.topic("event", event.channel)
-            self._socket.send_multipart([topic, messages.encode(event)])
-
-    def send_status(self, status: Status) -> None:
-        self._socket.send_multipart([messages.STATUS_TOPIC, messages.encode(status)])
-
-    def poll_subscriptions(self) -> None:
-        """Take note of who came and went. Call this before sending."""
+    def _poll_subscriptions(self) -> None:
+        """Take note of who came and went."""
         while self._socket.get(zmq.EVENTS) & 1:  # type: ignore[operator]
             notice = self._socket.recv()
             if notice.startswith(b"\x01"):
@@ -101,25 +116,14 @@ class Publisher:
                 self._subscriptions.discard(notice[1:])
             self._wanted.clear()
 
-    def forget_channels(self) -> None:
-        """The channel plan has changed."""
-        self._wanted.clear()
-
-    def close(self) -> None:
-        self._socket.close()
-        if self._authenticator:
-            self._authenticator.stop()
-        self._context.term()
-
-    def _audience(self, channels: Sequence[Channel]) -> tuple[list[bool], list[bytes]]:
+    def _audience(self, group: ChannelGroup) -> tuple[list[bool], list[bytes]]:
         """Which of these channels have a subscriber, and the topics of those that do."""
-        key = f"{len(channels)} from {channels[0].name}"
-        if key not in self._wanted:
+        if group not in self._wanted:
             prefixes = tuple(self._subscriptions)
-            topics = [messages.topic("decision", channel.name) for channel in channels]
+            topics = [messages.topic("decision", channel.name) for channel in group.channels]
             wanted = [topic.startswith(prefixes) for topic in topics]
-            self._wanted[key] = wanted, list(compress(topics, wanted))
-        return self._wanted[key]
+            self._wanted[group] = wanted, list(compress(topics, wanted))
+        return self._wanted[group]
 
 
 def _refuse_taken_path(endpoint: str) -> None:

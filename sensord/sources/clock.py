@@ -1,11 +1,32 @@
-"""Ties sample indices to the time of day, and measures the rate at which samples really come."""
+"""The time of day of sample 0, and the rate at which samples really come.
+
+Every other sample's time follows from its index, by `frames.sample_time_ns`.
+"""
 
 import math
 import time
+from pathlib import Path
 
-from sensord.frames import StreamInfo
+from sensord.frames import StreamInfo, sample_time_ns
 
 _PERIOD_S = 2.0
+
+
+def date_stream(info: StreamInfo, file: Path | None = None) -> int:
+    """The UTC time of sample 0 of a stream that is not live.
+
+    If it states none, it ended when its file was last modified, or with no file it starts now.
+    """
+    if info.start_time_ns is not None:
+        return info.start_time_ns
+    if file is None:
+        return time.time_ns()
+    return origin_at(info.total_samples or 0, info.sample_rate_hz, file.stat().st_mtime_ns)
+
+
+def origin_at(sample: int, sample_rate_hz: float, time_ns: int) -> int:
+    """The time of sample 0, given that of another."""
+    return time_ns - sample_time_ns(sample, sample_rate_hz, 0)
 
 
 class SampleClock:
@@ -16,7 +37,7 @@ class SampleClock:
 
     def __init__(self, info: StreamInfo) -> None:
         self._rate_hz = info.sample_rate_hz
-        self._fixed_origin_ns = None if info.live else info.start_time_ns or time.time_ns()
+        self._fixed_origin_ns = None if info.live else date_stream(info)
         self._period_end_s = -math.inf
         self._best = self._previous = (math.inf, 0.0, 0)
         """(the monotonic time of sample 0 that a block implies, its arrival, its end sample)"""

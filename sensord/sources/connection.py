@@ -8,14 +8,15 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
+from sensord.errors import EndOfStream
 from sensord.frames import IQBlock, StreamInfo
 from sensord.interfaces import Source
+from sensord.sources.reading import read_blocks
 
 log = logging.getLogger(__name__)
 
 MAX_BACKLOG_S = 1.0
 MAX_BACKLOG_BYTES = 256 << 20
-_READ_TIMEOUT_S = 0.2
 HANDOVER_S = 5.0
 
 
@@ -40,7 +41,7 @@ class Connection:
         self._blocks: deque[Arrival] = deque()
         self._bytes = 0
         self._news: StreamInfo | Exception | None = None
-        self._asked = self._cancelled = False
+        self._asked, self._cancelled = False, threading.Event()
         arguments = [open_source, after.thread if after else None]
         self.thread: threading.Thread = threading.Thread(
             target=self._run, args=arguments, name="reader", daemon=True
@@ -64,7 +65,7 @@ class Connection:
     def cancel(self) -> None:
         """Stop as soon as the driver returns."""
         with self._changed:
-            self._cancelled = True
+            self._cancelled.set()
             self._blocks.clear()
             self._changed.notify()
 
@@ -75,10 +76,9 @@ class Connection:
         try:
             source = open_source()
             self._announce(source.info)
-            while not self._cancelled:
-                block = source.read(_READ_TIMEOUT_S)
-                if block is not None:
-                    self._put(Arrival(block, time.monotonic()), source.info.live)
+            for block in read_blocks(source, self._cancelled):
+                self._put(Arrival(block, time.monotonic()), source.info.live)
+            raise EndOfStream
         except Exception as error:
             with self._changed:
                 self._news = error
@@ -94,7 +94,9 @@ class Connection:
         with self._changed:
             self._news = info
             self._changed.notify()
-            self._changed.wait_for(lambda: self._cancelled or (self._asked and not self._news))
+            self._changed.wait_for(
+                lambda: self._cancelled.is_set() or (self._asked and not self._news)
+            )
 
     def _put(self, arrival: Arrival, live: bool) -> None:
         blocks = self._blocks

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sensord.analysis.events import EventTracker
-from sensord.frames import Channel, DecisionBatch, State
+from sensord.frames import Channel, ChannelGroup, DecisionBatch, State, Tuning
 
 LEGEND = {
     "?": (State.UNKNOWN, np.nan, False),
@@ -18,16 +18,18 @@ LEGEND = {
 
 
 def track(*rows, cuts=(), hop=100):
-    channels = tuple(Channel(str(n), 0, 1, 100, hop) for n in range(len(rows)))
+    """The covariance of each window is its number."""
+    group = ChannelGroup.of([Channel(str(n), 0, 1, 100, hop) for n in range(len(rows))])
     cells = np.array([[LEGEND[mark] for mark in frame] for frame in zip(*rows, strict=True)])
-    tracker, events = EventTracker(channels), []
+    tracker, events = EventTracker(group, Tuning(0, 1), 1), []
     for frames in np.split(np.arange(len(cells)), cuts):
         state, snr_db, certain = cells[frames].transpose(2, 0, 1).astype(np.float32, order="C")
         timing = hop * frames, hop * frames + 100, np.full_like(frames, hop)
         values = state.astype(np.uint8), snr_db, snr_db, certain.astype(bool)
-        events += tracker.update(DecisionBatch(channels, *timing, *values))
-    events += tracker.interrupt()
-    assert tracker.interrupt() == []
+        matrices = np.ones((*state.shape, 1, 1), np.complex64) * frames[:, None, None, None]
+        events += tracker.update(DecisionBatch(group, *timing, *values), matrices.astype("c8"))
+    events += tracker.pause()
+    assert tracker.pause() == []
     return events
 
 
@@ -57,6 +59,22 @@ def test_edges(decisions, expected):
     ]
     ends = [(e.start_sample / 100, e.end_sample / 100, e.cut_short) for e in events[1::2]]
     assert ends == expected
+
+
+@pytest.mark.parametrize(
+    ("decisions", "windows", "ended_by"),
+    [
+        (".oSSo.....", [2, 3], "idle"),
+        (".oowoo.o.....", [1, 2, 3, 4, 5, 7], "idle"),
+        (".SS.....o.SS..S?", [10, 11, 14], "unknown"),
+        (".oooSSo", [1, 2, 3, 4, 5], "pause"),
+    ],
+)
+@pytest.mark.parametrize("cuts", [(), (2, 3, 5)])
+def test_the_covariance_is_summed_over_the_event_s_own_windows(decisions, windows, ended_by, cuts):
+    start, end = track(decisions, cuts=cuts)[-2:]
+    assert (end.windows, end.covariance.item()) == (len(windows), sum(windows))
+    assert (end.id, end.ended_by) == (start.id, ended_by)
 
 
 def test_snr_is_the_mean_power_of_the_occupied_windows():

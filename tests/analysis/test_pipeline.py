@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from sensord.analysis.pipeline import Pipeline
 from sensord.errors import InputError
 from sensord.frames import Channel, IQBlock, State, StreamInfo
-from sensord_models.catalog import DETECTORS, load_detector
+from sensord.plugins import detector_names, load_detector
 from tests.support.scenes import WINDOW, burst, outcome_of, pipeline_for, samples_of, states_of
 
 UNKNOWN, IDLE, OCCUPIED = State
@@ -41,7 +41,7 @@ def test_findings_do_not_depend_on_how_the_input_is_cut(troubled, plan, cuts):
     assert cut.events == whole.events != []
 
 
-@pytest.mark.parametrize("name", DETECTORS)
+@pytest.mark.parametrize("name", detector_names())
 def test_every_detector_finds_a_burst_after_the_warm_up(name):
     states = states_of(samples_of(3, 60, burst(30, 40)), detector=load_detector(name, 1e-5))
     assert states.tolist() == [UNKNOWN] * 8 + [IDLE] * 22 + [OCCUPIED] * 10 + [IDLE] * 20
@@ -104,7 +104,7 @@ def test_the_scale_of_the_samples_does_not_matter(scale):
 def test_the_latest_covariance_is_the_formula_s():
     samples, pipeline = samples_of(3, 2), pipeline_for(3)
     assert pipeline.covariance(0) is None
-    pipeline.process(IQBlock(samples, 0))
+    pipeline.push(IQBlock(samples, 0))
     expected = np.cov(samples[:, WINDOW:], bias=True)
     np.testing.assert_allclose(pipeline.covariance(0), expected, atol=1e-7)
 

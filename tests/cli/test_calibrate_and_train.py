@@ -9,9 +9,9 @@ from safetensors.numpy import save_file
 from sensord.dsp.calibration import Calibration
 from sensord.errors import InputError
 from sensord.frames import IQBlock, State, StreamInfo
+from sensord.plugins import load_detector
 from sensord.recording import Writer
 from sensord.sim import Emitter, Receiver, Traffic
-from sensord_models.catalog import load_detector
 from sensord_models.training import recipe
 from sensord_models.training.recorded import split
 from tests.support.command import sensord

@@ -5,7 +5,7 @@ import pytest
 from matplotlib.image import imread
 from scipy import stats
 
-from sensord_models.catalog import DETECTORS
+from sensord.plugins import detector_names
 from tests.support.command import sensord
 
 QUIET = '[source]\ndriver = "sim"\nantennas = 2\nreceiver = "ideal"\nsample_rate_hz = 1e6\n'
@@ -50,7 +50,7 @@ def test_a_scene_and_its_recording_are_scored_against_their_bursts_in_each_chann
     assert sensord("simulate take --config scene.toml") == 0
     for source in "take", "--config scene.toml --windows 100":
         rows = evaluate(f"{source} --channels 2")
-        assert [name for name, _ in rows] == list(DETECTORS)
+        assert [name for name, _ in rows] == detector_names()
         for row in rows.values():
             assert (row["bursts"], row["bursts_found"], row["detection"]) == (2, 2, 1)
             assert 196 <= row["occupied_windows"] <= 200

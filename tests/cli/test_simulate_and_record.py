@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 import sigmf
 
-from sensord.cli import sampling
 from sensord.config.settings import Config
 from sensord.errors import SourceError
 from sensord.frames import IQBlock, StreamInfo
 from sensord.recording import Reader, open_recording
 from sensord.sim import Simulator
+from sensord.sources import reading
 from sensord_drivers.sim import SimSettings
 from tests.support.command import sensord
 
@@ -106,7 +106,7 @@ def test_record_keeps_the_gaps_and_all_that_came_before_a_failure(
 ):
     radio, started_ns = Radio(failure), time.time_ns()
     monkeypatch.setattr(Config, "open_source", lambda _: radio)
-    monkeypatch.setattr(sampling, "_SILENCE_S", 0)
+    monkeypatch.setattr(reading, "_SILENCE_S", 0)
     assert sensord("record take") == 1
     printed, recording = capsys.readouterr(), open_recording(tmp_path / "take")
     assert failure in printed.err

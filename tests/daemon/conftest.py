@@ -7,27 +7,21 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from sensord.cli.assembly import build_pipeline
 from sensord.config.file import load_config
 from sensord.daemon.service import assemble
 from sensord.messages import Decision, Status
+from sensord.sensor import Sensor
 from sensord.sources.feed import Patience
 from tests.support.daemon import Client
 from tests.support.memory_radio import MemoryRadio
 
 
-class Sensor(Client):
+class InProcess(Client):
     def __init__(self):
         super().__init__()
         self.radio = MemoryRadio()
         self.before_block = lambda: None
         """Runs on the processing thread."""
-
-    def make_pipeline(self, info):
-        pipeline = build_pipeline(self.config, info)
-        process = pipeline.process
-        pipeline.process = lambda block: (self.before_block(), process(block))[1]
-        return pipeline
 
     def alive(self):
         return not self.outcome.done()
@@ -47,19 +41,19 @@ class Sensor(Client):
 
 
 @pytest.fixture
-def start(tmp_path, caplog):
-    """Return a function that starts a `Sensor`. Its keywords are those of `Patience`."""
+def start(tmp_path, caplog, monkeypatch):
+    """Return a function that starts the daemon. Its keywords are those of `Patience`."""
     caplog.set_level(logging.INFO, "sensord")
+    push = Sensor.push
 
     def start(fault=None, config="", **patience):
-        sensor, stop = Sensor(), threading.Event()
+        sensor, stop = InProcess(), threading.Event()
         stack.enter_context(sensor.subscriber)
         sensor.radio.fault = fault
+        monkeypatch.setattr(Sensor, "push", lambda *args: (sensor.before_block(), push(*args))[1])
         sensor.config = load_config(sensor.write_config(tmp_path, config))
         patience = Patience(**{"first_retry_s": 0.02, "last_retry_s": 0.16, **patience})
-        engine = stack.enter_context(
-            assemble(sensor.config, sensor.make_pipeline, sensor.radio.open, patience)
-        )
+        engine = stack.enter_context(assemble(sensor.config, sensor.radio.open, patience))
         engine.prepare(sensor.radio.info)
         sensor.outcome = stack.enter_context(ThreadPoolExecutor(1)).submit(engine.run, stop)
         stack.callback(sensor.radio.unstuck.set)

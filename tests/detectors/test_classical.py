@@ -10,10 +10,10 @@ from sensord.detectors.thresholds import Tail
 from sensord.dsp.wishart import gram, wishart_factors
 from sensord.errors import InputError
 from sensord.frames import State
-from sensord_models.catalog import DETECTORS, load_detector
+from sensord.plugins import detector_names, load_detector
 from tests.support.scenes import burst, samples_of, states_of
 
-CLASSICAL = DETECTORS[1:]
+CLASSICAL = detector_names()[1:]
 
 
 @pytest.fixture(scope="module", params=[1, 2, 5])

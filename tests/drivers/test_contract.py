@@ -13,13 +13,13 @@ import numpy as np
 import pytest
 
 from sensord.errors import EndOfStream, InputError, SourceError
-from sensord.plugins import GROUP, load_driver
+from sensord.plugins import DRIVERS, load_driver
 from tests.support.daemon import wait_until
 from tests.support.radios.base import CENTER_HZ
 from tests.support.radios.catalog import RADIOS
 from tests.support.radios.reading import assert_heard, opened, read_until, settings_for, take
 
-DRIVERS = sorted(distribution("sensord").entry_points.select(group=GROUP).names)
+DRIVERS = sorted(distribution("sensord").entry_points.select(group=DRIVERS).names)
 
 
 @pytest.fixture(autouse=True)

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pytest
 
-from sensord.cli.assembly import configured_channels
 from sensord.config.file import load_config
 
 PAGES = Path(__file__).parents[2] / "docs" / "radios"
@@ -18,7 +17,7 @@ def test_the_examples_are_valid_and_every_setting_is_listed(name, tmp_path):
     for example in re.findall(r"```toml\n(.*?)```", page, re.DOTALL):
         (path := tmp_path / "example.toml").write_text(example)
         config = load_config(path)
-        assert configured_channels(config, config.describe_source())
+        assert config.plan(config.describe_source())
         settings.update(config.source.__struct_fields__)
     table = page.split("| Setting |")[1].split("\n\n")[0]
     first_cells = "".join(re.findall(r"^\|[^|]*", table, re.MULTILINE))

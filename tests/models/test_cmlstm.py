@@ -9,9 +9,9 @@ from sensord.dsp.background import Background
 from sensord.dsp.wishart import complex_normal, gram, wishart_factors
 from sensord.errors import InputError
 from sensord.frames import BANDS, FIT, LAGS, State, WhitenedFrames
+from sensord.plugins import load_detector
 from sensord.sim import Emitter, Traffic
 from sensord_models import features
-from sensord_models.catalog import load_detector
 from sensord_models.cmlstm import Network
 from sensord_models.detector import CmLstm
 from sensord_models.training.draws import Component, draw_frames

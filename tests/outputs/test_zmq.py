@@ -14,18 +14,16 @@ from sensord.messages import Composer
 from sensord.outputs import zmq as publisher
 from sensord.outputs.zmq import Publisher
 from tests.support.daemon import free_port, wait_until
-from tests.support.findings import batch
+from tests.support.findings import batch, event, findings
 
 
 class Sensor:
     def __init__(self, *keys):
         self.endpoint = f"tcp://127.0.0.1:{free_port()}"
-        self.publisher = Publisher(self.endpoint, *keys)
-        self.composer = Composer("roof", "cm-lstm", 1e6)
+        self.publisher = Publisher("roof", self.endpoint, *keys)
 
     def send(self, windows=1, names=("a", "b")):
-        self.publisher.poll_subscriptions()
-        self.publisher.send_decisions(self.composer, batch([1] * windows * len(names), names), 0)
+        self.publisher.write(findings([batch([1] * windows * len(names), names)]))
 
     def join(self, subscriber, names=("a", "b")):
         """Return what the subscriber gets first, once its subscription has taken effect."""
@@ -54,8 +52,7 @@ def test_a_subscriber_gets_only_its_channels_and_kinds(sensor):
     names = ("a/b", "a", "ab")
     with Subscriber(sensor.endpoint, kinds="decision", channels="a") as subscriber:
         first = sensor.join(subscriber, names)
-        event = frames.Event(frames.Channel("a", 1e8, 1e4), "start", 0)
-        sensor.publisher.send_events([sensor.composer.event(event, 0)])
+        sensor.publisher.write(findings([], [event(frames.Channel("a", 1e8, 1e4), 0)]))
         sensor.send(50, names)
         received = [subscriber.receive(60) for _ in range(50)]
     assert [(d.channel, d.seq) for d in received] == [("a", first.seq + n) for n in range(1, 51)]
@@ -66,7 +63,7 @@ def test_decisions_that_nobody_wants_are_never_composed(sensor, monkeypatch):
     with Subscriber(sensor.endpoint) as subscriber:
         sensor.join(subscriber)
     composed = []
-    monkeypatch.setattr(sensor.composer, "decisions", lambda *_: composed.append(1) or [])
+    monkeypatch.setattr(Composer, "decisions", lambda *_: composed.append(1) or [])
     wait_until(lambda: composed.clear() or sensor.send() or not composed)
 
 
@@ -96,18 +93,18 @@ def test_a_subscriber_that_stays_stalled_is_cut_off(monkeypatch):
 
 def test_a_port_in_use_is_refused(sensor):
     with pytest.raises(InputError, match=r"zmq\.bind: cannot bind .* Address already in use"):
-        Publisher(sensor.endpoint)
+        Publisher("roof", sensor.endpoint)
 
 
 def test_an_ipc_path_never_replaces_a_file_or_a_live_sensor(tmp_path):
     (tmp_path / "notes").write_text("keep")
     with pytest.raises(InputError, match="a file of that name exists"):
-        Publisher(f"ipc://{tmp_path}/notes")
+        Publisher("roof", f"ipc://{tmp_path}/notes")
     assert (tmp_path / "notes").read_text() == "keep"
     endpoint = f"ipc://{tmp_path}/s"
-    with contextlib.closing(Publisher(endpoint)), pytest.raises(InputError, match="in use"):
-        Publisher(endpoint)
-    Publisher(endpoint).close()
+    with contextlib.closing(Publisher("roof", endpoint)), pytest.raises(InputError, match="in use"):
+        Publisher("roof", endpoint)
+    Publisher("roof", endpoint).close()
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,33 @@
 """Decisions made up for the tests of what carries them."""
 
+from functools import cache
+
 import numpy as np
 
-from sensord.frames import Channel, DecisionBatch, State
+from sensord.frames import (
+    Channel,
+    ChannelGroup,
+    DecisionBatch,
+    Findings,
+    State,
+    Transmission,
+    Tuning,
+)
 
 WINDOW = 1000
+TUNING = Tuning(1e8, 1e6)
+
+group_of = cache(ChannelGroup.of)
+
+
+def findings(batches=(), events=(), origin_ns=0, tuning=TUNING):
+    return Findings(tuning, [*batches], [*events], "cm-lstm", origin_ns)
+
+
+def event(channel, start, end=None, snr_db=None, tuning=TUNING):
+    """With no ``end``, the report of its start."""
+    place = channel.center_hz, channel.bandwidth_hz, start, channel
+    return Transmission(f"{channel.name}@{start}", tuning, *place, end, end and "idle", snr_db)
 
 
 def batch(states, names=("a", "b"), first_sample=0):
@@ -13,7 +36,7 @@ def batch(states, names=("a", "b"), first_sample=0):
     start = first_sample + WINDOW * np.arange(len(state))
     occupied = state == State.OCCUPIED
     return DecisionBatch(
-        channels=tuple(Channel(name, 1e8 + 1e4 * at, 1e4) for at, name in enumerate(names)),
+        group=group_of(tuple(Channel(name, 1e8 + 1e4 * at, 1e4) for at, name in enumerate(names))),
         start_sample=start,
         end_sample=start + WINDOW,
         new_samples=np.full(len(state), WINDOW),

@@ -5,10 +5,11 @@ from contextlib import closing
 
 import numpy as np
 
-from sensord.frames import Channel, DecisionBatch, Event, Findings, State, StreamInfo
+from sensord.frames import Channel, DecisionBatch, State, StreamInfo
 from sensord.outputs.history.ledger import SECOND_NS, Page, Run, Tally
 from sensord.outputs.history.sink import HistorySink
 from sensord.outputs.history.store import Store
+from tests.support.findings import event, findings, group_of
 
 MIDNIGHT_S = 1_772_409_600
 """Monday 2 March 2026, UTC."""
@@ -23,18 +24,22 @@ def batch(first_sample, lengths, state, channels=CHANNELS):
     new = np.array(lengths, np.int64)
     ends, state = first_sample + new.cumsum(), np.array(state, np.uint8)
     blank = np.zeros(state.shape, np.float32)
-    return DecisionBatch(channels, ends - new, ends, new, state, blank, blank, state == 2)
+    return DecisionBatch(group_of(channels), ends - new, ends, new, state, blank, blank, state == 2)
 
 
-def second(index):
+def found(batches=(), events=(), origin_ns=ORIGIN_NS):
+    return findings(batches, events, origin_ns, RADIO.tuning)
+
+
+def second(index, origin_ns=ORIGIN_NS):
     """One second, of whose first quarter the channel "low" is occupied by one event."""
     start = index * RATE
     states = [[State.OCCUPIED, State.IDLE], [State.IDLE, State.IDLE]]
     events = [
-        Event(CHANNELS[0], "start", start),
-        Event(CHANNELS[0], "end", start, start + 250, 9.5),
+        event(CHANNELS[0], start),
+        event(CHANNELS[0], start, start + 250, 9.5),
     ]
-    return Findings([batch(start, [250, 750], states)], events)
+    return found([batch(start, [250, 750], states)], events, origin_ns)
 
 
 def open_sink(path, info=RADIO, *, sensor="roof", driver="rtlsdr", flush_s=0.005, **options):
@@ -46,7 +51,7 @@ def open_sink(path, info=RADIO, *, sensor="roof", driver="rtlsdr", flush_s=0.005
 
 def feed(sink, seconds, origin_ns=ORIGIN_NS):
     for index in seconds:
-        sink.write(second(index), origin_ns)
+        sink.write(second(index, origin_ns))
 
 
 def write_minutes(
@@ -57,7 +62,7 @@ def write_minutes(
     starts = (start_s + 60 * np.arange(len(observed))) * SECOND_NS
     samples = (RATE * np.asarray(seconds, float) for seconds in (observed, occupied))
     tallies = [
-        Tally(run, channels, start_ns, start_ns + 60 * SECOND_NS, *sums)
+        Tally(run, group_of(channels), start_ns, start_ns + 60 * SECOND_NS, np.array(sums))
         for start_ns, *sums in zip(starts.tolist(), *samples, strict=True)
     ]
     with closing(Store(path, run)) as store:

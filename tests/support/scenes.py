@@ -7,8 +7,8 @@ import numpy as np
 from sensord.analysis.pipeline import Pipeline
 from sensord.config.plans import equal_channels, plan_channels
 from sensord.frames import DecisionBatch, IQBlock, StreamInfo
+from sensord.plugins import load_detector
 from sensord.sim import TEST_RECEIVER, Emitter, Scene, Simulator
-from sensord_models.catalog import load_detector
 
 WINDOW = 1024
 
@@ -42,7 +42,7 @@ class Outcome:
 def outcome_of(pipeline, blocks):
     """``blocks`` may be one array of samples."""
     blocks = [IQBlock(blocks, 0)] if isinstance(blocks, np.ndarray) else blocks
-    findings = [*map(pipeline.process, blocks), pipeline.interrupt()]
+    findings = [*map(pipeline.push, blocks), pipeline.pause()]
     return Outcome(
         [batch for part in findings for batch in part.decisions],
         [event for part in findings for event in part.events],

@@ -10,6 +10,7 @@ from sensord.errors import InputError
 from sensord.frames import Channel, Floats, IQBlock, State, StreamInfo
 from sensord.recording import Annotation, Reader, Recording
 from sensord.sim import Air, Burst, Emitter, Scene, Simulator, coverage
+from sensord.sources.reading import read_blocks
 
 IDLE_LABELS = frozenset({"idle", "noise", "quiet"})
 UNSCORED_LABELS = frozenset({"background", "ignore", "unknown"})
@@ -106,7 +107,7 @@ def from_scene(scene: Scene, total_samples: int) -> Material:
 def from_recording(recording: Recording) -> Material:
     """With no annotations, the whole recording is taken to be idle."""
     truth = Truth.from_annotations(recording.annotations)
-    return Material(Reader(recording).info, truth, lambda: Reader(recording))
+    return Material(Reader(recording).info, truth, lambda: read_blocks(Reader(recording)))
 
 
 def noise_rms(noise: Material) -> Floats:

@@ -1,21 +1,20 @@
-"""Feeding the same IQ to a pipeline for each detector."""
+"""Feeding the same IQ to a sensor for each detector."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sensord.analysis.pipeline import Pipeline
 from sensord.config.plans import window_samples
-from sensord.frames import Channel, DecisionBatch, Floats, State, StreamInfo
+from sensord.frames import Channel, DecisionBatch, Floats, State, StreamInfo, join_batches
+from sensord.interfaces import Analyser
 from sensord_models.evaluation.material import Indices, Material, Span, Truth
 
 WARM_UP_WINDOWS = 8
 
-Contestants = Mapping[str, Callable[[StreamInfo], Pipeline]]
-"""By name, how to build each detector's pipeline for a stream."""
+Contestants = Mapping[str, Callable[[StreamInfo], Analyser]]
+"""By name, how to build each detector's sensor for a stream."""
 
 
 @dataclass(frozen=True)
@@ -40,28 +39,22 @@ def run(
     """Return each detector's traces: one for each channel of each material."""
     traces: dict[str, list[Trace]] = {name: [] for name in contestants}
     for material in materials:
-        pipelines = {name: build(material.info) for name, build in contestants.items()}
+        sensors = {name: build(material.info) for name, build in contestants.items()}
         batches: dict[str, list[DecisionBatch]] = {name: [] for name in contestants}
         for block in material.blocks():
-            for name, pipeline in pipelines.items():
-                batches[name] += pipeline.process(block).decisions
+            for name, sensor in sensors.items():
+                batches[name] += sensor.push(block).decisions
             advance(block.samples.shape[1])
-        for name, pipeline in pipelines.items():
-            traces[name] += _traces(batches.pop(name) + pipeline.interrupt().decisions, material)
+        for name, sensor in sensors.items():
+            traces[name] += _traces(batches.pop(name) + sensor.pause().decisions, material)
     return traces
 
 
 def _traces(batches: list[DecisionBatch], material: Material) -> list[Trace]:
-    banks: dict[str, list[DecisionBatch]] = defaultdict(list)
-    for batch in batches:
-        banks[batch.channels[0].name].append(batch)
     traces = []
-    for bank in banks.values():
-        start, end, state, score = (
-            np.concatenate([getattr(batch, name) for batch in bank])
-            for name in ("start_sample", "end_sample", "state", "score")
-        )
-        for index, channel in enumerate(bank[0].channels):
+    for batch in join_batches(batches):
+        start, end, state, score = batch.start_sample, batch.end_sample, batch.state, batch.score
+        for index, channel in enumerate(batch.channels):
             window = window_samples(channel, material.info)
             truth, bursts = _score(material.truth, channel, start, end, WARM_UP_WINDOWS * window)
             traces.append(Trace(start, end, state[:, index], score[:, index], truth, bursts))

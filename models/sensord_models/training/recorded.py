@@ -1,4 +1,4 @@
-"""Training streams from a user's recordings, taken through the daemon's own pipeline."""
+"""Training streams from a user's recordings, taken through the daemon's own sensor."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -7,9 +7,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from sensord.analysis.pipeline import Pipeline
 from sensord.frames import Floats, State, StreamInfo, WhitenedFrames
 from sensord.interfaces import Detector, Scorer
+from sensord.sensor import Sensor
 from sensord_models.evaluation.material import Material
 from sensord_models.evaluation.runner import run
 from sensord_models.features import FEATURES, Features
@@ -21,7 +21,7 @@ MAX_WINDOWS = 2_000_000
 _HELD_OUT = 0.3
 
 Item = TypeVar("Item")
-Build = Callable[[StreamInfo, Detector], Pipeline]
+Build = Callable[[StreamInfo, Detector], Sensor]
 
 
 def split(recordings: Sequence[Item], seed: int) -> tuple[list[Item], list[Item]]:

@@ -11,10 +11,18 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
-from sensord.dsp.jit import vector_kernel
-from sensord.frames import Channel, DecisionBatch, Event, Findings, State, StreamInfo
+from sensord.analysis.occupancy import Sums, add_occupancy
+from sensord.frames import (
+    Channel,
+    ChannelGroup,
+    DecisionBatch,
+    Findings,
+    State,
+    StreamInfo,
+    Transmission,
+    sample_time_ns,
+)
 
 SECOND_NS = 1_000_000_000
 
@@ -25,7 +33,6 @@ SLEW_NS = 500_000
 
 CAPACITY_BYTES = 32_000_000
 _TALLY_BYTES, _CHANNEL_BYTES, _EVENT_BYTES = 600, 16, 300
-_UNKNOWN, _OCCUPIED = int(State.UNKNOWN), int(State.OCCUPIED)
 
 Kind = Literal["radio", "recording", "simulated"]
 
@@ -71,11 +78,10 @@ class Tally:
     """Input samples that one bank's channels saw within one second."""
 
     run: Run
-    channels: tuple[Channel, ...]
+    group: ChannelGroup
     start_ns: int
     end_ns: int
-    observed: NDArray[np.float64]
-    occupied: NDArray[np.float64]
+    sums: Sums
 
 
 @dataclass(slots=True)
@@ -98,7 +104,7 @@ class Page:
     """What is stored in one transaction."""
 
     tallies: list[Tally]
-    transmissions: list[EventRow]
+    events: list[EventRow]
 
 
 class Ledger:
@@ -111,7 +117,7 @@ class Ledger:
         self._anchored = False
         self._slewed_at = 0
         self._position = 0
-        self._tallies: dict[tuple[Run, str, int, int], Tally] = {}
+        self._tallies: dict[tuple[Run, ChannelGroup, int], Tally] = {}
         self._open: dict[str, EventRow] = {}
         self._ended: list[EventRow] = []
 
@@ -124,13 +130,14 @@ class Ledger:
         if run.info != self.run.info:
             self.run, self._anchored = run, False
 
-    def add(self, findings: Findings, origin_ns: int) -> None:
-        if not (findings.decisions or findings.events):
+    def add(self, findings: Findings) -> None:
+        # A decision that spans no samples is dated by when it was made, and must not move the run.
+        batches = [b for b in findings.decisions if len(b.state) and b.new_samples.item(-1)]
+        if not (batches or findings.events):
             return
-        self._follow_clock(origin_ns)
-        for batch in findings.decisions:
-            if len(batch.state):
-                self._add_batch(batch)
+        self._follow_clock(findings.origin_ns)
+        for batch in batches:
+            self._add_batch(batch)
         for event in findings.events:
             self._add_event(event)
 
@@ -141,7 +148,7 @@ class Ledger:
         for ongoing in self._open.values():
             duration_us = self._duration_us(ongoing, self._position)
             if duration_us != ongoing.counted_us:
-                page.transmissions.append(replace(ongoing, duration_us=duration_us))
+                page.events.append(replace(ongoing, duration_us=duration_us))
                 ongoing.counted_us = duration_us
         return page
 
@@ -158,7 +165,7 @@ class Ledger:
             self._slewed_at = self._position
 
     def _time_ns(self, sample: int) -> int:
-        return self._origin_ns + round(sample * SECOND_NS / self.run.info.sample_rate_hz)
+        return sample_time_ns(sample, self.run.info.sample_rate_hz, self._origin_ns)
 
     def _next_second(self, sample: int) -> int:
         """The first sample of the second after the one that ``sample`` lies in."""
@@ -173,7 +180,7 @@ class Ledger:
             self._count(batch, first, last)
             return
         # A gap may span days. Its last second is enough to show how far the run reached.
-        known = (batch.state != _UNKNOWN).any(axis=1)
+        known = (batch.state != State.UNKNOWN).any(axis=1)
         starts = ends - np.where(known, new, np.minimum(new, int(self.run.info.sample_rate_hz)))
         while first < last:
             first = max(first, int(starts[np.searchsorted(ends, first, side="right")]))
@@ -182,62 +189,32 @@ class Ledger:
             first = stop
 
     def _count(self, batch: DecisionBatch, first: int, stop: int) -> None:
-        channels, start_ns = batch.channels, self._time_ns(first)
-        key = self.run, channels[0].name, len(channels), start_ns // SECOND_NS
+        group, start_ns = batch.group, self._time_ns(first)
+        key = self.run, group, start_ns // SECOND_NS
         tally = self._tallies.get(key)
         if tally is None:
             if self.full:
                 return
-            self.size_bytes += _TALLY_BYTES + _CHANNEL_BYTES * len(channels)
-            zeros = np.zeros(len(channels))
-            tally = Tally(self.run, channels, start_ns, start_ns, zeros, zeros.copy())
+            self.size_bytes += _TALLY_BYTES + _CHANNEL_BYTES * len(group.channels)
+            tally = Tally(self.run, group, start_ns, start_ns, np.zeros((2, len(group.channels))))
             self._tallies[key] = tally
         tally.end_ns = self._time_ns(stop)
-        ends, new, state = batch.end_sample, batch.new_samples, batch.state
-        if not state.shape == (len(ends), len(channels)) == (len(new), len(channels)):
-            raise ValueError(f"decisions of shape {state.shape} do not match their batch")
-        ends, new, state = map(np.ascontiguousarray, (ends, new, state))
-        _add_samples(ends, new, state, first, stop, tally.observed, tally.occupied)
+        add_occupancy(tally.sums, batch, first, stop)
 
-    def _add_event(self, event: Event) -> None:
-        name, start = event.channel.name, event.start_sample
-        transmission = self._open.pop(name, None) or EventRow(
-            self.run, event.channel, start, self._time_ns(start)
+    def _add_event(self, event: Transmission) -> None:
+        assert event.channel is not None
+        row = self._open.pop(event.id, None) or EventRow(
+            self.run, event.channel, event.start_sample, self._time_ns(event.start_sample)
         )
         if event.end_sample is None:
-            self._open[name] = transmission
+            self._open[event.id] = row
         elif not self.full:
             self.size_bytes += _EVENT_BYTES
-            transmission.duration_us = self._duration_us(transmission, event.end_sample)
-            transmission.snr_db, transmission.cut_short = event.snr_db, event.cut_short
-            self._ended.append(transmission)
+            row.duration_us = self._duration_us(row, event.end_sample)
+            row.snr_db, row.cut_short = event.snr_db, event.cut_short
+            self._ended.append(row)
 
     @staticmethod
-    def _duration_us(transmission: EventRow, end_sample: int) -> int:
-        samples = end_sample - transmission.start_sample
-        return round(samples * 1e6 / transmission.run.info.sample_rate_hz)
-
-
-def compile_kernel() -> None:
-    """Compile now, rather than while a radio's samples pile up."""
-    samples, sums = np.zeros(0, np.int64), np.zeros(0)
-    _add_samples(samples, samples, np.zeros((0, 0), np.uint8), 0, 0, sums, sums)
-
-
-@vector_kernel
-def _add_samples(
-    ends: NDArray[np.int64],
-    new: NDArray[np.int64],
-    state: NDArray[np.uint8],
-    first: int,
-    stop: int,
-    observed: NDArray[np.float64],
-    occupied: NDArray[np.float64],
-) -> None:
-    """Add, by channel, those new samples of each frame that lie from ``first`` up to ``stop``."""
-    for frame in range(ends.size):
-        samples = min(ends[frame], stop) - max(ends[frame] - new[frame], first)
-        if samples > 0:
-            for channel in range(observed.size):
-                observed[channel] += samples * (state[frame, channel] != _UNKNOWN)
-                occupied[channel] += samples * (state[frame, channel] == _OCCUPIED)
+    def _duration_us(row: EventRow, end_sample: int) -> int:
+        samples = end_sample - row.start_sample
+        return round(samples * 1e6 / row.run.info.sample_rate_hz)

@@ -4,18 +4,21 @@ import logging
 import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
 from sensord.errors import InputError
 from sensord.frames import Findings, StreamInfo
-from sensord.outputs.history.ledger import CAPACITY_BYTES, SECOND_NS, Ledger, Run, on_record
+from sensord.interfaces import Sink
+from sensord.outputs.history.ledger import CAPACITY_BYTES, Ledger, Run, on_record
 from sensord.outputs.history.store import Store
+from sensord.sources.clock import date_stream
 
 log = logging.getLogger(__name__)
 
 
-class RecordingHistory:
+class RecordingHistory(Sink):
     """Adds a recording to a database, second by second, less any time that it already covers.
 
     A recording that states no time is taken to have ended when its file was last modified.
@@ -30,12 +33,9 @@ class RecordingHistory:
         settings: Mapping[str, object],
     ) -> None:
         self._path, self._name = path, name
+        self._origin_ns = date_stream(info, recording)
         if info.start_time_ns is None:
-            length_ns = round((info.total_samples or 0) / info.sample_rate_hz * SECOND_NS)
-            self._origin_ns = recording.stat().st_mtime_ns - length_ns
             settings = {**settings, "time_from": "file modification time"}
-        else:
-            self._origin_ns = info.start_time_ns
         run = Run.describe(name, "file", info, on_record(settings), resolution_s=1)
         self._ledger = Ledger(run)
         self._overlap_s = 0.0
@@ -43,7 +43,7 @@ class RecordingHistory:
             self._store = Store(path, run)
 
     def write(self, findings: Findings) -> None:
-        self._ledger.add(findings, self._origin_ns)
+        self._ledger.add(replace(findings, origin_ns=self._origin_ns))
         if self._ledger.size_bytes > CAPACITY_BYTES // 8:
             self._flush()
 
@@ -51,9 +51,14 @@ class RecordingHistory:
         return self
 
     def __exit__(self, failure: object, *_: object) -> None:
+        if failure is None:
+            self.close()
+        else:
+            self._store.close()
+
+    def close(self) -> None:
         try:
-            if failure is None:
-                self._flush()
+            self._flush()
         finally:
             self._store.close()
         if self._overlap_s:

@@ -12,8 +12,10 @@ from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
+from sensord.analysis.occupancy import compile_kernel
 from sensord.errors import InputError
 from sensord.frames import Findings, StreamInfo
+from sensord.interfaces import Sink
 from sensord.outputs.history import pruning, schema
 from sensord.outputs.history.ledger import (
     CLOCK_STEP_NS,
@@ -22,7 +24,6 @@ from sensord.outputs.history.ledger import (
     Ledger,
     Page,
     Run,
-    compile_kernel,
     on_record,
 )
 from sensord.outputs.history.store import Store
@@ -54,8 +55,8 @@ def _clock_offset_ns() -> int:
     return time.time_ns() - time.monotonic_ns()
 
 
-class HistorySink:
-    """A Sink. No fault of the disk, the database or the clock reaches its caller.
+class HistorySink(Sink):
+    """No fault of the disk, the database or the clock reaches its caller.
 
     ``problem`` says why nothing is being stored, and is empty while all is well. ``failures``
     counts the steps of the clock, and the flushes that met each of the other ``CAUSES``.
@@ -101,10 +102,10 @@ class HistorySink:
             self._ledger.begin(run)
         self._wake.set()  # so that a file that cannot be used is reported at once
 
-    def write(self, findings: Findings, origin_ns: int) -> None:
+    def write(self, findings: Findings) -> None:
         with self._lock:
             if self._ledger:
-                self._ledger.add(findings, origin_ns)
+                self._ledger.add(findings)
 
     def close(self) -> None:
         """Store what is left. A disk that hangs does not hold up the exit for long."""

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from sensord.errors import InputError
-from sensord.frames import Channel
+from sensord.frames import Channel, ChannelGroup
 from sensord.outputs.history import schema
 from sensord.outputs.history.ledger import SECOND_NS, EventRow, Page, Run, Tally
 
@@ -70,8 +70,8 @@ class Store:
         runs: dict[Run, Page] = defaultdict(lambda: Page([], []))
         for tally in page.tallies:
             runs[tally.run].tallies.append(tally)
-        for transmission in page.transmissions:
-            runs[transmission.run].transmissions.append(transmission)
+        for event in page.events:
+            runs[event.run].events.append(event)
         with self.transaction():
             return sum(self._write_run(run, part) for run, part in runs.items())
 
@@ -92,7 +92,7 @@ class Store:
         self._cleanup.close()
 
     def _write_run(self, run: Run, page: Page) -> float:
-        starts = [item.start_ns for items in (page.tallies, page.transmissions) for item in items]
+        starts = [item.start_ns for items in (page.tallies, page.events) for item in items]
         taken = self.db.execute(
             "SELECT start_ns + :slack, end_ns - :slack FROM runs"
             " WHERE end_ns > :first AND start_ns < :last AND token != :token"
@@ -111,18 +111,18 @@ class Store:
             return not any(start_ns < high and end_ns > low for low, high in taken)
 
         fresh = []
-        repeated_ns: dict[str, int] = defaultdict(int)
+        repeated_ns: dict[ChannelGroup, int] = defaultdict(int)
         for tally in page.tallies:
             if is_free(tally.start_ns, tally.end_ns):
                 fresh.append(tally)
             else:
-                repeated_ns[tally.channels[0].name] += tally.end_ns - tally.start_ns
+                repeated_ns[tally.group] += tally.end_ns - tally.start_ns
         if fresh:
             self._extend_run(run, min(t.start_ns for t in fresh), max(t.end_ns for t in fresh))
         row = self.db.execute("SELECT id FROM runs WHERE token = ?", (run.token,)).fetchone()
         if row:
             self._add_tallies(row[0], run, fresh)
-            events = [e for e in page.transmissions if is_free(e.start_ns, e.start_ns)]
+            events = [e for e in page.events if is_free(e.start_ns, e.start_ns)]
             self._add_events(row[0], run, events)
         return max(repeated_ns.values(), default=0) / SECOND_NS
 
@@ -137,14 +137,13 @@ class Store:
         )
 
     def _add_tallies(self, run_id: int, run: Run, tallies: list[Tally]) -> None:
-        slots: dict[tuple[int, str, int], list[Tally]] = defaultdict(list)
+        slots: dict[tuple[int, ChannelGroup], list[Tally]] = defaultdict(list)
         for tally in tallies:
-            bank = tally.channels[0].name, len(tally.channels)
-            slots[_slot(run, tally.start_ns), *bank].append(tally)
-        for (start_s, *_), parts in slots.items():
-            samples = np.sum([(part.observed, part.occupied) for part in parts], axis=0)
+            slots[_slot(run, tally.start_ns), tally.group].append(tally)
+        for (start_s, group), parts in slots.items():
+            samples = np.sum([part.sums for part in parts], axis=0)
             micros = np.rint(samples * 1e6 / run.info.sample_rate_hz).astype(np.int64).tolist()
-            channels = [self._channel_id(channel) for channel in parts[0].channels]
+            channels = [self._channel_id(channel) for channel in group.channels]
             self.db.executemany(
                 "INSERT INTO occupancy (run, start_s, channel, observed_us, occupied_us)"
                 " VALUES (?, ?, ?, ?, ?) ON CONFLICT (run, start_s, channel) DO UPDATE"

@@ -7,8 +7,8 @@ from sensord.analysis.pipeline import Pipeline
 from sensord.config.plans import plan_channels
 from sensord.errors import InputError
 from sensord.frames import State
+from sensord.plugins import load_detector
 from sensord.sim import TEST_RECEIVER, Emitter, Scene, Traffic
-from sensord_models.catalog import load_detector
 from sensord_models.evaluation.material import from_scene
 from sensord_models.evaluation.measures import measure
 from sensord_models.evaluation.runner import run

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from sensord.cli.assembly import build_pipeline
 from sensord.config.file import load_config
 from sensord.config.plans import equal_channels
 from sensord.frames import State
 from sensord.report.figures import read_report
+from sensord.sensor import Sensor
 from sensord.sim import TEST_RECEIVER, Emitter, Scene, Simulator, Traffic, coverage
 from tests.support.history import ORIGIN_NS, open_sink
 
@@ -47,13 +47,14 @@ def survey(path, antennas, seed):
     simulator, judged = Simulator(scene), {}
     for first, end in RUNS:
         simulator.read(first - simulator.position)
-        pipeline = build_pipeline(config, scene.info)
+        sensor = Sensor(scene.info, config)
+        sensor.origin_ns = ORIGIN_NS + first * 10**9 // RATE
         with open_sink(path, scene.info, driver="sim", flush_s=0.2) as sink:
             for block in simulator.blocks(end, BLOCK):
                 if block.first_sample in GAP:
                     continue
-                findings = pipeline.process(replace(block, first_sample=block.first_sample - first))
-                sink.write(findings, ORIGIN_NS + first * 10**9 // RATE)
+                findings = sensor.push(replace(block, first_sample=block.first_sample - first))
+                sink.write(findings)
                 for batch in findings.decisions:
                     spans = first + np.c_[batch.start_sample, batch.end_sample]
                     for channel, state in zip(batch.channels, batch.state.T, strict=True):

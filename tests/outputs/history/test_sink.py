@@ -10,12 +10,12 @@ from dataclasses import replace
 
 import pytest
 
-from sensord.frames import Event, Findings
 from sensord.outputs.history import ledger, store
 from sensord.outputs.history.ledger import SECOND_NS
 from sensord.outputs.history.sink import default_path
 from sensord.report.figures import read_report
 from tests.support.daemon import wait_until
+from tests.support.findings import event
 from tests.support.history import (
     CHANNELS,
     ORIGIN_NS,
@@ -23,6 +23,7 @@ from tests.support.history import (
     RATE,
     batch,
     feed,
+    found,
     open_sink,
     query,
     totals,
@@ -61,11 +62,11 @@ def test_time_events_and_settings_are_stored_in_one_plain_file(path):
 def test_an_event_that_spans_many_flushes_counts_once(path):
     with open_sink(path) as sink:
         for index in range(3):
-            events = [] if index else [Event(CHANNELS[0], "start", 0)]
-            sink.write(Findings([batch(index * RATE, [RATE], [[2, 1]])], events), ORIGIN_NS)
+            events = [] if index else [event(CHANNELS[0], 0)]
+            sink.write(found([batch(index * RATE, [RATE], [[2, 1]])], events))
             wait_for_seconds(path, index + 1)
         assert query(path, "SELECT duration_us, cut_short FROM events") == [(3_000_000, 1)]
-        sink.write(Findings([], [Event(CHANNELS[0], "end", 0, 2900, 1.0)]), ORIGIN_NS)
+        sink.write(found([], [event(CHANNELS[0], 0, 2900, 1.0)]))
     assert query(path, "SELECT duration_us, cut_short FROM events") == [(2_900_000, 0)]
     assert query(path, "SELECT sum(events), sum(event_us) FROM occupancy") == [(1, 2_900_000)]
 

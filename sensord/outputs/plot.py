@@ -1,9 +1,10 @@
-"""The picture that ``sensord detect --plot`` draws: a spectrogram, its events, and the decisions.
+"""The picture of a recording: a spectrogram, its events, and the decisions.
 
 Everything is summed into a fixed number of columns as it arrives, so memory does not grow.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -15,36 +16,45 @@ from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
+from sensord.analysis.occupancy import Occupancy
 from sensord.errors import InputError
 from sensord.frames import Channel, DecisionBatch, Findings, IQBlock, State, StreamInfo
+from sensord.interfaces import Sink
 
 _FORMATS = (".png", ".svg", ".pdf")
 _COLUMNS = 1200
 _BINS = 256
+_DPI = 140
 _MOST_ANTENNAS = 4
 _MOST_NAMES = 24
 _COLOURS = {State.OCCUPIED: "#e8590c", State.IDLE: "#f8f9fa", State.UNKNOWN: "#868e96"}
 
 
-class Plot:
-    def __init__(self, path: Path, info: StreamInfo, channels: Sequence[Channel]) -> None:
-        if path.suffix.lower() not in _FORMATS:
-            raise InputError(f"--plot {path}: end the name with {', '.join(_FORMATS)}")
-        self._path, self._info = path, info
-        self._channels = sorted(channels, key=lambda channel: channel.center_hz)
-        self._rows = {channel.name: row for row, channel in enumerate(self._channels)}
+def check_name(path: Path) -> None:
+    if path.suffix.lower() not in _FORMATS:
+        raise InputError(f"cannot draw {path}: end the name with {', '.join(_FORMATS)}")
+
+
+class Plot(Sink):
+    """For a stream whose length is known."""
+
+    def __init__(self, info: StreamInfo, channels: Sequence[Channel]) -> None:
+        self._info = info
+        self._order = np.argsort([channel.center_hz for channel in channels], kind="stable")
+        self._channels = [channels[row] for row in self._order]
+        self._rows = {channel: row for row, channel in enumerate(self._channels)}
         self._total = info.total_samples or 1
         self._step = _BINS * -(-self._total // (_BINS * _COLUMNS))
         columns = -(-self._total // self._step)
         self._edges = np.minimum(np.arange(columns + 1) * self._step, self._total)
         self._power = np.zeros((columns, _BINS))
         self._spectra = np.zeros(columns)
-        self._observed = np.zeros((columns, len(channels)))
-        self._occupied = np.zeros((columns, len(channels)))
+        spans = pairwise(self._edges.tolist())
+        self._occupancy = [Occupancy(len(channels), first, stop) for first, stop in spans]
         self._in_event = np.zeros((columns, len(channels)), bool)
         self._taper = np.hanning(_BINS).astype(np.float32) / np.float32(_BINS / 2)
 
-    def add_samples(self, block: IQBlock) -> None:
+    def samples(self, block: IQBlock) -> None:
         count = block.samples.shape[1] // _BINS
         if not count:
             return
@@ -57,29 +67,26 @@ class Plot:
         self._power[columns] += np.add.reduceat(power[usable], firsts)
         self._spectra[columns] += counts
 
-    def add_findings(self, findings: Findings) -> None:
+    def write(self, findings: Findings) -> None:
         for batch in findings.decisions:
             if len(batch.state):
                 self._add_decisions(batch)
         for event in findings.events:
-            if event.end_sample is not None:
+            if event.channel and event.end_sample is not None:
                 span = slice(event.start_sample // self._step, -(-event.end_sample // self._step))
-                self._in_event[span, self._rows[event.channel.name]] = True
+                self._in_event[span, self._rows[event.channel]] = True
 
     def _add_decisions(self, batch: DecisionBatch) -> None:
         """Share each frame's new samples out among the columns that they fall in."""
-        starts = batch.end_sample - batch.new_samples
-        first, last = starts[0] // self._step, -(-batch.end_sample[-1] // self._step)
-        edges = self._edges[first : last + 1, np.newaxis]
-        overlap = np.diff(np.clip(edges, starts, batch.end_sample), axis=0)
-        rows = [self._rows[channel.name] for channel in batch.channels]
-        self._observed[first:last, rows] += overlap @ (batch.state != State.UNKNOWN)
-        self._occupied[first:last, rows] += overlap @ (batch.state == State.OCCUPIED)
+        start = batch.end_sample[0] - batch.new_samples[0]
+        first, last = start // self._step, -(-batch.end_sample[-1] // self._step)
+        for column in self._occupancy[first:last]:
+            column.add(batch)
 
-    def save(self, title: str) -> None:
+    def draw(self, title: str, new_figure: Callable[..., Figure] = Figure) -> Figure:
         with rc_context({"text.parse_math": False, "font.size": 10}):
             strip = min(0.25 + 0.2 * len(self._channels), 4.0)
-            figure = Figure(figsize=(12, 5.5 + strip), dpi=140, layout="constrained")
+            figure = new_figure(figsize=(12, 5.5 + strip), layout="constrained")
             above, below = figure.subplots(2, sharex=True, height_ratios=[4.5, strip])
             self._draw_spectrogram(above)
             self._draw_decisions(below)
@@ -87,10 +94,16 @@ class Plot:
             keys = [Patch(facecolor="none", edgecolor=_COLOURS[State.OCCUPIED], label="event")]
             keys += [Patch(fc=c, ec="0.4", label=s.name.lower()) for s, c in _COLOURS.items()]
             figure.legend(handles=keys, loc="outside lower center", ncols=4, frameon=False)
-            try:
-                figure.savefig(self._path)
-            except OSError as error:
-                raise InputError(f"--plot {self._path}: {error.strerror}: name another") from None
+        return figure
+
+    def save(self, path: Path, title: str) -> Figure:
+        check_name(path)
+        figure = self.draw(title)
+        try:
+            figure.savefig(path, dpi=_DPI)
+        except OSError as error:
+            raise InputError(f"cannot write {path}: {error.strerror}: name another") from None
+        return figure
 
     def _draw_spectrogram(self, axes: Axes) -> None:
         center, rate = self._info.center_hz, self._info.sample_rate_hz
@@ -131,7 +144,8 @@ class Plot:
     def _draw_decisions(self, axes: Axes) -> None:
         """Each column blends the colours of the states by their shares of its time."""
         widths = np.diff(self._edges)[:, np.newaxis]
-        observed, occupied = self._observed / widths, self._occupied / widths
+        sums = np.stack([column.sums()[:, self._order] for column in self._occupancy], axis=1)
+        observed, occupied = sums / widths
         shares = np.stack([occupied, observed - occupied, 1 - observed], axis=-1)
         pixels = shares.swapaxes(0, 1) @ [to_rgb(colour) for colour in _COLOURS.values()]
         rate, count = self._info.sample_rate_hz, len(self._channels)
@@ -140,5 +154,5 @@ class Plot:
             pixels.clip(0, 1), extent=extent, origin="lower", aspect="auto", interpolation="nearest"
         )
         named = range(0, count, -(-count // _MOST_NAMES))
-        axes.set_yticks(named, [self._channels[row].name for row in named])
+        axes.set_yticks(named, [self._channels[row].name for row in named], parse_math=False)
         axes.set(xlim=(0, self._total / rate), xlabel="Time (s)")

@@ -4,13 +4,14 @@ import io
 import math
 from dataclasses import dataclass
 
-import numpy as np
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from sensord.analysis.pipeline import Pipeline
-from sensord.frames import Event, Findings, State
+from sensord.analysis.occupancy import Occupancy
+from sensord.frames import Findings, Transmission
+from sensord.interfaces import Sink
+from sensord.sensor import Sensor
 from sensord.units import format_hz
 
 _LISTED_EVENTS = 10
@@ -25,37 +26,34 @@ class _EventTotals:
     """The sum of each event's power ratio times its length."""
 
 
-class Summary:
+class Summary(Sink):
     """Totals by channel, and the first few events."""
 
-    def __init__(self, pipeline: Pipeline) -> None:
-        self._pipeline = pipeline
-        self._rows = {channel.name: row for row, channel in enumerate(pipeline.channels)}
-        self._observed = np.zeros(len(self._rows), np.int64)
-        self._occupied = np.zeros(len(self._rows), np.int64)
+    def __init__(self, sensor: Sensor) -> None:
+        self._sensor = sensor
+        self._rows = {channel: row for row, channel in enumerate(sensor.channels)}
+        self._occupancy = Occupancy(len(self._rows))
         self._totals = [_EventTotals() for _ in self._rows]
-        self._first: list[Event] = []
+        self._first: list[tuple[str, Transmission]] = []
 
-    def add(self, findings: Findings) -> None:
+    def write(self, findings: Findings) -> None:
         for batch in findings.decisions:
-            rows = [self._rows[channel.name] for channel in batch.channels]
-            self._observed[rows] += batch.new_samples @ (batch.state != State.UNKNOWN)
-            self._occupied[rows] += batch.new_samples @ (batch.state == State.OCCUPIED)
+            self._occupancy.add(batch)
         for event in findings.events:
-            if event.end_sample is None:
+            if event.end_sample is None or event.channel is None:
                 continue
-            totals = self._totals[self._rows[event.channel.name]]
+            totals = self._totals[self._rows[event.channel]]
             length = event.end_sample - event.start_sample
             totals.count += 1
             totals.samples += length
             totals.longest = max(totals.longest, length)
             totals.snr_samples += 0 if event.snr_db is None else length * 10 ** (event.snr_db / 10)
-            self._first.append(event)
-        self._first.sort(key=lambda event: event.start_sample)
+            self._first.append((event.channel.name, event))
+        self._first.sort(key=lambda named: named[1].start_sample)
         del self._first[_LISTED_EVENTS:]
 
     def text(self, name: str) -> str:
-        info, detector, page = self._pipeline.info, self._pipeline.detector, io.StringIO()
+        info, detector, page = self._sensor.info, self._sensor.detector, io.StringIO()
         console = Console(file=page, width=400, color_system=None, markup=False, emoji=False)
         tuning = f" around {format_hz(info.center_hz)}" if info.center_hz else ""
         console.print(
@@ -74,15 +72,15 @@ class Summary:
 
     def _channel_table(self) -> Table:
         table = _table("Centre", "Width", "Occupancy", "Observed", "Events", "Longest", "SNR")
-        total = self._pipeline.info.total_samples or 1
-        for row, channel in enumerate(self._pipeline.channels):
-            observed, totals = self._observed[row], self._totals[row]
+        total = self._sensor.info.total_samples or 1
+        rows = zip(self._sensor.channels, self._occupancy.sums().T, self._totals, strict=True)
+        for channel, (observed, occupied), totals in rows:
             snr = totals.snr_samples / max(totals.samples, 1)
             table.add_row(
                 channel.name,
                 format_hz(round(channel.center_hz, -1)),
                 format_hz(round(channel.bandwidth_hz)),
-                f"{self._occupied[row] / observed:.2%}" if observed else "unknown",
+                f"{occupied / observed:.2%}" if observed else "unknown",
                 f"{observed / total:.0%}",
                 f"{totals.count:,}",
                 self._duration(totals.longest) if totals.count else "-",
@@ -92,10 +90,10 @@ class Summary:
 
     def _event_table(self) -> Table:
         table = _table("Event at", "Duration", "SNR", "Cut short")
-        for event in self._first:
+        for name, event in self._first:
             table.add_row(
-                event.channel.name,
-                f"{event.start_sample / self._pipeline.info.sample_rate_hz:.4f} s",
+                name,
+                f"{event.start_sample / self._sensor.info.sample_rate_hz:.4f} s",
                 self._duration((event.end_sample or 0) - event.start_sample),
                 _decibels(event.snr_db),
                 "yes" if event.cut_short else "no",
@@ -103,7 +101,7 @@ class Summary:
         return table
 
     def _duration(self, samples: int) -> str:
-        seconds = samples / self._pipeline.info.sample_rate_hz
+        seconds = samples / self._sensor.info.sample_rate_hz
         return f"{seconds:,.2f} s" if seconds >= 0.9995 else f"{seconds * 1e3:.3g} ms"
 
 

@@ -1,0 +1,147 @@
+"""What `sensord.detect` returns: a whole stream's findings, as lists, arrays and a picture."""
+
+import math
+import os
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sensord.analysis.occupancy import Occupancy
+from sensord.errors import InputError
+from sensord.frames import ChannelGroup, DecisionBatch, Findings, Floats, IQBlock, join_batches
+from sensord.interfaces import Sink
+from sensord.messages import Composer, Event
+from sensord.sensor import Sensor
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Collector(Sink):
+    """Keeps all findings in memory."""
+
+    def __init__(self) -> None:
+        self.findings: list[Findings] = []
+
+    def write(self, findings: Findings) -> None:
+        self.findings.append(findings)
+
+
+@dataclass(frozen=True)
+class Windows:
+    """The windows of one channel. Every array is ``(window,)``."""
+
+    start_sample: NDArray[np.int64]
+    end_sample: NDArray[np.int64]
+    state: NDArray[np.uint8]
+    """As `State`: 0 is unknown, 1 idle and 2 occupied."""
+    score: Floats
+    """Higher for a signal; NaN where the state is unknown."""
+    snr_db: Floats
+    """NaN unless the state is occupied."""
+
+
+class Result:
+    """The findings of a whole stream.
+
+    Attributes
+    ----------
+    info
+        The stream: ``antennas``, ``sample_rate_hz``, ``center_hz`` and ``total_samples``.
+    channels
+        The plan: each has a ``name``, ``center_hz`` and ``bandwidth_hz``.
+    events
+        The ``end`` message of each transmission, in the order in which ``sensord detect`` prints.
+    occupancy
+        By channel name, the occupied share of the time observed; NaN if none was.
+    windows
+        By channel name, its `Windows`.
+    """
+
+    def __init__(
+        self,
+        sensor: Sensor,
+        findings: list[Findings],
+        blocks: Callable[[], Iterable[IQBlock]],
+        title: str,
+    ) -> None:
+        self.info, self.channels = sensor.info, sensor.channels
+        self._findings, self._blocks, self._title = findings, blocks, title
+        composer = Composer(sensor.settings.name)
+        messages = (event for part in findings for event in composer.events(part))
+        self.events: list[Event] = [event for event in messages if event.kind == "end"]
+        self._batches = join_batches(batch for part in findings for batch in part.decisions)
+
+        nothing = DecisionBatch.unknown(ChannelGroup.of(self.channels), 0, sensor.end_sample)
+        occupancy = Occupancy(len(self.channels))
+        self.windows: dict[str, Windows] = {}
+        for batch in (nothing, *self._batches):  # a channel may be too slow for even one window
+            occupancy.add(batch)
+            for column, channel in enumerate(batch.channels):
+                values = batch.state[:, column], batch.score[:, column], batch.snr_db[:, column]
+                self.windows[channel.name] = Windows(batch.start_sample, batch.end_sample, *values)
+        sums = zip(self.channels, occupancy.sums().T.tolist(), strict=True)
+        self.occupancy: dict[str, float] = {
+            channel.name: occupied / observed if observed else math.nan
+            for channel, (observed, occupied) in sums
+        }
+
+    @property
+    def state(self) -> NDArray[np.uint8]:
+        """``(window, channel)``, as `State`: 0 is unknown, 1 idle and 2 occupied."""
+        return self._only_batch().state
+
+    @property
+    def score(self) -> Floats:
+        """``(window, channel)``: higher for a signal; NaN where the state is unknown."""
+        return self._only_batch().score
+
+    @property
+    def start_sample(self) -> NDArray[np.int64]:
+        """``(window,)``."""
+        return self._only_batch().start_sample
+
+    @property
+    def end_sample(self) -> NDArray[np.int64]:
+        """``(window,)``, exclusive."""
+        return self._only_batch().end_sample
+
+    def plot(self, path: str | os.PathLike[str] | None = None) -> "Figure":
+        """Draw the spectrogram with its events, over the decisions. The samples are read again.
+
+        With a ``path`` that ends in .png, .svg or .pdf, the figure is saved there. Without one it
+        is pyplot's, for a notebook or ``matplotlib.pyplot.show()``.
+        """
+        try:
+            from sensord.outputs.plot import Plot
+        except ModuleNotFoundError as error:
+            raise InputError(f"plot() needs {error.name}: run pip install matplotlib") from None
+
+        picture = Plot(self.info, self.channels)
+        for block in self._blocks():
+            picture.samples(block)
+        for findings in self._findings:
+            picture.write(findings)
+        if path is not None:
+            return picture.save(Path(path), self._title)
+        from matplotlib import pyplot
+
+        return picture.draw(self._title, pyplot.figure)
+
+    def __repr__(self) -> str:
+        seconds = (self.info.total_samples or 0) / self.info.sample_rate_hz
+        return (
+            f"<Result of {seconds:.3g} s: channels={len(self.channels)}, events={len(self.events)}>"
+        )
+
+    def _only_batch(self) -> DecisionBatch:
+        if len(self._batches[0].channels) < len(self.channels):
+            raise InputError(
+                "the channels differ in width, window or hop, so their windows make no one array: "
+                "use result.windows[NAME]"
+            )
+        return self._batches[0]

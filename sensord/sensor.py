@@ -1,0 +1,138 @@
+"""Settings and a stream to findings. The daemon, the commands and the Python API all run this."""
+
+import operator
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sensord.analysis.pipeline import Pipeline
+from sensord.config.keywords import Keywords
+from sensord.config.settings import Config
+from sensord.dsp.calibration import Calibration
+from sensord.errors import InputError
+from sensord.frames import Channel, Findings, IQBlock, StreamInfo
+from sensord.interfaces import Detector
+from sensord.sources.arrays import array_blocks, as_iq
+
+
+class Sensor:
+    """Takes a stream a block at a time, and gives what each block settles.
+
+    The findings do not depend on how the stream is cut. One thread at a time may use a sensor.
+
+    Parameters
+    ----------
+    info, settings
+        For code that has opened a source and loaded a configuration. They take the place of the
+        next two entries.
+    sample_rate_hz, center_hz, antennas, start_time_ns
+        The stream. The rate is required; by default it has one antenna, 0 Hz and no date.
+    config
+        The path of a configuration. The options below go over it.
+    channels, raster, preset
+        A count of equal channels, or a list of dictionaries with the keys of ``[[channels]]``;
+        ``"FIRST:SPACING:COUNT"``; a preset's name. By default the whole band is one channel.
+    detector
+        An installed detector's name, or a `Detector`, which brings its own ``false_alarm``.
+    false_alarm, min_snr_db, window, hop, average, model, calibration, ignore
+        As the keys of ``[detector]``.
+
+    Raises
+    ------
+    InputError
+        If an option is wrong, or does not suit the stream.
+
+    Examples
+    --------
+    >>> sensor = Sensor(sample_rate_hz=2.4e6, center_hz=433.92e6, channels=16)
+    >>> for iq in blocks:  # doctest: +SKIP
+    ...     for event in sensor.push(iq).events:
+    ...         print(event.channel.name, event.kind)
+    >>> last = sensor.pause()
+    """
+
+    def __init__(
+        self,
+        info: StreamInfo | None = None,
+        settings: Config | None = None,
+        /,
+        *,
+        detector: str | Detector | None = None,
+        **options: Any,
+    ) -> None:
+        if not isinstance(info, StreamInfo | None):
+            raise InputError("Sensor takes keywords, such as Sensor(sample_rate_hz=2.4e6)")
+        own = detector if isinstance(detector, Detector) else None
+        keywords = Keywords.read(options | {"detector": None if own else detector})
+        self.info = info or keywords.stream()
+        self.settings = keywords.settings(settings)
+        self.detector = own or self.settings.detector.load()
+        self.pipeline = self._build(self.info)
+        """That of the present tuning, with what it has learnt of the receiver."""
+        self.origin_ns = self.info.start_time_ns or 0
+        """The time of sample 0. A caller with a clock may correct it between blocks."""
+        self.end_sample = 0
+        """The index that continues the stream."""
+
+    @property
+    def channels(self) -> tuple[Channel, ...]:
+        return self.pipeline.channels
+
+    def push(self, iq: ArrayLike | IQBlock, first_sample: int | None = None) -> Findings:
+        """Take the next samples: any complex array, ``(sample,)`` or ``(antenna, sample)``.
+
+        After samples were lost, ``first_sample`` is the index at which these begin.
+        """
+        if isinstance(iq, IQBlock):
+            self.end_sample = iq.end_sample
+            return self._stamp(self.pipeline.push(iq))
+        array, antennas = as_iq(iq), self.info.antennas
+        if len(array) != antennas:
+            fix = "give iq.T" if array.shape[1] == antennas else f"give antennas={len(array)}"
+            raise InputError(
+                f"the samples have shape {array.shape}, and this sensor takes "
+                f"({antennas}, sample): {fix}"
+            )
+        first = self.end_sample if first_sample is None else operator.index(first_sample)
+        if first < self.end_sample:
+            raise InputError(
+                f"first_sample = {first} goes back in time: give {self.end_sample} or more"
+            )
+        findings, *others = map(self.push, array_blocks(array, first))
+        for other in others:
+            findings.extend(other)
+        return findings
+
+    def pause(self) -> Findings:
+        """The stream has ended or broken off: settle what is open. More blocks may follow."""
+        return self._stamp(self.pipeline.pause())
+
+    def retune(self, info: StreamInfo) -> None:
+        """Go on with this stream, after a `pause`. On the same tuning, what was learnt is kept."""
+        if (info.antennas, info.tuning) != (self.info.antennas, self.info.tuning):
+            self.pipeline = pipeline = self._build(info)
+            pipeline.compile()
+            # The time so far is accounted for, and must not be reported again as a gap.
+            pipeline.push(IQBlock(np.zeros((info.antennas, 0), np.complex64), self.end_sample))
+            pipeline.pause()
+        self.info = info
+
+    def compile(self) -> None:
+        """Load every kernel now, so that the first block is not held up. Call it before any."""
+        self.pipeline.compile()
+
+    def _build(self, info: StreamInfo) -> Pipeline:
+        table = self.settings.detector
+        return Pipeline(
+            info,
+            self.settings.plan(info),
+            self.detector,
+            ignore=table.ignore,
+            min_snr_db=table.min_snr_db,
+            calibration=Calibration.load(table.calibration) if table.calibration else None,
+        )
+
+    def _stamp(self, findings: Findings) -> Findings:
+        findings.detector, findings.origin_ns = self.detector.name, self.origin_ns
+        return findings
