@@ -5,6 +5,7 @@
 ...         print(event.channel, event.kind)
 """
 
+import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Literal, Self, get_args
@@ -20,6 +21,13 @@ __all__ = ["Decision", "Event", "Message", "Status", "Subscriber"]
 
 Kind = Literal["decision", "event", "status"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
+
+
+class _Unknown(msgspec.Struct):
+    """What any later type of message has in common with today's."""
+
+    type: str
+    version: int
 
 
 class Subscriber:
@@ -73,27 +81,25 @@ class Subscriber:
     def receive(self, timeout_s: float | None = None) -> Message | None:
         """Return the next message, or None if none comes in time.
 
-        A sensor sends its status every second, so a longer silence means that it is gone.
+        A sensor sends its status every second, so a longer silence means that it is gone. A type
+        of message that this release does not know is skipped.
         """
-        socket = self._socket
-        try:
-            topic = socket.recv(zmq.NOBLOCK)
-        except zmq.Again:
-            if not socket.poll(None if timeout_s is None else max(0, round(timeout_s * 1e3))):
+        deadline_s = time.monotonic() + (timeout_s or 0)
+        while True:
+            try:
+                topic = self._socket.recv(zmq.NOBLOCK)
+            except zmq.Again:
+                left_ms = max(0, round((deadline_s - time.monotonic()) * 1e3))
+                if not self._socket.poll(None if timeout_s is None else left_ms):
+                    return None
+                topic = self._socket.recv()
+            message = self._decode()
+            if not isinstance(message, _Unknown):
+                self.lost += max(0, message.seq - self._expected.get(topic, message.seq))
+                self._expected[topic] = message.seq + 1
+                return message
+            if timeout_s and time.monotonic() > deadline_s:
                 return None
-            topic = socket.recv()
-        try:
-            message: Message = messages.decode(socket.recv(zmq.NOBLOCK))
-            if message.version != messages.VERSION:
-                raise msgspec.DecodeError(f"it has version {message.version}")
-        except (msgspec.DecodeError, zmq.Again) as error:
-            raise SensordError(
-                f"{self.endpoint} sent no sensord message of version {messages.VERSION} ({error}): "
-                "check the endpoint, and install the same sensord on both hosts"
-            ) from None
-        self.lost += max(0, message.seq - self._expected.get(topic, message.seq))
-        self._expected[topic] = message.seq + 1
-        return message
 
     def __iter__(self) -> Iterator[Message]:
         return iter(self.receive, None)
@@ -106,6 +112,30 @@ class Subscriber:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _decode(self) -> Message | _Unknown:
+        """Take the part that follows a topic."""
+        try:
+            message = _parse(self._socket.recv(zmq.NOBLOCK))
+            if message.version != messages.VERSION:
+                raise msgspec.DecodeError(f"it has version {message.version}")
+        except (msgspec.DecodeError, zmq.Again) as error:
+            raise SensordError(
+                f"{self.endpoint} sent no sensord message of version {messages.VERSION} ({error}): "
+                "check the endpoint, and install the same sensord on both hosts"
+            ) from None
+        return message
+
+
+def _parse(body: bytes) -> Message | _Unknown:
+    try:
+        message: Message = messages.decode(body)
+    except msgspec.ValidationError:
+        unknown = msgspec.json.decode(body, type=_Unknown)
+        if unknown.type in KINDS:
+            raise
+        return unknown
+    return message
 
 
 def _listed(names: Iterable[str]) -> list[str]:

@@ -10,7 +10,7 @@ import zmq
 from sensord import curve, frames
 from sensord.client import Subscriber
 from sensord.errors import InputError, SensordError
-from sensord.messages import Composer
+from sensord.messages import Composer, encode
 from sensord.outputs import zmq as publisher
 from sensord.outputs.zmq import Publisher
 from tests.support.daemon import free_port, wait_until
@@ -107,8 +107,28 @@ def test_an_ipc_path_never_replaces_a_file_or_a_live_sensor(tmp_path):
     Publisher("roof", endpoint).close()
 
 
+def test_a_type_from_a_later_release_is_skipped():
+    news = [b"event/a/", b'{"type": "news", "version": 1, "seq": 0, "text": "hello"}']
+    (start,) = Composer("roof").events(findings([], [event(frames.Channel("a", 1e8, 1e4), 0)]))
+    with zmq.Context() as context, context.socket(zmq.XPUB) as socket:
+        endpoint = f"tcp://127.0.0.1:{socket.bind_to_random_port('tcp://127.0.0.1')}"
+        with Subscriber(endpoint, kinds="event") as subscriber:
+            assert socket.poll(60_000)
+            for parts in (news, news, [b"event/a/", encode(start)], news):
+                socket.send_multipart(parts)
+            assert subscriber.receive(60) == start
+            assert subscriber.receive(0.2) is None
+            assert subscriber.lost == 0
+
+
 @pytest.mark.parametrize(
-    "parts", [[b"status/"], [b"status/", b"\xff"], [b"status/", b'{"type": "news", "version": 2}']]
+    "parts",
+    [
+        [b"status/"],
+        [b"status/", b"\xff"],
+        [b"status/", b'{"type": "news", "version": 2}'],
+        [b"status/", b'{"type": "status", "version": 1}'],
+    ],
 )
 def test_a_stranger_is_named_as_one(parts):
     with zmq.Context() as context, context.socket(zmq.XPUB) as socket:
