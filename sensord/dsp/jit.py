@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import event
 
 from sensord.errors import InputError
@@ -38,6 +39,8 @@ event.register("numba:compile", _Notice())
 
 def _compiler(**options: object) -> Callable[[Function], Function]:
     def compile_(function: Function) -> Function:
+        if numba.config.DISABLE_JIT:
+            return _interpreted(function)
         try:
             compiled = numba.njit(nogil=True, cache=True, error_model="numpy", **options)(function)
         except RuntimeError as error:
@@ -51,6 +54,22 @@ def _compiler(**options: object) -> Callable[[Function], Function]:
         return cast(Function, compiled)
 
     return compile_
+
+
+def _interpreted(function: Function) -> Function:
+    """For a debugger. As in a kernel, fields are attributes and overflow is silent."""
+
+    def as_records(value: object) -> object:
+        if isinstance(value, np.ndarray) and value.dtype.names:
+            return value.view(np.recarray)
+        return value
+
+    @functools.wraps(function)
+    def call(*arguments: object) -> object:
+        with np.errstate(all="ignore"):
+            return function(*map(as_records, arguments))
+
+    return cast(Function, call)
 
 
 @functools.cache

@@ -9,6 +9,8 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numba
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -32,7 +34,17 @@ class _VectorType(types.Type):  # type: ignore[misc]
 _VECTOR = _VectorType("Vector")
 register_model(_VectorType)(lambda manager, type_: models.PrimitiveModel(manager, type_, _IR))
 
-_define: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
+Function = Callable[..., Any]
+
+
+def _define(in_numpy: Function) -> Callable[[Function], Function]:
+    """An intrinsic, and its meaning in NumPy, which runs under ``NUMBA_DISABLE_JIT=1``."""
+    return lambda typer: in_numpy if numba.config.DISABLE_JIT else intrinsic(typer)
+
+
+def _pairs_in_numpy(values: Any, start: int, streams: tuple[int, ...]) -> tuple[Vector, ...]:
+    pairs = values[start : start + len(streams) * LANES].reshape(-1, len(streams), 2)
+    return tuple(pairs.swapaxes(0, 1).reshape(-1, LANES).astype(np.float32))
 
 
 def _shuffle(builder: Any, first: Any, second: Any, lanes: list[int]) -> Any:
@@ -55,7 +67,7 @@ def _to_float(builder: Any, vector: Any, dtype: Any) -> Any:
     return builder.fptrunc(vector, _IR)
 
 
-@_define
+@_define(lambda row, start: row[start : start + LANES].copy())
 def load(_: Any, row: Any, start: Any) -> Any:
     """``row[start : start + LANES]`` of a contiguous float32 row."""
 
@@ -65,7 +77,7 @@ def load(_: Any, row: Any, start: Any) -> Any:
     return (_VECTOR(row, types.intp), emit) if _is_row(row) else None
 
 
-@_define
+@_define(_pairs_in_numpy)
 def load_pairs(_: Any, values: Any, start: Any, streams: Any) -> Any:
     """One vector for each of ``streams`` that take turns in ``values``, two numbers at a time.
 
@@ -87,7 +99,7 @@ def load_pairs(_: Any, values: Any, start: Any, streams: Any) -> Any:
     return types.UniTuple(_VECTOR, count)(values, types.intp, streams), emit
 
 
-@_define
+@_define(lambda row, start, vector: np.copyto(row[start : start + LANES], vector))
 def store(_: Any, row: Any, start: Any, vector: Any) -> Any:
     """``row[start : start + LANES] = vector``."""
 
@@ -97,7 +109,7 @@ def store(_: Any, row: Any, start: Any, vector: Any) -> Any:
     return (types.void(row, types.intp, _VECTOR), emit) if _is_row(row) else None
 
 
-@_define
+@_define(lambda row, index: None)
 def prefetch(_: Any, row: Any, index: Any) -> Any:
     """Start fetching ``row[index]`` into the second-level cache. Any index is safe."""
 
@@ -110,7 +122,7 @@ def prefetch(_: Any, row: Any, index: Any) -> Any:
     return (types.void(row, types.intp), emit) if (row.ndim, row.layout) == (1, "C") else None
 
 
-@_define
+@_define(lambda value: np.full(LANES, value, np.float32))
 def splat(_: Any, value: Any) -> Any:
     """One value in every lane."""
 
@@ -131,19 +143,19 @@ def _permutation(order: list[int]) -> Any:
     return types.UniTuple(_VECTOR, 2)(_VECTOR, _VECTOR), emit
 
 
-@_define
+@_define(lambda first, second: tuple(np.append(first, second).reshape(-1, 2).T))
 def unzip(_: Any, first: Any, second: Any) -> Any:
     """The even and the odd values of two vectors: I and Q, from interleaved samples."""
     return _permutation([*range(0, 2 * LANES, 2), *range(1, 2 * LANES, 2)])
 
 
-@_define
+@_define(lambda real, imag: tuple(np.column_stack([real, imag]).reshape(2, -1)))
 def interleave(_: Any, real: Any, imag: Any) -> Any:
     """The inverse of `unzip`."""
     return _permutation([n // 2 + n % 2 * LANES for n in range(2 * LANES)])
 
 
-@_define
+@_define(np.sum)
 def total(_: Any, vector: Any) -> Any:
     """The sum of the lanes."""
 

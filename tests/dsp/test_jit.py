@@ -1,5 +1,14 @@
+import json
+import os
 import subprocess
 import sys
+
+import numpy as np
+import pytest
+
+from sensord.frames import IQBlock, StreamInfo
+from sensord.recording import Writer
+from tests.support.scenes import burst, samples_of
 
 KERNEL = """
 import logging
@@ -46,3 +55,26 @@ def test_with_nowhere_to_cache_the_fix_is_named(tmp_path):
         env={"HOME": "/dev/null"},
     )
     assert b"InputError: there is nowhere to keep compiled kernels" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("antennas", "plan"),
+    [(2, "--window 256"), (1, "--channels 4 --window 64"), (1, "--raster 0:300k:1 --window 64")],
+    ids=["band", "polyphase", "convolution"],
+)
+def test_with_the_compiler_off_the_decisions_are_the_same(tmp_path, antennas, plan):
+    with Writer(tmp_path / "a", StreamInfo(antennas, 1e6)) as writer:
+        writer.write(IQBlock(samples_of(antennas, 8, burst(5, 7, 6)), 0))
+
+    def decisions(**variables):
+        command = [sys.executable, "-m", "sensord", "detect", tmp_path / "a", *plan.split()]
+        lines = subprocess.check_output(
+            [*command, "--output=decisions"], env=os.environ | variables
+        )
+        rows = [json.loads(line) for line in lines.splitlines()]
+        return [row["state"] for row in rows], np.array([row["score"] for row in rows], float)
+
+    (states, scores), (plain_states, plain_scores) = decisions(), decisions(NUMBA_DISABLE_JIT="1")
+    assert plain_states == states
+    assert {"idle", "occupied"} <= set(states)
+    np.testing.assert_allclose(plain_scores, scores, atol=0.02)
