@@ -4,7 +4,7 @@ import gc
 import logging
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 
 from sensord import curve
@@ -12,6 +12,7 @@ from sensord.config.plans import equal_channels
 from sensord.config.settings import Config, DetectorConfig, ZmqConfig
 from sensord.daemon.engine import Engine
 from sensord.daemon.monitor import Monitor
+from sensord.errors import InputError
 from sensord.frames import StreamInfo
 from sensord.interfaces import Source
 from sensord.outputs import metrics
@@ -86,9 +87,11 @@ def load_keys(settings: ZmqConfig) -> tuple[tuple[bytes, bytes] | None, frozense
 
 def _compile_blind(config: Config) -> None:
     """Kernels do not depend on the stream, so any stream serves while the real one is unknown."""
+    config.detector.load()  # a wrong name or model must not wait for the radio
     detector = DetectorConfig(name=config.detector.name)
     channels = (equal_channels(2),) if config.channels else ()
-    Sensor(StreamInfo(2, 1e6), replace(config, detector=detector, channels=channels)).compile()
+    with suppress(InputError):  # a plug-in may refuse this stream, and yet take the real one
+        Sensor(StreamInfo(2, 1e6), replace(config, detector=detector, channels=channels)).compile()
 
 
 def _history(config: Config) -> HistorySink:

@@ -1,8 +1,5 @@
 """A third party's driver, built and installed by pip."""
 
-import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -10,6 +7,7 @@ import pytest
 from sensord.client import Event
 from sensord.errors import InputError
 from tests.support.daemon import running
+from tests.support.packages import install
 from tests.support.radios.reading import settings_for
 
 PLUGIN = Path(__file__).with_name("plugin")
@@ -18,12 +16,7 @@ CONFIG = '[source]\ndriver = "beacon"\ncenter_hz = "868.3M"'
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("plugin")
-    source = shutil.copytree(PLUGIN, folder / "source")
-    offline = ["--no-index", "--no-deps", "--no-build-isolation"]
-    pip = [sys.executable, "-m", "pip", "install", "--quiet", *offline]
-    subprocess.run([*pip, "--target", folder / "site", source], check=True)
-    return folder / "site"
+    return install(PLUGIN, tmp_path_factory.mktemp("plugin"))
 
 
 def test_its_bursts_are_published(site, tmp_path):
