@@ -182,6 +182,7 @@ class Composer:
     def _event(self, findings: frames.Findings, event: frames.Transmission) -> Event:
         channel, end = event.channel, event.end_sample
         assert channel is not None
+        # Through seconds, as version 1 has it: this can fall 1 ns short of `findings.time_ns`.
         edge_s = (event.start_sample if end is None else end) / findings.tuning.sample_rate_hz
         message = Event(
             VERSION,

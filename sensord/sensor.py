@@ -1,6 +1,5 @@
 """Settings and a stream to findings. The daemon, the commands and the Python API all run this."""
 
-import operator
 from typing import Any
 
 import numpy as np
@@ -94,12 +93,12 @@ class Sensor:
                 f"the samples have shape {array.shape}, and this sensor takes "
                 f"({antennas}, sample): {fix}"
             )
-        first = self.end_sample if first_sample is None else operator.index(first_sample)
-        if first < self.end_sample:
+        first = self.end_sample if first_sample is None else first_sample
+        if first < self.end_sample or not isinstance(first, int | np.integer):
             raise InputError(
-                f"first_sample = {first} goes back in time: give {self.end_sample} or more"
+                f"first_sample = {first} must be an integer, and {self.end_sample} or more"
             )
-        findings, *others = map(self.push, array_blocks(array, first))
+        findings, *others = map(self.push, array_blocks(array, int(first)))
         for other in others:
             findings.extend(other)
         return findings

@@ -1,4 +1,6 @@
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -22,3 +24,12 @@ def test_every_link_leads_somewhere(page):
         target = page.parent / path if path else page
         assert target.exists()
         assert not anchor or anchor in anchors(target)
+
+
+def test_the_python_examples_print_what_the_page_shows(tmp_path):
+    page = (ROOT / "docs" / "python.md").read_text()
+    code, shown = (
+        "".join(re.findall(rf"```{kind}\n(.*?)```", page, re.S)) for kind in ("python", "text")
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True) == shown
+    assert (tmp_path / "tone.png").read_bytes().startswith(b"\x89PNG")

@@ -21,7 +21,7 @@ SILENT_S = 3.0
 _REFRESH_S = 0.25
 
 
-class _Sensor:
+class _Watched:
     """It takes only statuses and events, which stay few however fast the radio is."""
 
     def __init__(self, subscriber: Subscriber) -> None:
@@ -91,11 +91,11 @@ def command(
             subscriber = Subscriber(
                 endpoint, kinds=["status", "event"], server_key=key, secret_key=secret_key
             )
-            sensors.append(_Sensor(stack.enter_context(subscriber)))
+            sensors.append(_Watched(stack.enter_context(subscriber)))
         _show(sensors, end_s)
 
 
-def _show(sensors: list[_Sensor], end_s: float) -> None:
+def _show(sensors: list[_Watched], end_s: float) -> None:
     console = Console()
     drawn = console.is_terminal and not console.is_dumb_terminal
     with Live(console=console, auto_refresh=False) if drawn else contextlib.nullcontext() as live:

@@ -46,8 +46,9 @@ class Keywords(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def read(cls, given: Mapping[str, object]) -> "Keywords":
         """Raises InputError for an unknown keyword, or a value of the wrong type."""
         plain = {key: _plain(value, key) for key, value in given.items() if value is not None}
-        if isinstance(plain.get("ignore"), str):
-            plain["ignore"] = [plain["ignore"]]
+        match plain.get("ignore"):
+            case str() | [int() | float(), int() | float()] as one_range:
+                plain["ignore"] = [one_range]
         return read_table(plain, cls)
 
     def settings(self, base: Config | None = None) -> Config:

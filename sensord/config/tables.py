@@ -20,6 +20,7 @@ _PLAIN_WORDS = {
     "`str`": "text in quotes",
     "`bool`": "true or false",
     "`array`": "a list",
+    "`int | array`": "a whole number or a list",
     "`object`": "a table",
     "Object missing required field": "add the missing key",
     "Expected": "expected",
