@@ -30,7 +30,7 @@ _VERSION = 7
 _FIELDS = struct.Struct("<II20xI8xQ8xQI4xQII12xII128sII4xI768xI")
 
 
-class Tuning(NamedTuple):
+class DaqTuning(NamedTuple):
     """What must stay the same for frames to belong to one stream."""
 
     center_hz: int
@@ -59,7 +59,7 @@ class Tuning(NamedTuple):
 @dataclass(frozen=True)
 class Header:
     frame_type: int
-    tuning: Tuning
+    tuning: DaqTuning
     length: int
     """Samples for each antenna."""
     end_time_ms: int
@@ -88,7 +88,7 @@ class Header:
             raise ValueError(f"its samples have {bits} bits, not 32")
         if frame_type == DATA and not (length and rate_hz):
             raise ValueError("it is a data frame with no samples or no sample rate")
-        tuning = Tuning(center_hz, rate_hz, struct.unpack_from(f"<{antennas}I", gains))
+        tuning = DaqTuning(center_hz, rate_hz, struct.unpack_from(f"<{antennas}I", gains))
         return cls(
             frame_type,
             tuning,
@@ -127,7 +127,7 @@ class Timeline:
     one acquisition block whatever their length, and the data frames show how long that is.
     """
 
-    def __init__(self, tuning: Tuning) -> None:
+    def __init__(self, tuning: DaqTuning) -> None:
         self.tuning = tuning
         self.end_sample = 0
         """Where the last usable frame ended."""
@@ -227,8 +227,8 @@ class _FrameFile:
             self._whole_bytes += HEADER_BYTES + header.payload_bytes
             yield header
 
-    def _choose_tuning(self, center_hz: float | None) -> Tuning:
-        lengths: Counter[Tuning] = Counter()
+    def _choose_tuning(self, center_hz: float | None) -> DaqTuning:
+        lengths: Counter[DaqTuning] = Counter()
         for header in self._headers():
             if not header.fault:
                 lengths[header.tuning] += header.length

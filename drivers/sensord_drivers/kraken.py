@@ -15,7 +15,7 @@ from sensord.frames import IQBlock, Samples, StreamInfo
 from sensord.interfaces import Driver, DriverSettings
 from sensord.units import format_hz
 from sensord_drivers.checks import Port, check_host, check_hz
-from sensord_drivers.heimdall import DATA, HEADER_BYTES, Header, Timeline, Tuning
+from sensord_drivers.heimdall import DATA, HEADER_BYTES, DaqTuning, Header, Timeline
 from sensord_drivers.rtl import nearest_gain
 from sensord_drivers.tcp import Link
 
@@ -50,7 +50,9 @@ class KrakenSettings(DriverSettings, frozen=True, kw_only=True):
 def describe(settings: KrakenSettings) -> StreamInfo:
     """What the settings leave open is taken to be Heimdall's default."""
     gains = (nearest_gain(settings.gain_db),) * (settings.antennas or 5)
-    return Tuning(round(settings.center_hz), round(settings.sample_rate_hz or 2.4e6), gains).info()
+    return DaqTuning(
+        round(settings.center_hz), round(settings.sample_rate_hz or 2.4e6), gains
+    ).info()
 
 
 class Kraken:
@@ -61,7 +63,7 @@ class Kraken:
             found = first.tuning
             _check_agreement(settings, found)
             gains = (nearest_gain(settings.gain_db),) * len(found.gains)
-            wanted = Tuning(round(settings.center_hz), found.sample_rate_hz, gains)
+            wanted = DaqTuning(round(settings.center_hz), found.sample_rate_hz, gains)
             if wanted != found:
                 _retune(settings, found, wanted)
         except BaseException:
@@ -109,7 +111,7 @@ class Kraken:
         self._frames.close()
 
 
-def _check_agreement(settings: KrakenSettings, found: Tuning) -> None:
+def _check_agreement(settings: KrakenSettings, found: DaqTuning) -> None:
     if settings.sample_rate_hz and round(settings.sample_rate_hz) != found.sample_rate_hz:
         raise InputError(
             f"sample_rate_hz is {format_hz(settings.sample_rate_hz)}, but Heimdall sends "
@@ -123,7 +125,7 @@ def _check_agreement(settings: KrakenSettings, found: Tuning) -> None:
         )
 
 
-def _retune(settings: KrakenSettings, found: Tuning, wanted: Tuning) -> None:
+def _retune(settings: KrakenSettings, found: DaqTuning, wanted: DaqTuning) -> None:
     """Send only what differs, since every FREQ costs seconds of calibration."""
     commands = [b"INIT"]
     if wanted.center_hz != found.center_hz:

@@ -12,7 +12,7 @@ from rich.table import Table
 from sensord.errors import InputError
 from sensord.frames import MAX_ANTENNAS, MAX_WINDOW, MIN_WINDOW
 from sensord_models.paper.plan import QUICK, Plan
-from sensord_models.paper.results import Result
+from sensord_models.paper.results import CaseResult
 
 MAX_SNR_DB = 40
 
@@ -87,7 +87,7 @@ def command(
         print(path)
 
 
-def _table(rows: list[Result]) -> Table:
+def _table(rows: list[CaseResult]) -> Table:
     title = f"Validation rows, M = {rows[0].antennas}, {rows[0].snr_db:g} dB"
     table = Table("Method", "Detection", "False alarm", "Accuracy", title=title, box=None)
     if any(row.paper_accuracy for row in rows):

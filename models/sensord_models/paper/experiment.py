@@ -11,7 +11,7 @@ from sensord_models.paper import baselines, detector
 from sensord_models.paper.data import Rows, draw_split, flatten
 from sensord_models.paper.network import train
 from sensord_models.paper.plan import NETWORK, Case, Plan, Recipe, ablations
-from sensord_models.paper.results import Result, ResultsFile
+from sensord_models.paper.results import CaseResult, ResultsFile
 
 
 class Experiment:
@@ -39,7 +39,7 @@ class Experiment:
             if case not in self.results or ((path := self.model_path(case)) and not path.exists())
         ]
 
-    def measure(self, case: Case) -> Result:
+    def measure(self, case: Case) -> CaseResult:
         """Train the method, score it on the validation rows, and keep the result."""
         plan = self.plan
         training, validation, seed = _data_set(plan.seed, case.antennas, plan.window, case.snr_db)
@@ -49,7 +49,7 @@ class Experiment:
             called = network.log_odds(flatten(validation.matrices)) > 0
         else:
             called = baselines.decide(case.method, training, validation.matrices)
-        result = Result(
+        result = CaseResult(
             case.antennas,
             case.snr_db,
             case.method,

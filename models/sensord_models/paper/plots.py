@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from sensord_models.paper.plan import METHODS, NETWORK, Case, Plan
-from sensord_models.paper.results import Result
+from sensord_models.paper.results import CaseResult
 
-Table = Mapping[Case, Result]
+Table = Mapping[Case, CaseResult]
 
 
 def draw(plan: Plan, results: Table, folder: Path) -> list[Path]:

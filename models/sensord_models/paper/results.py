@@ -13,7 +13,7 @@ FILE_NAME = "results.csv"
 
 
 @dataclass(frozen=True)
-class Result:
+class CaseResult:
     """One case's scores on the validation rows. ``epochs`` is the plan's, before any ablation."""
 
     antennas: int
@@ -33,10 +33,10 @@ class Result:
         return Case(self.antennas, self.snr_db, self.method)
 
 
-COLUMNS = list(Result.__dataclass_fields__)
+COLUMNS = list(CaseResult.__dataclass_fields__)
 
 
-class ResultsFile(dict[Case, Result]):
+class ResultsFile(dict[Case, CaseResult]):
     """The results in a folder, which is new, empty, or that of a run with the same settings."""
 
     def __init__(self, folder: Path, plan: Plan) -> None:
@@ -61,7 +61,7 @@ class ResultsFile(dict[Case, Result]):
                     )
             self[row.case] = row
 
-    def add(self, result: Result) -> None:
+    def add(self, result: CaseResult) -> None:
         """Keep a result, on disk at once."""
         ended = self.path.read_bytes().endswith(b"\n")  # an editor may have dropped the last one
         with self.path.open("a", encoding="utf-8", newline="") as file:
@@ -69,14 +69,14 @@ class ResultsFile(dict[Case, Result]):
             csv.writer(file, lineterminator="\n").writerow(getattr(result, c) for c in COLUMNS)
         self[result.case] = result
 
-    def _read(self) -> list[Result]:
+    def _read(self) -> list[CaseResult]:
         with self.path.open(encoding="utf-8-sig", newline="") as file:
             reader = csv.DictReader(file)
             try:
                 if reader.fieldnames != COLUMNS:
                     raise ValueError(f"expected the columns {','.join(COLUMNS)}")
                 return [
-                    msgspec.convert({c: row[c] or None for c in COLUMNS}, Result, strict=False)
+                    msgspec.convert({c: row[c] or None for c in COLUMNS}, CaseResult, strict=False)
                     for row in reader
                 ]
             except (ValueError, csv.Error) as error:
