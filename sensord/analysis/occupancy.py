@@ -25,7 +25,6 @@ def add_occupancy(sums: Sums, batch: DecisionBatch, first: int = 0, stop: int = 
     ends, new, state = batch.end_sample, batch.new_samples, batch.state
     if not state.shape == (len(ends), sums.shape[1]) == (len(new), sums.shape[1]):
         raise ValueError(f"decisions of shape {state.shape} do not match their batch")
-    ends, new, state = map(np.ascontiguousarray, (ends, new, state))
     _add(ends, new, state, first, stop, sums)
 
 

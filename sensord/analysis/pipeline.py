@@ -82,7 +82,9 @@ class Pipeline:
             )
         findings = Findings(self._tuning) if block.first_sample == self._position else self.pause()
         self._position = block.end_sample
-        block = IQBlock(self._flatline.mark(np.ascontiguousarray(samples)), block.first_sample)
+        samples = self._flatline.mark(np.ascontiguousarray(samples))
+        if samples is not block.samples:
+            block = IQBlock(samples, block.first_sample)
         for bank in self._banks:
             findings.extend(bank.push(block))
         return findings

@@ -28,8 +28,7 @@ class ChannelTally:
     def add(self, batch: DecisionBatch) -> int:
         """Return the samples that the batch classified, on any of its channels."""
         self._occupancy.add(batch)
-        arrays = map(np.ascontiguousarray, (batch.state, batch.snr_db, batch.new_samples))
-        state, snr_db, new = arrays
+        state, snr_db, new = batch.state, batch.snr_db, batch.new_samples
         return _add(
             state, snr_db, new, batch.group.rows, self.state, self.decisions, self._snr_sums
         )
