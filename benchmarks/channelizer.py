@@ -33,7 +33,7 @@ def cost_ns(spec: ChannelSpec, ignore: list[tuple[float, float]], rounds: int) -
     for _ in range(rounds):
         started = time.process_time()
         for _ in range(16):
-            bank.push(block)
+            bank.process(block)
         times.append(time.process_time() - started)
     return float(np.median(times)) / (16 * block.size) * 1e9
 

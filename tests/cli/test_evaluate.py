@@ -69,7 +69,7 @@ def test_bursts_added_to_recorded_noise(caplog):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ("--detector eigen", "choose from"),
+        ("--detector eigen", "use one of cm-lstm"),
         ("--detector energy:0", "like energy:8"),
         ("--detector cm-lstm:4", "classical"),
         ("--snr -4:-22:2", "go upwards"),

@@ -82,8 +82,8 @@ def test_the_boxcar_is_the_mean_since_the_last_unusable_window(windows, usable):
 @pytest.mark.parametrize(
     ("settings", "reason"),
     [
-        ({"name": "enrgy"}, "choose from cm-lstm, energy"),
-        ({"average": 4}, "own memory"),
+        ({"name": "enrgy"}, "use one of cm-lstm, .*energy"),
+        ({"average": 4}, "cm-lstm takes none"),
         ({"name": "energy", "model": "any"}, "takes no model"),
         ({"name": "energy", "average": 10**9}, "1024 or less"),
     ],

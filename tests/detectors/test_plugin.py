@@ -43,7 +43,7 @@ def test_it_runs_in_detect(installed, tmp_path, capfd):
 
 @pytest.mark.parametrize("named", [["--detector", "peak"], []], ids=["named", "among all"])
 def test_it_runs_in_evaluate(installed, tmp_path, named):
-    options = "--waveform", "carrier", "--snr", "-5", "--antennas", "1", "--windows", "500"
+    options = "--waveform", "fm", "--snr", "0", "--antennas", "1", "--windows", "500"
     assert exit_status("evaluate", *named, *options, "--out", tmp_path) == 0
     with (tmp_path / "results.csv").open() as file:
         *_, row = (row for row in csv.DictReader(file) if row["detector"] == "peak")

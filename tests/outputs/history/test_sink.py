@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import pytest
 
+from sensord.analysis.occupancy import compile_kernel
 from sensord.outputs.history import ledger, store
 from sensord.outputs.history.ledger import SECOND_NS
 from sensord.outputs.history.sink import default_path
@@ -81,7 +82,7 @@ def write_for_ever(path, origin_ns, started):
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_a_writer_killed_at_any_moment_leaves_whole_seconds_that_the_next_adds_to(tmp_path):
-    ledger.compile_kernel()
+    compile_kernel()
     context, rng = multiprocessing.get_context("fork"), random.Random(0)
     for trial in range(8):
         path = tmp_path / f"{trial}.sqlite"
