@@ -1,12 +1,10 @@
 """Opening a recording of any format, and streaming its samples."""
 
 import logging
-import mmap
-import os
 from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
 from dataclasses import replace
-from io import BufferedIOBase, FileIO
+from io import BufferedIOBase
 from pathlib import Path
 
 import numpy as np
@@ -154,6 +152,7 @@ class Reader:
         recording, antennas = self.recording, self.recording.antennas
         stride = 2 * recording.encoding.size * antennas
         set_aside = 0
+        buffer = np.empty(block_samples * stride, np.uint8)
         with recording.open_data() as file:
             for segment in recording.segments:
                 if segment.center_hz != recording.center_hz:
@@ -162,7 +161,7 @@ class Reader:
                 for first in range(segment.first_sample, segment.end_sample, block_samples):
                     offset = segment.byte_offset + (first - segment.first_sample) * stride
                     size = min(block_samples, segment.end_sample - first) * stride
-                    data = _fetch(file, offset, size)
+                    data = _fill(buffer[:size], file, offset)
                     yield IQBlock(recording.encoding.decode(data, antennas), first, set_aside)
                     set_aside = 0
         if set_aside:
@@ -170,21 +169,9 @@ class Reader:
             yield IQBlock(nothing, segment.end_sample, set_aside, "tuned to another frequency")
 
 
-def _fetch(file: BufferedIOBase, offset: int, size: int) -> NDArray[np.uint8]:
-    """A plain file is mapped, which spares a copy, and a block at a time, which bounds memory.
-
-    The price: a file that is cut short during the millisecond that a block is in use raises SIGBUS.
-    """
-    if isinstance(getattr(file, "raw", None), FileIO):
-        if offset + size <= os.fstat(file.fileno()).st_size:
-            skip = offset % mmap.ALLOCATIONGRANULARITY
-            pages = mmap.mmap(
-                file.fileno(), skip + size, access=mmap.ACCESS_COPY, offset=offset - skip
-            )
-            return np.frombuffer(pages, np.uint8, offset=skip)
-    else:
-        data = np.empty(size, np.uint8)
-        file.seek(offset)
-        if file.readinto(data.data) == size:
-            return data
-    raise EOFError("it became shorter while it was read")
+def _fill(data: NDArray[np.uint8], file: BufferedIOBase, offset: int) -> NDArray[np.uint8]:
+    """Copy, because touching a mapped file that has shrunk, or whose disk fails, raises SIGBUS."""
+    file.seek(offset)
+    if file.readinto(data.data) != data.size:
+        raise EOFError("it became shorter while it was read")
+    return data
