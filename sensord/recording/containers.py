@@ -17,6 +17,12 @@ ARCHIVES = (".sigmf", ".sigmf.gz", ".sigmf.xz", ".sigmf.zip")
 READ_ERRORS = (OSError, EOFError, tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
 
 
+def unreadable(path: Path, error: Exception) -> InputError:
+    """Explain one of `READ_ERRORS`."""
+    cause = getattr(error, "strerror", None) or f"it is damaged ({error})"
+    return InputError(f"{path}: cannot be read: {cause}")
+
+
 class Container:
     """The folder that holds a pair of files, or an archive, which is never unpacked to disk."""
 

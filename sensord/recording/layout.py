@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from io import BufferedIOBase
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,9 @@ log = logging.getLogger(__name__)
 
 Opener = Callable[[], AbstractContextManager[BufferedIOBase]]
 
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+UNSTATED = "not stated"
+
 
 @dataclass(frozen=True)
 class Encoding:
@@ -28,6 +32,8 @@ class Encoding:
     kind: str
     size: int
     byte_order: str = "<"
+    bits: int | None = None
+    """Of an integer that fills only the low end of its ``size`` bytes."""
 
     @classmethod
     def parse(cls, datatype: str) -> "Encoding":
@@ -47,7 +53,7 @@ class Encoding:
         else:
             values = data.view(f"{self.byte_order}{self.kind}{self.size}")
         values = values.astype(values.dtype.newbyteorder("="), copy=False)
-        half = 2.0 ** (8 * values.itemsize - 1)
+        half = 2.0 ** ((self.bits or 8 * values.itemsize) - 1)
         if self.kind != "u":
             return deinterleave(values, antennas, 1.0 if self.kind == "f" else half)
         if self.size == 4:  # float32 would round small values away before the offset is removed
@@ -63,6 +69,9 @@ class Segment:
     first_sample: int
     count: int
     center_hz: float | None = None
+    chunk_samples: int | None = None
+    """If the samples are stored in equal chunks, with ``skip_bytes`` between one and the next."""
+    skip_bytes: int = 0
 
     @property
     def end_sample(self) -> int:
@@ -83,6 +92,8 @@ class Annotation:
 
 @dataclass(frozen=True)
 class Recording:
+    """A provenance is a phrase to print after its value, such as "from the name" or "as given"."""
+
     path: Path
     open_data: Opener
     encoding: Encoding
@@ -96,6 +107,18 @@ class Recording:
     gain_db: float | None = None
     simulated: bool = False
     annotations: tuple[Annotation, ...] = ()
+    planar: bool = False
+    """One antenna's samples are stored after another's, in one segment, and not interleaved."""
+    rate_provenance: str = UNSTATED
+    center_provenance: str = UNSTATED
+    start_provenance: str = UNSTATED
+
+
+def epoch_ns(moment: datetime) -> int:
+    """Raises ValueError for a year that a 64-bit count of nanoseconds cannot hold."""
+    if not 1970 <= moment.year < 2260:
+        raise ValueError(f"the year {moment.year} is out of range")
+    return (moment - EPOCH) // timedelta(microseconds=1) * 1000
 
 
 def count_samples(path: Path, size_bytes: int, encoding: Encoding, antennas: int) -> int:

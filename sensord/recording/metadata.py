@@ -7,13 +7,12 @@ import msgspec
 from msgspec import Meta, field
 
 from sensord.errors import InputError
+from sensord.recording.layout import EPOCH, epoch_ns
 
 META, DATA = ".sigmf-meta", ".sigmf-data"
 
 Count = Annotated[int, Meta(ge=0, le=1 << 60)]
 Hertz = Annotated[float, Meta(ge=-1e15, le=1e15)]
-
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class _Core(msgspec.Struct, omit_defaults=True, rename=lambda name: f"core:{name}"):
@@ -87,13 +86,12 @@ def parse_time_ns(text: str) -> int:
     """SigMF times are UTC, so one without a zone is taken as that."""
     try:
         moment = datetime.fromisoformat(text.strip().upper())
+        return epoch_ns(moment.replace(tzinfo=moment.tzinfo or UTC))
     except ValueError:
-        moment = None
-    if moment is None or not 1970 <= moment.year < 2260:
-        raise InputError(f"core:datetime is {text[:40]!r}: write it like 2025-01-31T12:00:00Z")
-    moment = moment.replace(tzinfo=moment.tzinfo or UTC)
-    return (moment - _EPOCH) // timedelta(microseconds=1) * 1000
+        raise InputError(
+            f"core:datetime is {text[:40]!r}: write it like 2025-01-31T12:00:00Z"
+        ) from None
 
 
 def format_time_ns(time_ns: int) -> str:
-    return f"{_EPOCH + timedelta(microseconds=time_ns // 1000):%Y-%m-%dT%H:%M:%S.%fZ}"
+    return f"{EPOCH + timedelta(microseconds=time_ns // 1000):%Y-%m-%dT%H:%M:%S.%fZ}"

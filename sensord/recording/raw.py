@@ -1,11 +1,16 @@
-"""Bare interleaved IQ, and what a file's name says about it."""
+"""Bare interleaved IQ, and the names of its formats."""
 
+import logging
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from sensord.errors import InputError
+from sensord.recording.contents import Contents
 from sensord.recording.layout import Encoding, Recording, Segment, count_samples
-from sensord.units import parse_hz
+from sensord.recording.names import GQRX
+
+log = logging.getLogger(__name__)
 
 _ALIASES = {
     "cu8": "cu8 complex16u",
@@ -22,48 +27,54 @@ FORMATS = {
     for name in (datatype, *names.split())
 }
 
-_GQRX = re.compile(r"gqrx_\d{8}_\d{6}_(\d+)_(\d+)_fc", re.IGNORECASE)
-_NUMBER = r"(?<![^\W_])(?<!\d[.,])(\d[\d.,]*)"
-_CENTER = re.compile(rf"{_NUMBER}(M|[kMG]?Hz)(?![^\W_])", re.IGNORECASE)
-_RATE = re.compile(rf"{_NUMBER}(k|[kMG]?sps)(?![^\W_])", re.IGNORECASE)
+# Inside a name, "complex" and "cfile" are mere words.
+_CODES = "|".join(name for name in FORMATS if not name.isalpha())
+_INSIDE = re.compile(rf"(?<![^\W_])({_CODES})(?:_?([lb])e)?(?![^\W_])")
+_RTL_433 = re.compile(r"g(?:file)?\d{3,}[._]")
+_ADVICE = "give --format as cu8, cs8, cs16 or cf32 (format in a configuration)"
 
 
-def format_from_name(path: Path) -> str:
-    return "cf32" if _GQRX.match(path.stem) else path.suffix.lower().removeprefix(".")
+def read_raw(contents: Contents, format: str | None, antennas: int) -> Recording:
+    encoding = parse_format(format) if format else _encoding_from_name(contents)
+    segments = (Segment(0, 0, count_samples(contents.path, contents.size, encoding, antennas)),)
+    return Recording(contents.path, contents.open, encoding, antennas, segments)
 
 
-def center_from_name(path: Path) -> float | None:
-    """As rtl_433 names files: ``433.92M``, or any number of Hz, kHz, MHz or GHz."""
-    gqrx = _GQRX.match(path.stem)
-    return float(gqrx[1]) if gqrx else _only(_CENTER, path, "--center (center_hz)")
-
-
-def rate_from_name(path: Path) -> float | None:
-    """As rtl_433 names files: ``250k``, or any number of sps, ksps or Msps."""
-    gqrx = _GQRX.match(path.stem)
-    return float(gqrx[2]) if gqrx else _only(_RATE, path, "--sample-rate (sample_rate_hz)")
-
-
-def _only(pattern: re.Pattern[str], path: Path, setting: str) -> float | None:
-    words = [match[0] for match in pattern.finditer(path.stem)]
-    try:
-        values = set(map(parse_hz, words))
-    except ValueError as error:
-        raise InputError(f"in its name, {error}, or give {setting}") from None
-    if len(values) > 1:
-        raise InputError(f"its name has both {' and '.join(words)}: give {setting}")
-    return values.pop() if values else None
-
-
-def read_raw(path: Path, format: str, antennas: int) -> Recording:
+def parse_format(format: str) -> Encoding:
     if format not in FORMATS:
-        problem = (
-            f"{format!r} is not a format that sensord knows" if format else "it has no extension"
-        )
         raise InputError(
-            f"{problem}: give --format as cu8, cs8, cs16 or cf32 (format in a configuration), "
-            "or use SigMF or WAV"
+            f"{format!r} is not a format that sensord knows: {_ADVICE}, or use SigMF or WAV"
         )
-    count = count_samples(path, path.stat().st_size, FORMATS[format], antennas)
-    segments = (Segment(0, 0, count),)
-    return Recording(path, lambda: path.open("rb"), FORMATS[format], antennas, segments)
+    return FORMATS[format]
+
+
+def is_rtl_433(name: str) -> bool:
+    """Whether it is named as rtl_433 numbers the signals that it saves."""
+    return bool(_RTL_433.match(name.lower()))
+
+
+def _encoding_from_name(contents: Contents) -> Encoding:
+    name = contents.name.lower()
+    extension = Path(name).suffix[1:]
+    if extension in FORMATS:
+        return FORMATS[extension]
+    inside = {
+        replace(FORMATS[match[1]], byte_order=">" if match[2] == "b" else "<"): match[0]
+        for match in _INSIDE.finditer(name)
+    }
+    if len(inside) > 1:
+        raise InputError(f"its name has both {' and '.join(inside.values())}: {_ADVICE}")
+    if inside:
+        return next(iter(inside))
+    if GQRX.search(name):
+        return FORMATS["cf32"]
+    if extension == "data":
+        if not is_rtl_433(name):
+            log.warning(
+                "%s: .data is read as cu8, which rtl_433 wrote; for another format, give --format",
+                contents.path,
+            )
+        return FORMATS["cu8"]
+    if not extension:
+        raise InputError(f"it has no extension: {_ADVICE}, or use SigMF or WAV")
+    return parse_format(extension)

@@ -14,6 +14,7 @@ log = logging.getLogger(__name__)
 
 MAX_METADATA_BYTES = 64 << 20
 _CLOCK_JITTER_S = 1e-3
+_PROVENANCE = "from the SigMF metadata"
 
 
 def read_sigmf(path: Path, sample_rate_hz: float | None) -> Recording:
@@ -81,6 +82,9 @@ def read_sigmf(path: Path, sample_rate_hz: float | None) -> Recording:
             for note in sorted(metadata.annotations, key=lambda note: note.sample_start)
             if 0 <= note.sample_start - origin < total
         ),
+        rate_provenance=_PROVENANCE,
+        center_provenance=_PROVENANCE,
+        start_provenance=_PROVENANCE,
     )
 
 

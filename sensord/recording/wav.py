@@ -1,15 +1,20 @@
 """WAV with I on the left and Q on the right.
 
-Only the header is parsed. General WAV readers load the whole file, or refuse the wrong sizes that
-a recorder leaves behind when it is killed or passes 4 GiB.
+Only the headers are parsed. General WAV readers load the whole file, stop at the first ``data``
+chunk, or believe the wrong sizes that recorders leave behind.
 """
 
 import logging
+import re
 import struct
-from pathlib import Path
+from dataclasses import replace
 
 from sensord.errors import InputError
-from sensord.recording.layout import Encoding, Recording, Segment, count_samples
+from sensord.recording.auxi import Auxi, parse_auxi
+from sensord.recording.contents import Contents
+from sensord.recording.kiwi import Timeline
+from sensord.recording.layout import Encoding, Recording, count_samples
+from sensord.recording.riff import walk
 
 log = logging.getLogger(__name__)
 
@@ -19,46 +24,63 @@ _ENCODINGS = {
     **{(_PCM, bits): Encoding("i", bits // 8) for bits in (16, 24, 32)},
     **{(_FLOAT, bits): Encoding("f", bits // 8) for bits in (32, 64)},
 }
-_SIZE_LIMIT = 1 << 32
-_MAX_CHUNKS = 256
+_AUDIO_NAME = re.compile(r"Hz_AF\.wav|^audio_\d+Hz_|^gqrx_\d{8}_\d{6}_\d+\.wav")
 
 
-def read_wav(path: Path) -> Recording:
+def has_header(head: bytes) -> bool:
+    return head.startswith((b"RIFF", b"RF64", b"BW64")) and head.startswith(b"WAVE", 8)
+
+
+def read_wav(contents: Contents) -> Recording:
+    if not has_header(contents.head):
+        raise InputError("its WAV header is damaged: for bare IQ, give --format")
     try:
-        chunks, offset, size = _read_header(path)
-        tag, channels, rate, _, _, bits = struct.unpack_from("<HHIIHH", chunks[b"fmt "])
-        if tag == _EXTENSIBLE:
-            (tag,) = struct.unpack_from("<H", chunks[b"fmt "], 24)
-        if b"ds64" in chunks:
-            (size,) = struct.unpack_from("<Q", chunks[b"ds64"], 8)
+        recording = _read_chunks(contents)
     except (struct.error, KeyError):
-        raise InputError("its WAV header is damaged: for bare IQ, give --format") from None
+        raise InputError("its WAV header is damaged: copy or export it again") from None
+    if _AUDIO_NAME.search(contents.name):
+        log.warning("%s is named as demodulated audio: record baseband for IQ", contents.path)
+    return recording
+
+
+def _read_chunks(contents: Contents) -> Recording:
+    bodies: dict[bytes, bytes] = {}
+    timeline = None
+    for chunk in walk(contents):
+        if chunk.name != b"data":
+            bodies[chunk.name] = chunk.body
+            continue
+        if timeline is None:
+            encoding, rate = _parse_format(bodies[b"fmt "])
+            timeline = Timeline(2 * encoding.size, rate)
+        if chunk.size >= 2 * encoding.size:
+            count = count_samples(contents.path, chunk.size, encoding, 1)
+            timeline.add(chunk.offset, count, bodies.pop(b"kiwi", b""))
+    if timeline is None:
+        raise KeyError("data")
+    if not timeline.segments:
+        raise InputError("it holds no samples: check that the recording or the copy finished")
+    auxi = parse_auxi(contents.path, bodies[b"auxi"]) if b"auxi" in bodies else Auxi()
+    return Recording(
+        contents.path,
+        contents.open,
+        encoding,
+        1,
+        tuple(replace(segment, center_hz=auxi.center_hz) for segment in timeline.segments),
+        float(rate) or None,
+        start_time_ns=auxi.start_time_ns,
+        rate_provenance="from the WAV header",
+        center_provenance=auxi.center_provenance,
+        start_provenance=auxi.start_provenance,
+    )
+
+
+def _parse_format(body: bytes) -> tuple[Encoding, int]:
+    tag, channels, rate, _, _, bits = struct.unpack_from("<HHIIHH", body)
+    if tag == _EXTENSIBLE:
+        (tag,) = struct.unpack_from("<H", body, 24)
     if channels != 2:
         raise InputError(f"IQ needs a WAV with 2 channels, I and Q, and this has {channels}")
     if (tag, bits) not in _ENCODINGS:
         raise InputError("its samples are compressed: save the WAV as PCM or as floats")
-
-    present = path.stat().st_size - offset
-    if size > present:
-        log.warning("%s: the file ends before its header says; reading what is there", path)
-    if not 0 < size <= present or (present >= _SIZE_LIMIT and b"ds64" not in chunks):
-        size = present
-    encoding = _ENCODINGS[tag, bits]
-    segments = (Segment(offset, 0, count_samples(path, size, encoding, 1)),)
-    return Recording(path, lambda: path.open("rb"), encoding, 1, segments, float(rate) or None)
-
-
-def _read_header(path: Path) -> tuple[dict[bytes, bytes], int, int]:
-    """Return the start of each chunk before the samples, and the samples' offset and size."""
-    chunks: dict[bytes, bytes] = {}
-    with path.open("rb") as file:
-        riff, _, wave = struct.unpack("<4sI4s", file.read(12))
-        if riff in (b"RIFF", b"RF64", b"BW64") and wave == b"WAVE":
-            for _ in range(_MAX_CHUNKS):
-                name, size = struct.unpack("<4sI", file.read(8))
-                start = file.tell()
-                if name == b"data":
-                    return chunks, start, size
-                chunks[name] = file.read(min(size, 64))
-                file.seek(start + size + size % 2)
-    raise KeyError("data")
+    return _ENCODINGS[tag, bits], rate

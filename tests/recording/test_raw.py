@@ -1,21 +1,12 @@
-"""Bare IQ, what names say about it, and WAV against SciPy and the standard library."""
-
-import struct
-import wave
+"""Bare IQ, and what names say about it."""
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from scipy.io import wavfile
 
 from sensord.errors import InputError
 from sensord.recording import Reader, open_recording
 from sensord_drivers.replay import ReplaySettings, describe, open_file
-
-
-def samples(path, **settings):
-    return np.hstack([block.samples for block in Reader(open_recording(path, **settings))])
+from tests.recording.files import samples
 
 
 @pytest.mark.parametrize(
@@ -100,83 +91,3 @@ def test_a_file_that_shrinks_while_it_is_read_is_reported(tmp_path):
     path.write_bytes(bytes(10))
     with pytest.raises(InputError, match="became shorter"):
         list(Reader(recording))
-
-
-@pytest.mark.parametrize(
-    ("kind", "zero", "full_scale"),
-    [("u1", 127.5, 127.5), ("<i2", 0, 2**15), ("<i4", 0, 2**31), ("<f4", 0, 1), ("<f8", 0, 1)],
-)
-def test_wav_written_by_scipy(tmp_path, kind, zero, full_scale):
-    stored = (zero + full_scale * np.random.default_rng(0).uniform(-1, 1, (500, 2))).astype(kind)
-    wavfile.write(path := tmp_path / "SDRSharp_20240101_120000Z_7100000Hz_IQ.wav", 48000, stored)
-    recording = open_recording(path)
-    assert (recording.sample_rate_hz, recording.center_hz) == (48000, 7.1e6)
-    np.testing.assert_allclose(samples(path), [(stored - zero) / full_scale @ [1, 1j]], atol=1e-6)
-
-
-def test_24_bit_wav(tmp_path):
-    with wave.open(str(path := tmp_path / "take.wav"), "wb") as file:
-        file.setparams((2, 3, 48000, 0, "NONE", ""))
-        file.writeframes(np.random.default_rng(0).bytes(600))
-    np.testing.assert_allclose(samples(path), [wavfile.read(path)[1] / 2**31 @ [1, 1j]])
-
-
-FORMAT = struct.pack("<HHIIHH", 1, 2, 48000, 192_000, 4, 16)
-EXTENSIBLE = b"\xfe\xff" + FORMAT[2:] + struct.pack("<HHIH14x", 22, 16, 3, 1)
-DATA = np.int16([8192, -16384] * 10).tobytes()
-
-
-def chunk(name, body, size=None):
-    return (
-        name + struct.pack("<I", len(body) if size is None else size) + body + bytes(len(body) % 2)
-    )
-
-
-def riff(*chunks, kind=b"RIFF"):
-    return chunk(kind, b"WAVE" + b"".join(chunks))
-
-
-RECORDERS = {
-    "tags after the samples": riff(
-        chunk(b"fmt ", FORMAT), chunk(b"data", DATA), chunk(b"LIST", DATA)
-    ),
-    "a chunk of odd size": riff(
-        chunk(b"fmt ", FORMAT), chunk(b"auxi", b"odd"), chunk(b"data", DATA)
-    ),
-    "extensible": riff(chunk(b"fmt ", EXTENSIBLE), chunk(b"data", DATA)),
-    "killed before the size was set": riff(chunk(b"fmt ", FORMAT), chunk(b"data", DATA, 0)),
-    "streamed": riff(chunk(b"fmt ", FORMAT), chunk(b"data", DATA, 2**32 - 1)),
-    "RF64": riff(
-        chunk(b"ds64", struct.pack("<QQQI", 0, len(DATA), 10, 0)),
-        chunk(b"fmt ", FORMAT),
-        chunk(b"data", DATA, 2**32 - 1),
-        chunk(b"LIST", DATA),
-        kind=b"RF64",
-    ),
-}
-
-
-@pytest.mark.parametrize("case", RECORDERS)
-def test_wav_as_recorders_leave_it(tmp_path, case):
-    (path := tmp_path / "take.wav").write_bytes(RECORDERS[case])
-    np.testing.assert_array_equal(samples(path), [[0.25 - 0.5j] * 10])
-
-
-@pytest.mark.parametrize(
-    ("format", "message"),
-    [(b"\1\0\1\0" + FORMAT[4:], "2 channels"), (b"\x55\0" + FORMAT[2:], "compressed")],
-)
-def test_wav_that_is_not_iq_is_refused(tmp_path, format, message):
-    (path := tmp_path / "take.wav").write_bytes(riff(chunk(b"fmt ", format), chunk(b"data", DATA)))
-    with pytest.raises(InputError, match=message):
-        open_recording(path)
-
-
-@given(st.sampled_from(list(RECORDERS.values())), st.integers(0, 80), st.binary(max_size=4))
-def test_any_damage_to_a_wav_gives_samples_or_a_refusal(tmp_path_factory, good, at, junk):
-    path = tmp_path_factory.mktemp("damaged") / "take.wav"
-    path.write_bytes(good[:at] + junk + good[at + len(junk) :] if junk else good[:at])
-    try:
-        assert samples(path).size
-    except InputError as error:
-        assert str(path) in str(error)
