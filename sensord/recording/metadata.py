@@ -1,13 +1,18 @@
 """The fields of SigMF metadata that sensord reads and writes, and their checks."""
 
+import json
+import logging
 from datetime import UTC, datetime, timedelta
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, field
 
 from sensord.errors import InputError
 from sensord.recording.layout import EPOCH, epoch_ns
+
+log = logging.getLogger(__name__)
 
 META, DATA = ".sigmf-meta", ".sigmf-data"
 
@@ -61,11 +66,13 @@ class Metadata(msgspec.Struct):
     annotations: list[Note] = []
 
 
-def parse_metadata(text: bytes) -> Metadata:
+def parse_metadata(path: Path, text: bytes) -> Metadata:
     from sigmf import SigMFFile
 
     try:
-        file = SigMFFile(metadata=text, skip_checksum=True)
+        document = json.loads(text, object_pairs_hook=_without_repeats)
+        _warn_of_stray_keys(path, document)
+        file = SigMFFile(metadata=document, skip_checksum=True)
         parts = {
             "global": file.get_global_info(),
             "captures": file.get_captures(),
@@ -80,6 +87,44 @@ def parse_metadata(text: bytes) -> Metadata:
         raise InputError(f"its SigMF metadata is not valid JSON: correct it ({error})") from None
     except (AttributeError, KeyError, TypeError):
         raise InputError('its metadata is not SigMF: it needs a "global" object') from None
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """JSON parsers keep the last of a repeated key, which may be the one that was not edited."""
+    fields = dict(pairs)
+    if len(fields) < len(pairs):
+        for key, value in pairs:
+            if value != fields[key]:
+                raise InputError(f"its SigMF metadata has two values for {key[:40]!r}: keep one")
+    return fields
+
+
+def _warn_of_stray_keys(path: Path, document: dict[str, Any]) -> None:
+    """SigMF allows unknown keys, so one that is misspelt or misplaced would pass unseen."""
+    sections: list[tuple[type[msgspec.Struct], list[Any]]] = [
+        (Metadata, [document]),
+        (Global, [document["global"]]),
+        (Capture, document.get("captures") or []),
+        (Note, document.get("annotations") or []),
+    ]
+    strays: dict[str, str] = {}
+    for struct, objects in sections:
+        keys = {_bare(key): key for key in struct.__struct_encode_fields__}
+        for fields in filter(lambda fields: isinstance(fields, dict), objects):
+            for key in fields.keys() - keys.values():
+                if (meant := keys.get(_bare(key))) and meant not in fields:
+                    strays[key] = f"write it as {meant!r}"
+                elif struct is Global and key in ("core:frequency", "core:datetime"):
+                    strays[key] = 'move it from "global" to a capture'
+                elif struct is Capture and key == "core:sample_rate":
+                    strays[key] = 'move it from the capture to "global"'
+    for key, advice in sorted(strays.items()):
+        log.warning("%s: %r in its metadata is ignored: %s", path, key, advice)
+
+
+def _bare(key: str) -> str:
+    """Without its case, punctuation, plural and core namespace."""
+    return "".join(filter(str.isalnum, key.lower())).removeprefix("core").removesuffix("s")
 
 
 def parse_time_ns(text: str) -> int:

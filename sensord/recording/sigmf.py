@@ -25,7 +25,7 @@ def read_sigmf(path: Path, sample_rate_hz: float | None) -> Recording:
             f"its metadata is over {MAX_METADATA_BYTES >> 20} MiB: remove some annotations"
         )
     with container.open(name) as file:
-        metadata = parse_metadata(file.read())
+        metadata = parse_metadata(path, file.read())
     top = metadata.global_
     if top.metadata_only:
         raise InputError("it is metadata only (core:metadata_only): get the samples too")
@@ -122,4 +122,5 @@ def _place(note: Note, start: int, starts: list[int], segments: list[Segment]) -
             on_stream(start + note.sample_count - 1) + 1 if note.sample_count else on_stream(start)
         )
     edges = note.freq_lower_edge, note.freq_upper_edge
-    return Annotation(on_stream(start), end, note.label or "", *edges, note.comment or "")
+    label = " ".join((note.label or "").split())
+    return Annotation(on_stream(start), end, label, *edges, note.comment or "")
