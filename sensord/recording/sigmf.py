@@ -1,6 +1,7 @@
 """SigMF captures and annotations, placed on one sample axis that keeps the gaps."""
 
 import logging
+import unicodedata
 from bisect import bisect_right
 from functools import partial
 from pathlib import Path
@@ -122,5 +123,5 @@ def _place(note: Note, start: int, starts: list[int], segments: list[Segment]) -
             on_stream(start + note.sample_count - 1) + 1 if note.sample_count else on_stream(start)
         )
     edges = note.freq_lower_edge, note.freq_upper_edge
-    label = " ".join((note.label or "").split())
+    label = " ".join(unicodedata.normalize("NFC", note.label or "").split())
     return Annotation(on_stream(start), end, label, *edges, note.comment or "")

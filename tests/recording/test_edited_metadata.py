@@ -52,3 +52,4 @@ def test_a_repeated_key_is_refused_if_its_values_differ(tmp_path):
 
 def test_a_pasted_label_equals_a_typed_one(tmp_path):
     assert edited(tmp_path, "key fob", " key\xa0fob ").annotations[0].label == "key fob"
+    assert edited(tmp_path, "key fob", "cle\u0301").annotations[0].label == "cl\xe9"
