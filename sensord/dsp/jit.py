@@ -13,6 +13,7 @@ import numba
 import numpy as np
 from numba.core import event
 
+from sensord.dsp.kernel_cache import CheckedCacheFile
 from sensord.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -50,7 +51,8 @@ def _compiler(**options: object) -> Callable[[Function], Function]:
             ) from error
         # Numba checks only the kernel's own file. After an upgrade it would run a cached copy of
         # an old helper or constant from another file, on arrays that are sized for the new one.
-        compiled._cache._cache_file._source_stamp = _fingerprint(function.__module__)
+        cache, stamp = compiled._cache, _fingerprint(function.__module__)
+        cache._cache_file = CheckedCacheFile(cache.cache_path, cache._impl.filename_base, stamp)
         return cast(Function, compiled)
 
     return compile_

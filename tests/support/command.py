@@ -1,4 +1,7 @@
-"""Running a command in this process."""
+"""Running a command in this process, or under a limit in another."""
+
+import resource
+from functools import partial
 
 import pytest
 
@@ -14,3 +17,8 @@ def exit_status(*arguments):
 def sensord(line):
     """Return the exit status of ``sensord LINE``."""
     return exit_status(*line.split())
+
+
+def limit(kind, value):
+    """For ``preexec_fn``."""
+    return partial(resource.setrlimit, kind, (value, value))
