@@ -1,6 +1,4 @@
-"""Cheap checks on raw IQ: power, clipping, and buffers that a radio delivers twice."""
-
-from collections import deque
+"""Cheap checks on raw IQ: power, clipping, and inputs that have stopped moving."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,28 +45,3 @@ def is_flat(samples: Samples) -> bool:
     tail = samples[:, -_TILE:]
     moving = np.isfinite(tail[:, 1:]) & (tail[:, 1:] != tail[:, :-1])
     return tail.shape[1] > 1 and not moving.any()
-
-
-class RepeatGuard:
-    """Notices a block that equals a recent one, which noise never does.
-
-    A stalled USB or DMA ring hands out the same few buffers in turn, so it remembers several.
-    """
-
-    _PROBES = 64
-
-    def __init__(self, depth: int = 32) -> None:
-        self._recent: deque[bytes] = deque(maxlen=depth)
-
-    def is_repeat(self, samples: Samples) -> bool:
-        step = samples.shape[1] // self._PROBES
-        if not step:
-            return False
-        probes = samples[:, : step * self._PROBES : step]
-        fingerprint = probes.tobytes()
-        if fingerprint not in self._recent:
-            self._recent.append(fingerprint)
-            return False
-        # A dead or barely driven converter gives the same few values by chance.
-        changes = np.abs(np.diff(probes)) > 0
-        return bool(changes.sum() > self._PROBES // 2)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from sensord.dsp.levels import RepeatGuard
+from sensord.dsp.repeats import RepeatGuard
 from sensord.errors import SourceError
 from sensord.frames import IQBlock, StreamInfo
 from sensord.interfaces import Source

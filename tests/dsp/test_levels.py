@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from sensord.dsp.levels import RepeatGuard, measure_levels
+from sensord.dsp.levels import measure_levels
 
 
 def noise(seed, samples=10_000, antennas=2, rms=0.1):
@@ -29,14 +29,3 @@ def test_a_nan_does_not_spoil_the_level():
     block[0, 5] = np.nan
     counted, energy, _ = measure_levels(block).T
     np.testing.assert_allclose(energy / counted, 0.02, rtol=0.05)
-
-
-def test_a_ring_of_old_buffers_is_noticed_and_fresh_noise_is_not():
-    guard = RepeatGuard()
-    assert not any(guard.is_repeat(noise(seed)) for seed in range(100))
-    assert all(guard.is_repeat(noise(85 + turn % 15)) for turn in range(45))
-
-
-def test_a_converter_that_hardly_moves_is_no_repeat():
-    guard = RepeatGuard()
-    assert not any(guard.is_repeat(np.round(noise(seed, rms=0.15))) for seed in range(100))

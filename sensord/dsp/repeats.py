@@ -1,0 +1,100 @@
+"""Samples that a radio delivers twice. Noise never repeats exactly, so a match is a fault."""
+
+from collections import deque
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sensord.dsp.jit import step
+from sensord.dsp.levels import CLIP_LEVEL
+from sensord.frames import Samples
+
+MAX_PERIOD = 1 << 16
+
+_PROBES = 64
+_MATCH = 1024
+"""The latest samples, which are looked for among the earlier ones."""
+_MIN_CHANGES = 32
+"""With fewer in a match, a converter that is barely driven or saturated could give it by chance."""
+_SPAN = MAX_PERIOD + _MATCH
+_SEARCH_EVERY = 4096
+"""Samples. It bounds the cost where blocks are short."""
+_TILE = 256
+
+
+class RepeatGuard:
+    """Notices a block that equals one of the last ``depth``, and any period up to ``MAX_PERIOD``.
+
+    A stalled USB or DMA ring hands out the same few buffers in turn. A network link or a flowgraph
+    then cuts them anew, so that no two blocks are alike. Periods are sought on one live antenna.
+    """
+
+    def __init__(self, depth: int = 32) -> None:
+        self._recent: deque[bytes] = deque(maxlen=depth)
+        self._past = np.zeros(2 * _SPAN, np.complex64)
+        self._filled = self._unsearched = self._antenna = 0
+        _ends_as_before(self._past[:_MATCH].view(np.uint64))  # loads the kernel
+
+    def is_repeat(self, samples: Samples) -> bool:
+        if not samples.size:
+            return False
+        periodic = self._is_periodic(samples)
+        return self._is_recent(samples) or periodic
+
+    def _is_recent(self, samples: Samples) -> bool:
+        stride = samples.shape[1] // _PROBES
+        if not stride:
+            return False
+        probes = samples[:, : stride * _PROBES : stride]
+        fingerprint = probes.tobytes()
+        if fingerprint not in self._recent:
+            self._recent.append(fingerprint)
+            return False
+        return _count_changes(probes) > _PROBES // 2
+
+    def _is_periodic(self, samples: Samples) -> bool:
+        row = samples[self._antenna % len(samples), -_SPAN:]
+        if self._filled + len(row) > len(self._past):
+            kept = _SPAN - len(row)
+            self._past[:kept] = self._past[self._filled - kept : self._filled]
+            self._filled = kept
+        self._past[self._filled : self._filled + len(row)] = row
+        self._filled += len(row)
+        self._unsearched += len(row)
+        if self._unsearched < _SEARCH_EVERY or self._filled <= _MATCH:
+            return False
+
+        past = self._past[max(0, self._filled - _SPAN) : self._filled]
+        if _ends_as_before(past.view(np.uint64)):
+            if _count_changes(past[-_MATCH:]) >= _MIN_CHANGES:
+                return True
+            self._antenna, self._filled = self._antenna + 1, 0  # this one may be dead
+        self._unsearched = 0
+        return False
+
+
+def _count_changes(samples: Samples) -> int:
+    """Samples that differ from the one before, less those at full scale in both I and Q."""
+    later = samples[..., 1:]
+    unsaturated = np.minimum(abs(later.real), abs(later.imag)) < CLIP_LEVEL
+    return int(np.count_nonzero(unsaturated & (later != samples[..., :-1])))
+
+
+@step
+def _ends_as_before(words: NDArray[np.uint64]) -> bool:
+    """Whether the last ``_MATCH`` words also occur earlier. A vector pass rules out most tiles."""
+    last = words.size - _MATCH
+    a, b, c = words[last], words[last + 1], words[last + 2]
+    for first in range(0, last, _TILE):
+        count = min(_TILE, last - first)
+        tile, hits = words[first : first + count + 2], 0
+        for n in range(count):
+            hits += (tile[n] == a) & (tile[n + 1] == b) & (tile[n + 2] == c)
+        if hits:
+            for start in range(first, first + count):
+                n = 0
+                while n < _MATCH and words[start + n] == words[last + n]:
+                    n += 1
+                if n == _MATCH:
+                    return True
+    return False
