@@ -14,6 +14,8 @@ from rich.table import Column, Table
 from sensord.cli import targets
 from sensord.cli.view import plain
 from sensord.errors import InputError
+from sensord.files import replacing
+from sensord.outputs.history import schema
 from sensord.report import tables, times
 from sensord.report.figures import Report, read_report
 from sensord.report.page import MAX_COLUMNS, render_html
@@ -61,7 +63,9 @@ def command(
     The database comes from `sensord run`, which may still be writing it, or from
     `sensord detect --history`. The range defaults to all that it holds.
     """
-    _check_outputs(database, {"--csv": csv, "--html": html}, overwrite)
+    targets.check_apart([csv, html], schema.files_of(database))
+    for path in filter(None, (csv, html)):
+        targets.check_new_file(path, overwrite)
     zone = _parse("--timezone", timezone, times.parse_zone)
     start_s = _parse("--from", start, lambda text: times.parse_time(text, zone))
     end_s = _parse("--to", end, lambda text: times.parse_time(text, zone))
@@ -79,8 +83,8 @@ def command(
     length_s = report.total.length_s[0]
     if html and not interval and length_s < SHORT_S:
         pictured = read(interval_s=report.resolution_s if length_s <= MAX_COLUMNS else 60)
-    _save("--csv", csv, lambda file: write_csv(report, file))
-    _save("--html", html, lambda file: file.write(render_html(pictured)))
+    _save(csv, lambda file: write_csv(report, file))
+    _save(html, lambda file: file.write(render_html(pictured)))
     _print(report, every_interval=bool(interval and not (csv or html)))
 
 
@@ -91,24 +95,10 @@ def _parse(flag: str, text: str | None, parser: Callable[[str], T]) -> T | None:
         raise InputError(f"{flag}: {error}") from None
 
 
-def _check_outputs(database: Path, outputs: dict[str, Path | None], overwrite: bool) -> None:
-    taken = {Path(f"{database.resolve()}{suffix}") for suffix in ("", "-wal", "-shm")}
-    for flag, path in outputs.items():
-        if path is None:
-            continue
-        if path.resolve() in taken:
-            raise InputError(f"{flag} {path} is the database or the other output: name another")
-        targets.check_new_file(path, overwrite)
-        taken.add(path.resolve())
-
-
-def _save(flag: str, path: Path | None, write: Callable[[TextIO], object]) -> None:
+def _save(path: Path | None, write: Callable[[TextIO], object]) -> None:
     if path:
-        try:
-            with path.open("w", encoding="utf-8", newline="") as file:
-                write(file)
-        except OSError as error:
-            raise InputError(f"{flag}: cannot write {path}: {error.strerror}") from None
+        with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+            write(file)
 
 
 def _print(report: Report, every_interval: bool) -> None:

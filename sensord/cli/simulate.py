@@ -8,6 +8,7 @@ import typer
 from sensord.cli import options, targets, writing
 from sensord.config.file import load_config
 from sensord.errors import InputError
+from sensord.recording.writer import pair_paths
 from sensord.sim import Emitter, Simulator, Traffic
 from sensord_drivers.sim import SimSettings
 from sensord_models.evaluation.material import annotate
@@ -39,6 +40,7 @@ def command(
     The scene is the default one of `sensord run`, or the [source] table of --config.
     """
     writing.check_duration(duration)
+    targets.check_apart(pair_paths(output, overwrite), [config])
     settings = load_config(config).source
     if not isinstance(settings, SimSettings):
         raise InputError(f'{config}: a scene needs driver = "sim"; for a radio, use sensord record')

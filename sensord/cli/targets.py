@@ -1,5 +1,7 @@
 """The files that a command is asked to write. Each is checked before the work, not after it."""
 
+import os
+from collections.abc import Iterable
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Annotated
@@ -8,6 +10,7 @@ import typer
 
 from sensord.dsp.tensorfile import is_tensor_file
 from sensord.errors import InputError
+from sensord.files import is_stream
 
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace output files that exist.")]
 
@@ -23,8 +26,8 @@ def check_new_file(path: Path, overwrite: bool) -> None:
     try:
         if path.is_file():
             path.open("ab").close()
-        elif not path.exists():
-            TemporaryFile(dir=path.parent).close()
+        if not is_stream(path):
+            TemporaryFile(dir=path.resolve().parent).close()
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}: choose another place") from None
 
@@ -36,6 +39,24 @@ def check_new_tensor_file(path: Path, what: str, overwrite: bool) -> None:
             f"{path} exists and is not a {what}: the first argument names the {what} to write"
         )
     check_new_file(path, overwrite)
+
+
+def check_apart(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
+    """Refuse an output that is an input or another output, under any name."""
+    taken = {_identity(path): f"the input {path}" for path in inputs if path}
+    for path in outputs:
+        if path is None or (path.exists() and not path.is_file()):
+            continue
+        if role := taken.get(_identity(path)):
+            raise InputError(f"cannot write {path}: it is {role}: name another file")
+        taken[_identity(path)] = f"also the output {path}"
+
+
+def _identity(path: Path) -> object:
+    if not path.exists():
+        return os.path.realpath(path)
+    status = path.stat()
+    return status.st_dev, status.st_ino
 
 
 def _has_content(path: Path) -> bool:

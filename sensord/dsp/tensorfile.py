@@ -9,6 +9,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from sensord.errors import InputError
+from sensord.files import replacing
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -18,10 +19,8 @@ def write_tensors(
 ) -> None:
     header = metadata | {"format": f"sensord {what}", "format_version": str(version)}
     content = save({name: np.ascontiguousarray(array) for name, array in arrays.items()}, header)
-    try:
-        path.write_bytes(content)
-    except OSError as error:
-        raise InputError(f"cannot write the {what} {path}: {error.strerror}") from error
+    with replacing(path) as draft:
+        draft.write_bytes(content)
 
 
 def is_tensor_file(path: Path) -> bool:

@@ -18,6 +18,7 @@ from matplotlib.patches import Patch
 
 from sensord.analysis.occupancy import Occupancy
 from sensord.errors import InputError
+from sensord.files import replacing
 from sensord.frames import Channel, DecisionBatch, Findings, IQBlock, State, StreamInfo
 from sensord.interfaces import Sink
 
@@ -99,10 +100,8 @@ class Plot(Sink):
     def save(self, path: Path, title: str) -> Figure:
         check_name(path)
         figure = self.draw(title)
-        try:
-            figure.savefig(path, dpi=_DPI)
-        except OSError as error:
-            raise InputError(f"cannot write {path}: {error.strerror}: name another") from None
+        with replacing(path) as draft:
+            figure.savefig(draft, dpi=_DPI)
         return figure
 
     def _draw_spectrogram(self, axes: Axes) -> None:

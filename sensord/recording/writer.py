@@ -1,5 +1,8 @@
 """Writing a stream of blocks as a SigMF pair."""
 
+import itertools
+import logging
+import os
 import time
 from bisect import bisect_right
 from collections.abc import Iterable
@@ -15,6 +18,8 @@ from sensord.frames import IQBlock, StreamInfo
 from sensord.recording.layout import Annotation
 from sensord.recording.metadata import DATA, META, Capture, Global, Metadata, Note, format_time_ns
 
+log = logging.getLogger(__name__)
+
 Format = Literal["cf32", "cs16"]
 
 _SAVE_EVERY_S = 1.0
@@ -23,7 +28,8 @@ _SAVE_EVERY_S = 1.0
 class Writer:
     """A context manager. Each gap starts a capture, and the pair is valid from the first block on.
 
-    ``path`` names the pair, with or without an extension.
+    ``path`` names the pair, with or without an extension. If one of that name exists, the new one
+    is ``NAME.partial`` until it is closed, and stays so after a failure.
     """
 
     def __init__(
@@ -35,7 +41,9 @@ class Writer:
         description: str | None = None,
         overwrite: bool = False,
     ) -> None:
-        self.meta_path, self.data_path = pair_paths(path, overwrite)
+        self._final = pair_paths(path, overwrite)
+        self.meta_path, self.data_path = _first_free_pair(self._final)
+        self._failed = False
         self.samples = self.lost_samples = self.clipped_values = 0
         self._info, self._format = info, format
         own_fields = info.simulated or info.gain_db is not None
@@ -56,8 +64,6 @@ class Writer:
         )
         self._origin_ns, self._origin_sample, self._next_sample = info.start_time_ns, 0, -1
         self._saved_captures, self._save_after = 0, 0.0
-        self._overwrite = overwrite
-        # Until there are samples, an earlier recording stays whole. It may even be the source.
         self._partial = self.data_path.with_name(f".{self.data_path.name}.{time.time_ns()}")
         try:
             self._file = self._partial.open("xb", buffering=0)
@@ -67,7 +73,8 @@ class Writer:
     def __enter__(self) -> "Writer":
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, failure: object, *_: object) -> None:
+        self._failed |= failure is not None
         self.close()
 
     def write(self, block: IQBlock, received_ns: int | None = None) -> None:
@@ -83,6 +90,7 @@ class Writer:
             while data:
                 data = data[self._file.write(data) :]
         except OSError as error:
+            self._failed = True
             with self._file:  # closed, so that no later block lands after the hole
                 self._file.truncate(self.samples * stride)
             raise SensordError(
@@ -121,7 +129,25 @@ class Writer:
             captures = self._metadata.captures
             captures[:] = [capture for capture in captures if capture.sample_start < self.samples]
             self._save()
+            if (self.meta_path, self.data_path) != self._final:
+                self._replace_earlier()
         self._partial.unlink(missing_ok=True)
+
+    def _replace_earlier(self) -> None:
+        meta, data = self._final
+        if self._failed:
+            log.warning("%s is left as it was. The new samples are in %s", meta, self.meta_path)
+            return
+        try:
+            for path in (self.data_path, self.meta_path):
+                with path.open("rb") as file:
+                    os.fsync(file.fileno())
+            self.data_path = self.data_path.replace(data)
+            self.meta_path = self.meta_path.replace(meta)
+        except OSError as error:
+            raise SensordError(
+                f"cannot replace {meta}: {error.strerror}. The new samples are in {self.data_path}"
+            ) from None
 
     def _start_capture(self, block: IQBlock, received_ns: int | None) -> None:
         captures, ns_per_sample = self._metadata.captures, 1e9 / self._info.sample_rate_hz
@@ -147,7 +173,7 @@ class Writer:
         text = msgspec.json.format(msgspec.json.encode(self._metadata)) + b"\n"
         try:
             if not self._saved_captures:
-                pair_paths(self.data_path, self._overwrite)
+                pair_paths(self.data_path, overwrite=False)
                 self._partial.replace(self.data_path)
             self._saved_captures = len(self._metadata.captures)
             self._partial.write_bytes(text)
@@ -167,4 +193,13 @@ def pair_paths(path: Path, overwrite: bool) -> tuple[Path, Path]:
     for file in pair:
         if file.exists() and not overwrite:
             raise InputError(f"{file} exists: choose another name, or add --overwrite")
+    return pair
+
+
+def _first_free_pair(pair: tuple[Path, Path]) -> tuple[Path, Path]:
+    """``pair`` itself, or else ``NAME.partial``, ``NAME.partial2`` and so on."""
+    base, numbers = pair[0].with_suffix(""), itertools.chain([""], itertools.count(2))
+    while any(file.exists() for file in pair):
+        name = f"{base}.partial{next(numbers)}"
+        pair = Path(name + META), Path(name + DATA)
     return pair

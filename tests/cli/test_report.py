@@ -84,7 +84,7 @@ def test_names_stay_text(sensord, tmp_path):
         (["--csv", "nowhere/out.csv"], "no folder"),
         (["--csv", "."], "cannot write"),
         (["--csv", "same", "--html", "same"], "name another"),
-        (["--html", "a #1?.sqlite", "--overwrite"], "is the database"),
+        (["--html", "a #1?.sqlite", "--overwrite"], "is the input"),
     ],
 )
 def test_a_mistake_gets_one_line(sensord, history, arguments, message):

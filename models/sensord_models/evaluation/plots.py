@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 
+from sensord.files import replacing
 from sensord_models.evaluation.measures import ROC_FALSE_ALARMS, Measures
 from sensord_models.evaluation.results import Results, percent
 
@@ -45,7 +46,8 @@ def draw(results: Results, title: str, path: Path) -> None:
     handles = [Line2D([], [], label=name, **style) for name, style in styles.items()]
     figure.legend(handles=handles, loc="outside lower center", ncols=4, frameon=False)
     figure.suptitle(title, parse_math=False, wrap=True)
-    figure.savefig(path, dpi=110)
+    with replacing(path) as draft:
+        figure.savefig(draft, dpi=110)
 
 
 def _against_snr(

@@ -10,6 +10,7 @@ import numpy as np
 from rich.table import Column, Table
 from rich.text import Text
 
+from sensord.files import replacing
 from sensord_models.evaluation.measures import ROC_FALSE_ALARMS, Measures, Rate, snr_needed
 
 ByDetector = dict[str, Measures]
@@ -136,7 +137,7 @@ def _rate_columns(name: str, total: str, rate: Rate) -> dict[str, object]:
 
 
 def _write(path: Path, columns: list[str], rows: list[dict[str, object]]) -> None:
-    with path.open("w", newline="", encoding="utf-8") as file:
+    with replacing(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
         writer.writerow(columns)
         for row in rows:

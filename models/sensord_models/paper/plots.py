@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from sensord.files import replacing
 from sensord_models.paper.plan import METHODS, NETWORK, Case, Plan
 from sensord_models.paper.results import CaseResult
 
@@ -22,7 +23,8 @@ def draw(plan: Plan, results: Table, folder: Path) -> list[Path]:
         folder / "headline.png": _headline(plan, results),
     }
     for path, figure in figures.items():
-        figure.savefig(path, dpi=100)
+        with replacing(path) as draft:
+            figure.savefig(draft, dpi=100)
     return list(figures)
 
 

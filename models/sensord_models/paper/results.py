@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 
 from sensord.errors import InputError
+from sensord.files import replacing
 from sensord_models.paper.plan import Case, Plan
 
 FILE_NAME = "results.csv"
@@ -63,9 +64,9 @@ class ResultsFile(dict[Case, CaseResult]):
 
     def add(self, result: CaseResult) -> None:
         """Keep a result, on disk at once."""
-        ended = self.path.read_bytes().endswith(b"\n")  # an editor may have dropped the last one
-        with self.path.open("a", encoding="utf-8", newline="") as file:
-            file.write("" if ended else "\n")
+        so_far = self.path.read_bytes().decode()
+        with replacing(self.path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+            file.write(so_far.removesuffix("\n") + "\n")  # an editor may have dropped the last one
             csv.writer(file, lineterminator="\n").writerow(getattr(result, c) for c in COLUMNS)
         self[result.case] = result
 

@@ -1,5 +1,6 @@
 """The history database's tables, and how to tell such a file from any other."""
 
+import os
 import sqlite3
 from pathlib import Path
 
@@ -57,12 +58,32 @@ COMMIT;
 """
 
 
+def files_of(path: Path) -> list[Path]:
+    """The database, and those that SQLite may keep beside it."""
+    return [path, *(Path(os.path.realpath(path) + end) for end in ("-wal", "-shm", "-journal"))]
+
+
 def open_read_only(path: Path) -> sqlite3.Connection:
     """Return a connection that cannot change what the file holds."""
     path = path.resolve()
+    log, index, journal = (file.exists() for file in files_of(path)[1:])
     # A writer killed as it opened or closed the file leaves a journal, which must be rolled back.
-    mode = "rw" if Path(f"{path}-journal").exists() else "ro"
-    return sqlite3.connect(f"{path.as_uri()}?mode={mode}", uri=True, isolation_level=None)
+    options = "mode=rw" if journal else "mode=ro"
+    # To read a write-ahead log, SQLite makes an index beside it. A live writer has made one
+    # already. So this is a copy, which needs no locks, and its index can be kept in memory.
+    copy = not (index or journal or os.access(path.parent, os.W_OK, effective_ids=True))
+    if copy and _uses_log(path):
+        options += "&vfs=unix-none" if log else "&immutable=1"
+    db = sqlite3.connect(f"{path.as_uri()}?{options}", uri=True, isolation_level=None)
+    if "vfs" in options:
+        db.execute("PRAGMA locking_mode = EXCLUSIVE")
+    return db
+
+
+def _uses_log(path: Path) -> bool:
+    """Byte 18 of SQLite's header is 2 in WAL mode."""
+    with path.open("rb") as file:
+        return file.read(19)[18:] == b"\2"
 
 
 def has_tables(db: sqlite3.Connection, path: Path) -> bool:

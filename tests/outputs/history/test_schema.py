@@ -1,13 +1,18 @@
 """Users keep their histories for years: what version 1 wrote must always open whole."""
 
+import os
 import sqlite3
+import subprocess
+import tempfile
 from contextlib import closing
 from datetime import UTC
+from pathlib import Path
 
 import pytest
 
 from sensord.outputs.history import schema
 from sensord.report.figures import read_report
+from tests.support.daemon import wait_until
 from tests.support.history import MIDNIGHT_S, feed, open_sink, query, totals
 
 # Frozen. A change to the tables needs a new version and a migration, never an edit here.
@@ -102,3 +107,26 @@ def test_an_opened_history_has_the_tables_of_a_new_one(old):
         assert query(path, "PRAGMA user_version") == [(schema.SCHEMA_VERSION,)]
     tables = "SELECT sql FROM sqlite_master ORDER BY name"
     assert query(old, tables) == query(new, tables)
+
+
+@pytest.mark.parametrize("how", ["backup", "with its log"])
+def test_a_copy_of_a_live_history_is_read_in_a_folder_that_cannot_be_written(tmp_path, how):
+    path, user = tmp_path / "roof.sqlite", os.geteuid()
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        with open_sink(path, flush_s=0.5) as sink:
+            feed(sink, range(120))
+            wait_until(lambda: totals(path)[0] == 120)
+            if how == "backup":
+                copy = sqlite3.connect(folder / path.name)
+                with closing(sqlite3.connect(path)) as db, closing(copy):
+                    db.backup(copy)
+            else:
+                subprocess.run(["cp", path, f"{path}-wal", folder], check=True)
+        folder.chmod(0o555)
+        os.seteuid(user or 65534)  # root may write anywhere
+        try:
+            report = read_report(folder / path.name)
+        finally:
+            os.seteuid(user)
+    assert report.total.sums[0, 0, 0] == 120
