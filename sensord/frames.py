@@ -48,6 +48,8 @@ class StreamInfo:
     """UTC time of sample 0, where a recording states it."""
     gain_db: float | None = None
     hardware: str = ""
+    modified_ns: int | None = field(default=None, compare=False)
+    """When a recording's file was last written. Any other source has None."""
 
     @property
     def tuning(self) -> Tuning:
@@ -84,6 +86,10 @@ class Channel:
     bandwidth_hz: float
     window: int = 1024
     hop: int = 1024
+
+    @property
+    def window_s(self) -> float:
+        return self.window / self.bandwidth_hz
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""Frequencies as people type and read them."""
+"""Frequencies and durations as people type and read them."""
 
 import math
 import re
@@ -43,3 +43,7 @@ def format_hz(hz: float) -> str:
     exponent = _EXPONENTS[prefix.lower()]
     number = f"{hz / 10**exponent:z.{exponent + 1}f}".rstrip("0").rstrip(".")
     return f"{number} {prefix}Hz"
+
+
+def format_seconds(seconds: float) -> str:
+    return f"{seconds:,.2f} s" if seconds >= 0.9995 else f"{seconds * 1e3:.3g} ms"

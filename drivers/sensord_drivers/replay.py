@@ -1,6 +1,8 @@
 """A recording as a source, read as fast as its blocks are taken."""
 
+import logging
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
@@ -8,7 +10,9 @@ import msgspec
 from sensord.config.settings import Config
 from sensord.frames import StreamInfo
 from sensord.interfaces import Driver, DriverSettings, Source
-from sensord.recording import Reader, open_recording
+from sensord.recording import Reader, describe_provenance, open_recording
+
+log = logging.getLogger(__name__)
 
 
 class ReplaySettings(DriverSettings, frozen=True, kw_only=True):
@@ -18,26 +22,42 @@ class ReplaySettings(DriverSettings, frozen=True, kw_only=True):
     sample_rate_hz: float | None = None
     center_hz: float | None = None
     format: str | None = None
-    """For a file whose extension does not say: cu8, cs8, cs16, cf32, wav or iqf."""
+    """For a file whose extension does not say, such as cu8, cs16, cf32, wav, sdriq or iqf."""
     antennas: int | None = None
     """How many are interleaved in a raw file."""
 
 
 def open_file(settings: ReplaySettings) -> Source:
     path = Path(settings.path)
+    source: Source
     if (settings.format or path.suffix).lower().removeprefix(".") == "iqf":
         from sensord_drivers.heimdall import open_frames
 
-        return open_frames(path, settings.center_hz)
-    return Reader(
-        open_recording(
-            path,
-            sample_rate_hz=settings.sample_rate_hz,
-            center_hz=settings.center_hz,
-            format=settings.format,
-            antennas=settings.antennas,
+        source = open_frames(path, settings.center_hz)
+    else:
+        source = Reader(
+            open_recording(
+                path,
+                sample_rate_hz=settings.sample_rate_hz,
+                center_hz=settings.center_hz,
+                format=settings.format,
+                antennas=settings.antennas,
+            )
         )
-    )
+    source.info = replace(source.info, modified_ns=files_of(source, path)[0].stat().st_mtime_ns)
+    return source
+
+
+def files_of(source: Source, named: Path) -> tuple[Path, ...]:
+    """What `open_file` reads under this name: the same files, whichever of a pair was named."""
+    return source.recording.files if isinstance(source, Reader) else (named,)
+
+
+def provenance(source: Source) -> str:
+    """Where the rate, the centre and the start of a source from `open_file` came from."""
+    if isinstance(source, Reader):
+        return describe_provenance(source.recording)
+    return "rate, centre and start from the frames' headers"
 
 
 def open_named(file: Path, config: Config, **given: object) -> Source:
@@ -54,4 +74,10 @@ def describe(settings: ReplaySettings) -> StreamInfo:
         return source.info
 
 
-DRIVER = Driver(ReplaySettings, open_file, describe)
+def _open_and_log(settings: ReplaySettings) -> Source:
+    source = open_file(settings)
+    log.info("%s: %s", settings.path, provenance(source))
+    return source
+
+
+DRIVER = Driver(ReplaySettings, _open_and_log, describe)

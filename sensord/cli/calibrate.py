@@ -1,7 +1,8 @@
 """``sensord calibrate``: measure the receiver's noise while nothing is on the air."""
 
+import inspect
 import logging
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Annotated
@@ -18,15 +19,19 @@ from sensord.cli.interrupts import stop_on_signal
 from sensord.config.plans import window_samples
 from sensord.dsp.calibration import MIN_WINDOWS, Calibration
 from sensord.errors import InputError
-from sensord.frames import IQBlock
+from sensord.frames import IQBlock, StreamInfo
 from sensord.sources.reading import listen
-from sensord.units import format_hz
+from sensord.units import format_hz, format_seconds
 from sensord_drivers import replay
 
 log = logging.getLogger(__name__)
 
 _LISTED_CHANNELS = 16
 _SUSPECT_COHERENCE = 0.2
+_ENOUGH = 0.9
+"""Of the windows asked for. A stray burst may take the rest."""
+
+Blocks = Generator[IQBlock, None, None]
 
 
 def command(
@@ -64,6 +69,7 @@ def command(
     stream = dict(sample_rate_hz=sample_rate, center_hz=center, format=format, antennas=antennas)
     if recording:
         source = replay.open_named(recording, settings, **stream)
+        log.info("%s: %s", recording, replay.provenance(source))
     else:
         reading.refuse_without_file(**stream)
         settings = options.with_scene_channels(settings)
@@ -77,12 +83,21 @@ def command(
         with stop_on_signal() as stop:
             blocks = _with_progress(listen(source, total, stop), total)
             calibration = Calibration.measure(info, plan, blocks, settings.detector.ignore)
+            cause = _why_fewer(stop.is_set(), info, total, blocks)
+            blocks.close()
     calibration.save(output)
-    _show(calibration)
+    lengths = {(channel.center_hz, channel.bandwidth_hz): channel.window for channel in plan}
+    used = (calibration.samples // [lengths[row] for row in calibration.setup.channels]).tolist()
+    _show(calibration, used)
+    if (fewest := min(used)) < _ENOUGH * windows:
+        log.warning(
+            "only %s of the %s windows asked for were used, so the background is less exact: %s",
+            *(f"{fewest:,}", f"{windows:,}", cause),
+        )
     print(f'Wrote {output}. To use it, set calibration = "{output}" under [detector].')
 
 
-def _with_progress(blocks: Iterator[IQBlock], total: int) -> Iterator[IQBlock]:
+def _with_progress(blocks: Iterator[IQBlock], total: int) -> Blocks:
     with writing.progress_bar() as progress:
         task = progress.add_task("Listening", total=total)
         for block in blocks:
@@ -90,16 +105,28 @@ def _with_progress(blocks: Iterator[IQBlock], total: int) -> Iterator[IQBlock]:
             progress.advance(task, block.samples.shape[1])
 
 
-def _show(calibration: Calibration) -> None:
+def _why_fewer(stopped: bool, info: StreamInfo, total: int, blocks: Blocks) -> str:
+    if stopped:
+        return "it was interrupted"
+    if inspect.getgeneratorstate(blocks) != inspect.GEN_CLOSED:
+        return "no more fit in memory. A larger --window puts more samples in each"
+    if info.total_samples is not None and info.total_samples < total:
+        return f"the samples ran out. Give {format_seconds(total / info.sample_rate_hz)} of them"
+    return "the others had gaps, bursts or a dead antenna"
+
+
+def _show(calibration: Calibration, windows: list[int]) -> None:
     powers = np.diagonal(calibration.matrices, axis1=1, axis2=2).real
     coherence = abs(np.tril(calibration.matrices, -1)) / np.sqrt(
         powers[:, None] * powers[..., None]
     )
     largest = coherence.max(axis=(1, 2))
-    table = Table("Channel", "Seconds", "Noise, dBFS", "Gain spread, dB", "Coherence", box=None)
+    headings = "Channel", "Windows", "Seconds", "Noise, dBFS", "Gain spread, dB", "Coherence"
+    table = Table(*headings, box=None)
     for row, (center_hz, width_hz) in enumerate(calibration.setup.channels[:_LISTED_CHANNELS]):
         table.add_row(
             Text(format_hz(center_hz)),
+            f"{windows[row]:,}",
             f"{calibration.samples[row] / width_hz:.3g}",
             f"{10 * np.log10(powers[row].mean()):.1f}",
             f"{np.ptp(10 * np.log10(powers[row])):.1f}",

@@ -18,6 +18,8 @@ from sensord.detection import analyse, start_sensor
 from sensord.errors import InputError
 from sensord.frames import IQBlock
 from sensord.interfaces import Sink
+from sensord.outputs.cautions import Cautions
+from sensord.outputs.history import schema
 from sensord.outputs.history.recording import RecordingHistory
 from sensord.outputs.jsonl import JsonLines, print_bytes
 from sensord.outputs.summary import Summary
@@ -43,7 +45,12 @@ class Output(StrEnum):
 
 def command(
     file: Annotated[
-        Path, typer.Argument(metavar="FILE", help="SigMF, raw IQ, IQ WAV or Heimdall frames.")
+        Path,
+        typer.Argument(
+            metavar="FILE",
+            help="SigMF, raw IQ, IQ WAV, SDRangel .sdriq, NumPy .npy, rtl_433 .data or Heimdall "
+            "frames. Raw IQ, WAV, .sdriq and .npy may be in gzip, xz or bzip2.",
+        ),
     ],
     output: Annotated[
         Output, typer.Option(case_sensitive=False, help="Decisions and events are JSON Lines.")
@@ -96,6 +103,11 @@ def command(
     stream = dict(sample_rate_hz=sample_rate, center_hz=center, format=format, antennas=antennas)
     with ExitStack() as stack:
         source = stack.enter_context(closing(replay.open_named(file, settings, **stream)))
+        also_read = config, settings.detector.model, settings.detector.calibration
+        targets.check_apart(
+            [plot, *(schema.files_of(history) if history else ())],
+            [*replay.files_of(source, file), *also_read],
+        )
         if isinstance(source, Reader):  # a SigMF pair may have been named without its extension
             file = source.recording.path
         info, untuned = source.info, f" ({file.name} states no frequency: give --center)"
@@ -106,12 +118,14 @@ def command(
             used = settings.detector.for_history()
             database = RecordingHistory(history, file, reading.label(file), info, used)
             sinks.append(stack.enter_context(database))
-        summary = Summary(sensor)
+        summary, cautions, provenance = Summary(sensor), Cautions(info), replay.provenance(source)
         if output is Output.SUMMARY:
             sinks.append(summary)
         else:
             decisions = output is Output.DECISIONS
             sinks.append(JsonLines(settings.name, decisions=decisions, alone=not sinks))
+            log.info("%s: %s", file, provenance)
+        sinks.append(cautions)
         bar = sys.stderr.isatty() and (output is Output.SUMMARY or not sys.stdout.isatty())
         sinks.append(stack.enter_context(closing(_Progress(info.total_samples or 1, bar))))
         try:
@@ -122,7 +136,10 @@ def command(
     if picture and plot:
         picture.save(plot, reading.label(file))
     if output is Output.SUMMARY:
-        print_bytes(os.fsencode(summary.text(file.name)))
+        print_bytes(os.fsencode(summary.text(file.name, provenance, cautions.sentences())))
+    else:
+        for sentence in cautions.sentences():
+            log.warning("%s", sentence)
     if not judged:
         log.warning(
             "no window of %s could be judged. If it is short, give a smaller --window or fewer "

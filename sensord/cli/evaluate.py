@@ -15,7 +15,7 @@ from sensord.cli import options, reading, targets, writing
 from sensord.config.settings import Config
 from sensord.errors import InputError
 from sensord.frames import MAX_ANTENNAS
-from sensord.recording import open_recording
+from sensord.recording import Recording
 from sensord.sim import Scene
 from sensord.sim.waveforms import Waveform
 from sensord_drivers.sim import SimSettings
@@ -45,7 +45,9 @@ def command(
     ] = None,
     detector: Annotated[
         list[str] | None,
-        _option("NAME[:N]", "N windows are averaged. Repeatable. Default: every detector."),
+        _option(
+            "NAME[:N]", f"{options.DETECTORS}. N windows are averaged. Repeatable. Default: all."
+        ),
     ] = None,
     add_bursts: Annotated[
         bool, typer.Option("--add-bursts", help="Sweep simulated bursts over the recordings.")
@@ -109,8 +111,11 @@ def command(
     stream = {"antennas": antennas, "sample_rate_hz": sample_rate, "center_hz": center}
 
     sweep: Sweep | None
+    inputs = [config, settings.detector.model, settings.detector.calibration]
     if recordings:
-        files = {path: _open(path, format=format, **stream) for path in recordings}
+        opened = {path: reading.open_and_log(path, format=format, **stream) for path in recordings}
+        inputs += [file for recording in opened.values() for file in recording.files]
+        files = {path: _material(path, recording) for path, recording in opened.items()}
         title, given = ", ".join(map(reading.label, files))[:200], list(files.values())
         sweep = over_noise(files, bursts, seed or 0) if add_bursts else None
     else:
@@ -123,6 +128,7 @@ def command(
 
     contestants = choose_contestants(settings, detector or [], given)
     if out is not None:
+        targets.check_apart([out / name for name in _FILES], inputs)
         _prepare_folder(out, overwrite)
     swept = {snr_db: sweep(snr_db) for snr_db in snrs} if sweep else {}
     total = sum(part.info.total_samples or 0 for part in given) * (1 + len(swept))
@@ -132,8 +138,7 @@ def command(
     _report(results, title, out)
 
 
-def _open(path: Path, **settings: Any) -> Material:
-    recording = open_recording(path, **settings)
+def _material(path: Path, recording: Recording) -> Material:
     if not recording.annotations:
         log.warning("%s has no annotations, so any signal in it counts as a false alarm", path)
     return material.from_recording(recording)

@@ -14,7 +14,10 @@ from sensord.config.options import override
 from sensord.config.plans import PRESETS
 from sensord.config.settings import Config
 from sensord.frames import MAX_CHANNELS
+from sensord.plugins import DEFAULT_DETECTOR, detector_names
 from sensord.units import format_hz, parse_hz
+
+DETECTORS = f"One of {', '.join(detector_names())}"
 
 _LEAST_HZ, _MOST_HZ = 1e3, 1e12
 """A lower rate or centre is far more likely a number of megahertz."""
@@ -52,7 +55,9 @@ Raster = Annotated[
     str | None, _option("--raster", "FIRST:SPACING:COUNT", "Channels, such as 433.1M:25k:40.")
 ]
 Preset = Annotated[str | None, _option("--preset", "NAME", f"Channels: {', '.join(PRESETS)}.")]
-DetectorName = Annotated[str | None, _option("--detector", "NAME", "Default: cm-lstm.")]
+DetectorName = Annotated[
+    str | None, _option("--detector", "NAME", f"{DETECTORS}. Default: {DEFAULT_DETECTOR}.")
+]
 FalseAlarm = Annotated[
     float | None,
     _option("--false-alarm", "P", "Most idle windows to call occupied. Default: 0.001."),

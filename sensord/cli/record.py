@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from sensord.cli import options, targets, writing
+from sensord.cli import options, reading, targets, writing
 from sensord.cli.interrupts import stop_on_signal
 from sensord.config.file import load_config
 from sensord.errors import SourceError
@@ -40,10 +40,11 @@ def command(
     """
     writing.check_duration(duration)
     settings = load_config(config)
-    pair_paths(output, overwrite)
+    pair = pair_paths(output, overwrite)
     if config is None:
         log.warning("recording the simulated array: give --config to record a radio")
     with closing(settings.open_source()) as source:
+        targets.check_apart(pair, [config, *reading.source_files(source, settings)])
         info = source.info
         total = None if duration is None else max(1, round(duration * info.sample_rate_hz))
         expected = min(filter(None, (total, info.total_samples)), default=None)

@@ -10,8 +10,6 @@ import typer
 
 from sensord.cli import options, reading, targets, writing
 from sensord.errors import InputError
-from sensord.recording import open_recording
-from sensord.recording.metadata import DATA, META
 from sensord_models.evaluation.material import from_recording
 from sensord_models.training.tuning import check_recordings, tune_to_recordings
 
@@ -59,12 +57,11 @@ def command(
             window=window,
             ignore=ignore or None,
         )
-    files = {path: open_recording(path, **stream) for path in recordings or ()}
+    files = {path: reading.open_and_log(path, **stream) for path in recordings or ()}
+    read = [file for recording in files.values() for file in recording.files]
+    targets.check_apart([output], [config, settings.detector.calibration, *read])
     # Either file of a SigMF pair may be named, and must not land on both sides of the split.
-    unique = {
-        str(recording.path.resolve()).removesuffix(DATA).removesuffix(META): path
-        for path, recording in files.items()
-    }
+    unique = {recording.files[0].resolve(): path for path, recording in files.items()}
     materials = {path: from_recording(files[path]) for path in unique.values()}
     shape = check_recordings(materials, settings) if materials else None
     if find_spec("torch") is None:

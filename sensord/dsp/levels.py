@@ -8,6 +8,8 @@ from sensord.frames import Floats, Samples
 
 CLIP_LEVEL = 0.98
 """Just under full scale, as converters are not symmetric and some radios rescale a little."""
+CLIPPING_LIMIT = 1e-4
+"""The share of I and Q values at that level which counts as clipping."""
 
 _TILE = 4096
 

@@ -2,6 +2,7 @@
 
 import io
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rich import box
@@ -12,7 +13,7 @@ from sensord.analysis.occupancy import Occupancy
 from sensord.frames import Findings, Transmission
 from sensord.interfaces import Sink
 from sensord.sensor import Sensor
-from sensord.units import format_hz
+from sensord.units import format_hz, format_seconds
 
 _LISTED_EVENTS = 10
 
@@ -32,6 +33,7 @@ class Summary(Sink):
     def __init__(self, sensor: Sensor) -> None:
         self._sensor = sensor
         self._rows = {channel: row for row, channel in enumerate(sensor.channels)}
+        self._windows = {format_seconds(channel.window_s) for channel in sensor.channels}
         self._occupancy = Occupancy(len(self._rows))
         self._totals = [_EventTotals() for _ in self._rows]
         self._first: list[tuple[str, Transmission]] = []
@@ -52,15 +54,17 @@ class Summary(Sink):
         self._first.sort(key=lambda named: named[1].start_sample)
         del self._first[_LISTED_EVENTS:]
 
-    def text(self, name: str) -> str:
+    def text(self, name: str, provenance: str, cautions: Sequence[str]) -> str:
         info, detector, page = self._sensor.info, self._sensor.detector, io.StringIO()
         console = Console(file=page, width=400, color_system=None, markup=False, emoji=False)
         tuning = f" around {format_hz(info.center_hz)}" if info.center_hz else ""
+        window = "" if len(self._windows) > 1 else f", windows of {min(self._windows)}"
         console.print(
             f"{name}: {self._duration(info.total_samples or 0)} of {format_hz(info.sample_rate_hz)}"
             f"{tuning}, {info.antennas} antenna{'s' * (info.antennas > 1)}"
             f"{', simulated' * info.simulated}\n"
-            f"Detector {detector.name}, false-alarm rate {detector.false_alarm:g}\n"
+            f"{_capitalised(provenance)}\n"
+            f"Detector {detector.name}, false-alarm rate {detector.false_alarm:g}{window}\n"
         )
         console.print(self._channel_table())
         if self._first:
@@ -68,10 +72,14 @@ class Summary(Sink):
             console.print(self._event_table())
         if more := sum(totals.count for totals in self._totals) - len(self._first):
             console.print(f"and {more:,} more: --output events lists them all")
+        for sentence in cautions:
+            console.print(f"\n{_capitalised(sentence)}.")
         return page.getvalue()
 
     def _channel_table(self) -> Table:
         table = _table("Centre", "Width", "Occupancy", "Observed", "Events", "Longest", "SNR")
+        if mixed := len(self._windows) > 1:
+            table.add_column("Window", justify="right")
         total = self._sensor.info.total_samples or 1
         rows = zip(self._sensor.channels, self._occupancy.sums().T, self._totals, strict=True)
         for channel, (observed, occupied), totals in rows:
@@ -85,6 +93,7 @@ class Summary(Sink):
                 f"{totals.count:,}",
                 self._duration(totals.longest) if totals.count else "-",
                 _decibels(10 * math.log10(snr) if snr else None),
+                *[format_seconds(channel.window_s)] * mixed,
             )
         return table
 
@@ -101,8 +110,11 @@ class Summary(Sink):
         return table
 
     def _duration(self, samples: int) -> str:
-        seconds = samples / self._sensor.info.sample_rate_hz
-        return f"{seconds:,.2f} s" if seconds >= 0.9995 else f"{seconds * 1e3:.3g} ms"
+        return format_seconds(samples / self._sensor.info.sample_rate_hz)
+
+
+def _capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
 
 
 def _table(*numbers: str) -> Table:

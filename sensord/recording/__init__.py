@@ -2,7 +2,8 @@
 
 from sensord.recording.layout import Annotation, Recording
 from sensord.recording.opening import open_recording
+from sensord.recording.provenance import describe_provenance
 from sensord.recording.reader import Reader
 from sensord.recording.writer import Writer
 
-__all__ = ["Annotation", "Reader", "Recording", "Writer", "open_recording"]
+__all__ = ["Annotation", "Reader", "Recording", "Writer", "describe_provenance", "open_recording"]

@@ -64,6 +64,10 @@ class Container:
                 return spelling
         raise InputError(f"{name!r} is missing: keep a recording's metadata and samples together")
 
+    def on_disk(self, *names: str) -> tuple[Path, ...]:
+        """The paths of these members, or nothing if they are in an archive."""
+        return () if self._kind else tuple(self._path.parent / name for name in names)
+
     def size(self, name: str) -> int:
         return self._sizes[name] if self._kind else (self._path.parent / name).stat().st_size
 

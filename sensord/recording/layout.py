@@ -112,6 +112,12 @@ class Recording:
     rate_provenance: str = UNSTATED
     center_provenance: str = UNSTATED
     start_provenance: str = UNSTATED
+    pair: tuple[Path, ...] = ()
+    """The metadata and the samples, if they are two files."""
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        return self.pair or (self.path,)
 
 
 def epoch_ns(moment: datetime) -> int:

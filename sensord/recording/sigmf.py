@@ -86,6 +86,7 @@ def read_sigmf(path: Path, sample_rate_hz: float | None) -> Recording:
         rate_provenance=_PROVENANCE,
         center_provenance=_PROVENANCE,
         start_provenance=_PROVENANCE,
+        pair=container.on_disk(name, data),
     )
 
 

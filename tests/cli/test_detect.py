@@ -313,7 +313,8 @@ def test_a_reader_that_leaves_ends_the_run_quietly(recording):
     with subprocess.Popen([*command, "--window", "64"], stdout=pipe, stderr=pipe) as process:
         assert json.loads(process.stdout.readline())["seq"] == 0
         process.stdout.close()
-        assert (process.stderr.read(), process.wait()) == (b"", 0)
+        (line,) = process.stderr.read().splitlines()
+        assert b"rate 1 MHz from the SigMF metadata" in line and process.wait() == 0
 
 
 @pytest.mark.parametrize("output", ["summary", "events"])

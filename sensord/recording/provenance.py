@@ -1,0 +1,20 @@
+"""A recording's rate, centre and start, each with where it came from, as one line."""
+
+from datetime import timedelta
+
+from sensord.recording.layout import EPOCH, UNSTATED, Recording
+from sensord.units import format_hz
+
+
+def describe_provenance(recording: Recording) -> str:
+    rate, center = (format_hz(hz or 0) for hz in (recording.sample_rate_hz, recording.center_hz))
+    moment = EPOCH + timedelta(microseconds=(recording.start_time_ns or 0) // 1000)
+    facts = [
+        ("rate", rate, recording.rate_provenance),
+        ("centre", center, recording.center_provenance),
+        ("start", f"{moment:%Y-%m-%d %H:%M:%S} UTC", recording.start_provenance),
+    ]
+    return "; ".join(
+        f"{name} {UNSTATED}" if provenance == UNSTATED else f"{name} {value} {provenance}"
+        for name, value, provenance in facts
+    )
