@@ -18,8 +18,9 @@ STATE_NAMES: tuple[StateName, ...] = ("unknown", "idle", "occupied")
 
 SourceState = Literal["connecting", "streaming", "waiting", "lost", "stopped"]
 ProblemKind = Literal[
-    "overload", "source_loss", "low_rate", "repeated", "dead_antenna", "clipping", "history"
-]
+    "overload", "source_loss", "low_rate", "high_rate", "repeated", "dead_antenna", "clipping",
+    "history", "file_handles",
+]  # fmt: skip
 
 
 class _Envelope(msgspec.Struct, tag_field="type", tag=str.lower, gc=False):
@@ -117,7 +118,8 @@ class Status(_Envelope):
     source: SourceStatus
     detector: str = ""
     false_alarm: float = 0.0
-    problems: dict[ProblemKind, str] = {}
+    problems: dict[str, str] = {}
+    """By `ProblemKind`, or by a kind that a later release has added."""
     load: float = 0.0
     """The share of the time that the processing thread was busy."""
     latency_s: float | None = None

@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 
 MAX_CLIENTS = 32
 CLIENT_TIMEOUT_S = 10.0
+_RETRY_S = 0.1
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,14 @@ class HttpServer(socketserver.ThreadingTCPServer):
         if self._thread.is_alive():
             self.shutdown()
         self.server_close()
+
+    def get_request(self) -> Any:
+        """With no file handle for it, a connection stays pending, and the loop would spin."""
+        try:
+            return super().get_request()
+        except OSError:
+            time.sleep(_RETRY_S)
+            raise
 
     def process_request(self, request: Any, client_address: Any) -> None:
         """When full, the oldest client makes room: stalled ones must not lock out a scrape."""

@@ -7,21 +7,28 @@ from pathlib import Path
 import zmq
 import zmq.backend
 
-from sensord import messages
+from sensord import curve, messages
+from sensord.config.settings import ZmqConfig
 from sensord.errors import InputError
 from sensord.frames import ChannelGroup, DecisionBatch, Findings, StreamInfo
 from sensord.interfaces import Sink
 from sensord.messages import Composer, Status
+from sensord.outputs.subscribers import SubscriberWatch
 
 QUEUE_LIMIT = 30_000
 """Messages held for one subscriber: half a second at an AD9361's full rate, about 12 MB."""
 STALLED_MS = 60_000
-"""A TCP subscriber that takes nothing for this long is cut off, and reconnects when it wakes.
-A status grows with the channels, so a queue full of them could otherwise take gigabytes."""
+"""A TCP subscriber that takes nothing for this long is cut off, and reconnects when it wakes."""
 
 _MORE = int(zmq.SNDMORE)
 _send = zmq.backend.Socket.send
 """Skips the checks that ``zmq.Socket.send`` makes in Python."""
+
+
+def load_keys(settings: ZmqConfig) -> tuple[tuple[bytes, bytes] | None, frozenset[bytes]]:
+    """The sensor's own CURVE pair, if it has one, and the subscribers' public keys."""
+    pair = curve.key_pair(settings.secret_key) if settings.secret_key else None
+    return pair, curve.public_keys(settings.allowed_keys)
 
 
 class _AllowList:
@@ -63,6 +70,7 @@ class Publisher(Sink):
             self._authenticator.configure_curve_callback("sensord", _AllowList(allowed))
             out.curve_publickey, out.curve_secretkey = key_pair
             out.curve_server, out.zap_domain = True, b"sensord"
+        self.subscribers = SubscriberWatch(out)
         try:
             _refuse_taken_path(endpoint)
             out.bind(endpoint.replace("tcp://localhost:", "tcp://127.0.0.1:"))
@@ -87,9 +95,12 @@ class Publisher(Sink):
                 self._socket.send_multipart([topic, messages.encode(event)])
 
     def status(self, status: Status) -> None:
-        self._socket.send_multipart([messages.STATUS_TOPIC, messages.encode(status)])
+        body = messages.encode(status)
+        self.subscribers.status_bytes += len(body)
+        self._socket.send_multipart([messages.STATUS_TOPIC, body])
 
     def close(self) -> None:
+        self.subscribers.close()
         self._socket.close()
         if self._authenticator:
             self._authenticator.stop()

@@ -1,8 +1,11 @@
 """The publisher and the subscriber API, over real sockets."""
 
 import contextlib
+import itertools
 import json
+import resource
 import stat
+from pathlib import Path
 
 import pytest
 import zmq
@@ -10,7 +13,7 @@ import zmq
 from sensord import curve, frames
 from sensord.client import Subscriber
 from sensord.errors import InputError, SensordError
-from sensord.messages import Composer, encode
+from sensord.messages import ChannelStatus, Composer, SourceStatus, Status, encode
 from sensord.outputs import zmq as publisher
 from sensord.outputs.zmq import Publisher
 from tests.support.daemon import free_port, wait_until
@@ -28,6 +31,12 @@ class Sensor:
     def join(self, subscriber, names=("a", "b")):
         """Return what the subscriber gets first, once its subscription has taken effect."""
         return wait_until(lambda: self.send(names=names) or subscriber.receive(0.05))
+
+    def monitor(self, events):
+        """A socket has one monitor, so this takes the place of the publisher's own."""
+        self.publisher.subscribers.close()
+        self.publisher._socket.disable_monitor()
+        return self.publisher._socket.get_monitor_socket(events, "inproc://test")
 
     def close(self):
         self.publisher.close()
@@ -86,9 +95,52 @@ def test_a_subscriber_that_stays_stalled_is_cut_off(monkeypatch):
     monkeypatch.setattr(publisher, "STALLED_MS", 500)
     with contextlib.closing(Sensor()) as sensor, Subscriber(sensor.endpoint) as subscriber:
         sensor.join(subscriber)
-        with sensor.publisher._socket.get_monitor_socket(zmq.EVENT_DISCONNECTED) as monitor:
+        with sensor.monitor(zmq.EVENT_DISCONNECTED) as monitor:
             sensor.send(publisher.QUEUE_LIMIT)
             assert monitor.poll(60_000)
+
+
+def resident_mb():
+    return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize() / 1e6
+
+
+def test_a_suspended_ipc_subscriber_holds_a_bounded_queue_and_others_lose_nothing(tmp_path):
+    endpoint = f"ipc://{tmp_path}/s"
+    channels = [ChannelStatus(f"ch{n}", 1e8, 1e4, "idle") for n in range(512)]
+    with (
+        contextlib.closing(Publisher("roof", endpoint)) as sensor,
+        Subscriber(endpoint, kinds="status") as steady,
+        zmq.Context() as context,
+        context.socket(zmq.SUB) as suspended,
+    ):
+        numbers = itertools.count()
+
+        def send():
+            source = SourceStatus("sim", "streaming")
+            sensor.status(Status(1, "roof", next(numbers), 0, True, "", source, channels=channels))
+
+        suspended.rcvhwm, suspended.linger = 1, 0
+        suspended.subscribe("")
+        suspended.connect(endpoint)
+        wait_until(lambda: send() or (suspended.poll(0) and steady.receive(0.05)))
+        before_mb = resident_mb()
+        for _ in range(6):
+            for _ in range(400):  # of 80 kB
+                send()
+                assert steady.receive(60)
+            held = sensor.subscribers._connections
+            wait_until(lambda held=held: len(held) < 2)
+        assert resident_mb() - before_mb < 100
+        assert steady.lost == 0
+
+
+def test_a_problem_from_a_later_release_is_passed_on(sensor):
+    status = Status(1, "roof", 0, 0, True, "", SourceStatus("sim", "lost"), problems={"ice": "!"})
+    with Subscriber(sensor.endpoint, kinds="status") as subscriber:
+        assert (
+            wait_until(lambda: sensor.publisher.status(status) or subscriber.receive(0.05))
+            == status
+        )
 
 
 def test_a_port_in_use_is_refused(sensor):
@@ -160,7 +212,7 @@ def test_with_curve_only_an_allowed_key_receives(tmp_path):
     allowed = curve.public_keys([friend[0].parent])
     with (
         contextlib.closing(Sensor(curve.key_pair(own[1]), allowed)) as sensor,
-        sensor.publisher._socket.get_monitor_socket(zmq.EVENT_HANDSHAKE_FAILED_AUTH) as refusals,
+        sensor.monitor(zmq.EVENT_HANDSHAKE_FAILED_AUTH) as refusals,
         Subscriber(sensor.endpoint) as keyless,
         Subscriber(sensor.endpoint, server_key=own[0], secret_key=stranger[1]) as unlisted,
         Subscriber(sensor.endpoint, server_key=own[0], secret_key=friend[1]) as listed,
