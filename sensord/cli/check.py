@@ -1,5 +1,6 @@
 """``sensord check``: everything that can be validated without a radio."""
 
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
@@ -9,10 +10,12 @@ from sensord.cli import options
 from sensord.config.file import load_config
 from sensord.config.options import warn_of_stray_ranges
 from sensord.config.settings import Config
-from sensord.daemon.service import load_keys
 from sensord.errors import InputError
+from sensord.frames import StreamInfo
+from sensord.outputs.zmq import load_keys
 from sensord.sensor import Sensor
-from sensord.units import format_hz
+from sensord.units import format_hz, format_seconds
+from sensord_drivers import replay
 
 _LISTED_CHANNELS = 16
 
@@ -40,7 +43,12 @@ def command(config_file: Annotated[Path, typer.Argument(metavar="CONFIG")]) -> N
 
 
 def _describe_stream(config: Config) -> list[tuple[str, str]]:
-    info = config.describe_source()
+    info: StreamInfo | None
+    if isinstance(config.source, replay.ReplaySettings):
+        with closing(replay.open_file(config.source)) as file:
+            info, origin = file.info, [("", replay.provenance(file))]
+    else:
+        info, origin = config.describe_source(), []
     if info is None:
         config.detector.load()
         return [("source", f"{config.driver}; channels and calibration are checked once it opens")]
@@ -50,10 +58,11 @@ def _describe_stream(config: Config) -> list[tuple[str, str]]:
         f"{config.driver}, {info.antennas} x {info.sample_rate_hz / 1e6:g} MS/s "
         f"at {format_hz(info.center_hz)}"
     )
-    rows = [("source", source)]
+    rows = [("source", source), *origin]
     for c in channels[:_LISTED_CHANNELS]:
         place = f"{format_hz(c.center_hz)}, {format_hz(c.bandwidth_hz)} wide"
-        rows.append(("channel", f"{c.name}: {place}, window {c.window}, hop {c.hop}"))
+        timing = f"window {c.window}, hop {c.hop}; a window lasts {format_seconds(c.window_s)}"
+        rows.append(("channel", f"{c.name}: {place}, {timing}"))
     if len(channels) > _LISTED_CHANNELS:
         rows.append(("", f"and {len(channels) - _LISTED_CHANNELS} more"))
     return rows

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import msgspec
 
@@ -15,6 +15,9 @@ MAX_NAME_LENGTH = 64
 
 _Slice = tuple[str, float, float]
 """Name, centre and bandwidth."""
+
+Objection = Callable[[float, float], str]
+"""Why the radio would refuse this centre and sample rate, or nothing."""
 
 PRESETS: dict[str, list[_Slice]] = {
     "pmr446": [(f"pmr{n + 1}", 446_006_250.0 + 12_500 * n, 12_500.0) for n in range(16)],
@@ -97,6 +100,7 @@ def plan_channels(
     *,
     window: int = 1024,
     hop: int | None = None,
+    objection: Objection = lambda center_hz, sample_rate_hz: "",
 ) -> tuple[Channel, ...]:
     """Return the channels of ``specs`` in order, or the whole band if there are none.
 
@@ -117,7 +121,7 @@ def plan_channels(
     name, uses = Counter(channel.name for channel in channels).most_common(1)[0]
     if uses > 1:
         raise InputError(f"{uses} channels are named {name!r}: give each entry its own name")
-    _check_fit(channels, info)
+    _check_fit(channels, info, objection)
     return tuple(channels)
 
 
@@ -146,20 +150,15 @@ def _check_timing(window: int, hop: int, owner: str) -> None:
         raise InputError(f"the hop{owner} is {hop}: give {least} to {window}, the window")
 
 
-def _check_fit(channels: Sequence[Channel], info: StreamInfo) -> None:
+def _check_fit(channels: Sequence[Channel], info: StreamInfo, objection: Objection) -> None:
     rate = info.sample_rate_hz
-    low = min(channel.center_hz - channel.bandwidth_hz / 2 for channel in channels)
-    high = max(channel.center_hz + channel.bandwidth_hz / 2 for channel in channels)
     for channel in channels:
         reach = abs(channel.center_hz - info.center_hz) + channel.bandwidth_hz / 2
         if reach > rate / 2 * (1 + 1e-7):
-            # A fifth to spare keeps the channels off the roll-off of the receiver's own filter.
-            needed = rate if high - low <= rate else 1000 * math.ceil(1.2 * (high - low) / 1000)
             raise OutsideBand(
                 f"channel {channel.name!r} ({_span(channel.center_hz, channel.bandwidth_hz)}) is "
-                f"outside the tuned band ({_span(info.center_hz, rate)}). A centre frequency of "
-                f"{format_hz((low + high) / 2)} and a sample rate of {format_hz(needed)} "
-                "would fit every channel"
+                f"outside the tuned band ({_span(info.center_hz, rate)}). "
+                + _advise_tuning(channels, rate, objection)
             )
         if channel.bandwidth_hz * MAX_DECIMATION < rate:
             raise InputError(
@@ -167,6 +166,30 @@ def _check_fit(channels: Sequence[Channel], info: StreamInfo) -> None:
                 f"1/{MAX_DECIMATION} of the sample rate: widen it to "
                 f"{format_hz(math.ceil(rate / MAX_DECIMATION))} or lower the rate"
             )
+
+
+def _advise_tuning(channels: Sequence[Channel], rate_hz: float, objection: Objection) -> str:
+    """Name a centre and a rate that fit the channels and that the radio takes, if any do."""
+    low = min(channel.center_hz - channel.bandwidth_hz / 2 for channel in channels)
+    high = max(channel.center_hz + channel.bandwidth_hz / 2 for channel in channels)
+    center, span = (low + high) / 2, high - low
+    most = MAX_DECIMATION * min(channel.bandwidth_hz for channel in channels)
+    # A fifth to spare keeps the channels off the roll-off of the receiver's own filter.
+    roomy = 1000 * math.ceil(1.2 * span / 1000)
+    # Radios have gaps and ends in their ranges, so round rates come next, the nearest first.
+    rounded = sorted(range(100_000, 100_000_001, 100_000), key=lambda rate: abs(rate - roomy))
+    rates = [rate for rate in (rate_hz, roomy, *rounded) if span <= rate <= most]
+    for rate in rates:
+        if not objection(center, rate):
+            return (
+                f"A centre frequency of {format_hz(center)} and a sample rate of "
+                f"{format_hz(rate)} would fit every channel"
+            )
+    why = objection(center, rates[0]) if rates else "the narrowest is too narrow for such a rate"
+    return (
+        f"The channels span {format_hz(span)} around {format_hz(center)}, which this source "
+        f"cannot cover ({why}): remove some, or share them among several sensors"
+    )
 
 
 def _span(center_hz: float, width_hz: float) -> str:

@@ -141,9 +141,19 @@ class Config:
 
     def plan(self, info: StreamInfo) -> tuple[Channel, ...]:
         """The channels on this stream. Raises InputError if they do not fit it."""
-        return plan_channels(
-            info, self.channels, window=self.detector.window, hop=self.detector.hop
-        )
+        window, hop = self.detector.window, self.detector.hop
+        objection = self._objection if info.live else lambda center_hz, sample_rate_hz: ""
+        return plan_channels(info, self.channels, window=window, hop=hop, objection=objection)
+
+    def _objection(self, center_hz: float, sample_rate_hz: float) -> str:
+        """What the driver's own settings have against this tuning."""
+        settings = msgspec.structs.asdict(self.source)
+        tuning = {"center_hz": center_hz, "sample_rate_hz": sample_rate_hz}
+        try:
+            type(self.source)(**{key: tuning.get(key, value) for key, value in settings.items()})
+        except ValueError as error:
+            return str(error)
+        return ""
 
     def open_source(self) -> Source:
         return load_driver(self.driver).open(self.source)
