@@ -1,6 +1,6 @@
 """What a driver, a detector, an analyser and an output must provide."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Generic, Literal, Protocol, TypeVar, runtime_checkable
 
@@ -106,6 +106,14 @@ class Sink:
 
     In the daemon they run on the processing thread, where they must never wait and never raise.
     """
+
+    @property
+    def behind(self) -> bool:
+        """While this is True, the daemon takes no block from a source that can wait."""
+        return False
+
+    def configure(self, settings: Mapping[str, object]) -> None:
+        """The detector's settings were reloaded. They hold from the next `begin`."""
 
     def begin(self, info: StreamInfo) -> None:
         """A source has opened. Sample indices keep rising from one source to the next."""

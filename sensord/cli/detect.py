@@ -116,7 +116,7 @@ def command(
         sinks: list[Sink] = [picture] if picture else []
         if history:
             used = settings.detector.for_history()
-            database = RecordingHistory(history, file, reading.label(file), info, used)
+            database = RecordingHistory(history, reading.label(file), info, used)
             sinks.append(stack.enter_context(database))
         summary, cautions, provenance = Summary(sensor), Cautions(info), replay.provenance(source)
         if output is Output.SUMMARY:

@@ -104,7 +104,7 @@ class HistoryConfig(_Table, frozen=True):
     enabled: bool = True
     path: Path | None = None
     retention_days: Annotated[float, Meta(gt=0, le=36500)] = 400
-    max_size_mb: Annotated[float, Meta(ge=1, le=1e7)] = 500
+    max_size_mb: Annotated[float, Meta(ge=1, le=1e7)] | None = None
     resolution_s: int = 60
 
     def __post_init__(self) -> None:

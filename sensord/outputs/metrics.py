@@ -150,3 +150,5 @@ def _history_metrics(history: HistorySink) -> Iterator[Metric]:
     failures = {(cause,): count for cause, count in history.failures.items()}
     yield _metric("history_failures_total", "Failed writes and clock steps.", failures, "cause")
     yield _metric("history_size_bytes", "Size of the database.", history.size_bytes)
+    capped = {(table,): rows for table, rows in history.capped.items()}
+    yield _metric("history_capped_rows_total", "Rows that max_size_mb removed.", capped, "table")

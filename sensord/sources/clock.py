@@ -5,23 +5,24 @@ Every other sample's time follows from its index, by `frames.sample_time_ns`.
 
 import math
 import time
-from pathlib import Path
 
 from sensord.frames import StreamInfo, sample_time_ns
 
 _PERIOD_S = 2.0
 
 
-def date_stream(info: StreamInfo, file: Path | None = None) -> int:
-    """The UTC time of sample 0 of a stream that is not live.
+def origin_by_file(info: StreamInfo) -> int | None:
+    """For a history, a recording that states no time ended when its file was last modified."""
+    if info.start_time_ns is not None or info.modified_ns is None:
+        return None
+    return origin_at(info.total_samples or 0, info.sample_rate_hz, info.modified_ns)
 
-    If it states none, it ended when its file was last modified, or with no file it starts now.
-    """
+
+def _fixed_origin(info: StreamInfo) -> int:
+    """With no time stated, a recording counts from 0, and a simulation starts now."""
     if info.start_time_ns is not None:
         return info.start_time_ns
-    if file is None:
-        return time.time_ns()
-    return origin_at(info.total_samples or 0, info.sample_rate_hz, file.stat().st_mtime_ns)
+    return time.time_ns() if info.modified_ns is None else 0
 
 
 def origin_at(sample: int, sample_rate_hz: float, time_ns: int) -> int:
@@ -37,7 +38,7 @@ class SampleClock:
 
     def __init__(self, info: StreamInfo) -> None:
         self._rate_hz = info.sample_rate_hz
-        self._fixed_origin_ns = None if info.live else date_stream(info)
+        self._fixed_origin_ns = None if info.live else _fixed_origin(info)
         self._period_end_s = -math.inf
         self._best = self._previous = (math.inf, 0.0, 0)
         """(the monotonic time of sample 0 that a block implies, its arrival, its end sample)"""
@@ -46,6 +47,8 @@ class SampleClock:
         self._last_rate_hz: float | None = None
         self.measured_rate_hz: float | None = None
         """The higher of the last two measurements, so that one stall is not a low rate."""
+        self.least_rate_hz = 0.0
+        """The lower of the two, so that catching up after a stall is not a high rate."""
 
     def observe(self, end_sample: int, arrived_s: float) -> None:
         if end_sample == self._end_sample:
@@ -76,5 +79,5 @@ class SampleClock:
         if self._unbroken > 2 and elapsed_s > _PERIOD_S / 2 and self._fixed_origin_ns is None:
             rate_hz = (self._best[2] - self._previous[2]) / elapsed_s
             if self._last_rate_hz is not None:
-                self.measured_rate_hz = max(rate_hz, self._last_rate_hz)
+                self.least_rate_hz, self.measured_rate_hz = sorted([rate_hz, self._last_rate_hz])
             self._last_rate_hz = rate_hz

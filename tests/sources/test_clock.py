@@ -33,6 +33,12 @@ def test_one_stall_is_not_a_low_rate():
     assert min(observed(1e6, 20, stall_at_s=9)[2]) > 0.99e6
 
 
+def test_catching_up_after_a_stall_is_not_a_high_rate():
+    for seconds in range(11, 18):
+        assert observed(1e6, seconds, stall_at_s=9)[0].least_rate_hz < 1.01e6
+    assert observed(4e6)[0].least_rate_hz == pytest.approx(4e6, rel=0.025)
+
+
 def test_sample_zero_is_dated_by_the_least_late_block():
     clock, began_s, _ = observed(1e6)
     expected_s = time.time() - (time.monotonic() - began_s)

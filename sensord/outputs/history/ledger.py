@@ -23,6 +23,7 @@ from sensord.frames import (
     Transmission,
     sample_time_ns,
 )
+from sensord.sources.clock import origin_by_file
 
 SECOND_NS = 1_000_000_000
 
@@ -70,6 +71,8 @@ class Run:
         kind: Kind = "simulated" if info.simulated else "recording" if driver == "file" else "radio"
         source = {"driver": driver, "hardware": info.hardware, "antennas": info.antennas}
         in_force = {**source, "gain_db": info.gain_db, **settings}
+        if origin_by_file(info) is not None:
+            in_force["time_from"] = "file modification time"
         return cls(sensor, kind, info, json.dumps(in_force, default=str), resolution_s)
 
 
@@ -113,7 +116,9 @@ class Ledger:
     def __init__(self, run: Run) -> None:
         self.size_bytes = 0
         self.run = run
-        self._origin_ns = 0
+        self.steps_back = 0
+        """How often the stream's time has jumped back."""
+        self._origin_ns = self._previous_end_ns = 0
         self._anchored = False
         self._slewed_at = 0
         self._position = 0
@@ -125,9 +130,20 @@ class Ledger:
     def full(self) -> bool:
         return self.size_bytes > CAPACITY_BYTES
 
+    @property
+    def due(self) -> bool:
+        """Whether a source that can wait should do so, until this has been stored."""
+        return self.size_bytes > CAPACITY_BYTES // 8
+
+    @property
+    def empty(self) -> bool:
+        return not (self._tallies or self._ended)
+
     def begin(self, run: Run) -> None:
-        """Note that a source has opened. The same stream on the same clock continues its run."""
-        if run.info != self.run.info:
+        """Note that a source has opened. The same stream, settings and clock continue their run."""
+        if (run.info, run.settings) != (self.run.info, self.run.settings):
+            if self._anchored:
+                self._previous_end_ns = self._time_ns(self._position)
             self.run, self._anchored = run, False
 
     def add(self, findings: Findings) -> None:
@@ -155,11 +171,16 @@ class Ledger:
     def _follow_clock(self, origin_ns: int) -> None:
         error_ns = origin_ns - self._origin_ns
         if not self._anchored:
-            self._origin_ns, self._anchored = origin_ns, True
+            by_file_ns = origin_by_file(self.run.info)
+            self._origin_ns, self._anchored = origin_ns if by_file_ns is None else by_file_ns, True
+            # Jitter must not start this run before the last one's end, where time counts once.
+            early_ns = self._previous_end_ns - self._time_ns(self._position)
+            self._origin_ns += early_ns if 0 < early_ns < CLOCK_STEP_NS else 0
         elif not self.run.info.live:
             pass  # such a source keeps its own time, which need not pass as the clock's does
         elif abs(error_ns) > CLOCK_STEP_NS:
             self.run, self._origin_ns = replace(self.run, token=uuid.uuid4().hex), origin_ns
+            self.steps_back += error_ns < 0
         elif self._position - self._slewed_at >= self.run.info.sample_rate_hz:
             self._origin_ns += max(-SLEW_NS, min(SLEW_NS, error_ns))
             self._slewed_at = self._position

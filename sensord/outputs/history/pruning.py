@@ -1,11 +1,14 @@
 """Retention and the size cap. Both remove what was written first, whatever its date says."""
 
 import sqlite3
+from collections import Counter
 
 from sensord.outputs.history.ledger import SECOND_NS
 
 _ROWS_A_STEP = 2000
 _TIME = {"events": ("start_ns", 1), "occupancy": ("start_s", SECOND_NS)}
+TABLES = tuple(_TIME)
+"""In the order in which they lose rows."""
 
 Place = tuple[int, int]
 """A run's id and a time in nanoseconds: a point in the order of writing."""
@@ -34,16 +37,25 @@ def expiry(db: sqlite3.Connection, retention_s: float) -> Place:
     return 0, 0
 
 
-def prune_step(db: sqlite3.Connection, expired: Place, max_bytes: float) -> bool:
-    """Remove a bounded number of rows, inside a transaction. Return whether there were any."""
-    removed = _remove(db, "events", expired) or _remove(db, "occupancy", expired)
-    if not removed and size_bytes(db) > max_bytes:
-        removed = _remove(db, "events", None) or _remove(db, "occupancy", None)
-    return removed
+def prune_step(
+    db: sqlite3.Connection, expired: Place, max_bytes: float, capped: Counter[str]
+) -> bool:
+    """Remove a bounded number of rows, inside a transaction. Return whether there were any.
+
+    Those that go for the cap, though they are within the retention, are counted in ``capped``.
+    """
+    if any(_remove(db, table, expired) for table in TABLES):
+        return True
+    if size_bytes(db) > max_bytes:
+        for table in TABLES:
+            if rows := _remove(db, table, None):
+                capped[table] += rows
+                return True
+    return False
 
 
-def _remove(db: sqlite3.Connection, table: str, before: Place | None) -> bool:
-    """Delete the oldest rows. A slot goes for all of its channels at once."""
+def _remove(db: sqlite3.Connection, table: str, before: Place | None) -> int:
+    """Delete the oldest rows, and return how many. A slot goes for all of its channels at once."""
     time, unit_ns = _TIME[table]
     run, time_ns = before or (2**62, 0)
     oldest = db.execute(
@@ -52,11 +64,11 @@ def _remove(db: sqlite3.Connection, table: str, before: Place | None) -> bool:
         (run, time_ns // unit_ns),
     ).fetchall()
     if not oldest:
-        return False
-    db.execute(f"DELETE FROM {table} WHERE (run, {time}) <= (?, ?)", oldest[-1])
+        return 0
+    deleted = db.execute(f"DELETE FROM {table} WHERE (run, {time}) <= (?, ?)", oldest[-1])
     if table == "occupancy":
         _trim_runs(db)
-    return True
+    return deleted.rowcount
 
 
 def _trim_runs(db: sqlite3.Connection) -> None:

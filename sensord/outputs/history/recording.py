@@ -4,38 +4,25 @@ import logging
 import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
 from sensord.errors import InputError
 from sensord.frames import Findings, StreamInfo
 from sensord.interfaces import Sink
-from sensord.outputs.history.ledger import CAPACITY_BYTES, Ledger, Run, on_record
+from sensord.outputs.history.ledger import Ledger, Run, on_record
 from sensord.outputs.history.store import Store
-from sensord.sources.clock import date_stream
 
 log = logging.getLogger(__name__)
 
 
 class RecordingHistory(Sink):
-    """Adds a recording to a database, second by second, less any time that it already covers.
-
-    A recording that states no time is taken to have ended when its file was last modified.
-    """
+    """Adds a recording to a database, second by second, less any time that it already covers."""
 
     def __init__(
-        self,
-        path: Path,
-        recording: Path,
-        name: str,
-        info: StreamInfo,
-        settings: Mapping[str, object],
+        self, path: Path, name: str, info: StreamInfo, settings: Mapping[str, object]
     ) -> None:
         self._path, self._name = path, name
-        self._origin_ns = date_stream(info, recording)
-        if info.start_time_ns is None:
-            settings = {**settings, "time_from": "file modification time"}
         run = Run.describe(name, "file", info, on_record(settings), resolution_s=1)
         self._ledger = Ledger(run)
         self._overlap_s = 0.0
@@ -43,8 +30,8 @@ class RecordingHistory(Sink):
             self._store = Store(path, run)
 
     def write(self, findings: Findings) -> None:
-        self._ledger.add(replace(findings, origin_ns=self._origin_ns))
-        if self._ledger.size_bytes > CAPACITY_BYTES // 8:
+        self._ledger.add(findings)
+        if self._ledger.due:
             self._flush()
 
     def __enter__(self) -> Self:

@@ -3,10 +3,12 @@ import itertools
 import json
 import multiprocessing
 import random
+import shutil
 import sqlite3
 import time
 from contextlib import closing
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
@@ -135,6 +137,32 @@ def test_a_full_disk_delays_results_and_loses_none(path, monkeypatch, caplog):
         wait_until(lambda: not sink.problem)
     assert totals(path) == (2000, 500, 2000)
     assert caplog.text.count("disk is full") == 1
+
+
+def test_writing_stops_before_the_disk_is_full_and_loses_nothing(path, monkeypatch):
+    disk = SimpleNamespace(total=10**10, free=10**8)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: disk)
+    with open_sink(path) as sink:
+        feed(sink, range(10))
+        wait_until(lambda: sink.failures["disk_full"] > 2)
+        assert "nearly full" in sink.problem and totals(path)[0] == 0
+        disk.free = 10**9
+        wait_for_seconds(path, 10)
+        disk.free = 10**8
+        wait_until(lambda: sink.problem)
+        feed(sink, range(10, 20))
+    sink.check_stored()
+    assert totals(path) == (20, 5, 20)
+
+
+def test_new_settings_start_a_run_that_jitter_does_not_push_into_the_last(path):
+    with open_sink(path) as sink:
+        feed(sink, range(10))
+        sink.configure({"false_alarm": 0.01})
+        sink.begin(RADIO)
+        feed(sink, range(10, 20), ORIGIN_NS - 3_000_000)
+    assert totals(path) == (20, 5, 20)
+    assert query(path, "SELECT settings ->> 'false_alarm' FROM runs") == [(0.001,), (0.01,)]
 
 
 def test_what_cannot_wait_in_memory_is_reported_and_counts_as_not_observed(path, monkeypatch):
