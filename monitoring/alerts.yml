@@ -54,7 +54,7 @@ groups:
           description: Lower the sample rate or the number of channels, or free the CPU.
 
       - alert: SensordBadStream
-        expr: avg_over_time(sensord_problem{kind=~"low_rate|repeated"}[5m]) > 0.5
+        expr: avg_over_time(sensord_problem{kind=~"low_rate|high_rate|repeated"}[5m]) > 0.5
         for: 5m
         labels: {severity: warning}
         annotations:

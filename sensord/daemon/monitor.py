@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from sensord.analysis.occupancy import OBSERVED, OCCUPIED
 from sensord.daemon.problems import Outages, Problems
+from sensord.daemon.rate import rate_problem
 from sensord.daemon.tally import ChannelTally, SampleAccount
-from sensord.dsp.levels import is_flat, measure_levels
+from sensord.dsp.levels import CLIPPING_LIMIT, is_flat, measure_levels
 from sensord.frames import ChannelGroup, DecisionBatch, Findings
 from sensord.messages import (
     STATE_NAMES,
@@ -32,8 +33,6 @@ from sensord.sources.connection import Arrival
 from sensord.sources.feed import REPEATED
 from sensord.units import format_hz
 
-CLIPPING_LIMIT = 1e-4
-LOW_RATE_LIMIT = 0.97
 MAX_MEASURED_HZ = 4e6
 """Samples a second, over all antennas, above which levels are taken from a part of them."""
 WARMING_UP = "warming up: no window can be judged yet"
@@ -66,7 +65,12 @@ class Monitor:
     """Belongs to the processing thread. Per block it only adds; ``status`` does the rest."""
 
     def __init__(
-        self, name: str, driver: str, false_alarm: float, history_error: Callable[[], str] = str
+        self,
+        name: str,
+        driver: str,
+        false_alarm: float,
+        history_error: Callable[[], str] = str,
+        handle_shortage: Callable[[], str] = str,
     ) -> None:
         self.latency = LatencyHistogram()
         self._name = name
@@ -74,6 +78,7 @@ class Monitor:
         self._account, self._tally = SampleAccount(), ChannelTally(())
         self._busy_s = 0.0
         self._driver, self._false_alarm, self._history_error = driver, false_alarm, history_error
+        self._handle_shortage = handle_shortage
         self._reason = "opening the radio"
         self._failures = 0
         self._problems, self._outages = Problems(), Outages()
@@ -90,6 +95,10 @@ class Monitor:
     @property
     def streaming(self) -> bool:
         return self._state == "streaming"
+
+    @property
+    def connected(self) -> bool:
+        return self._state in ("streaming", "waiting")
 
     @property
     def recovered(self) -> bool:
@@ -110,12 +119,17 @@ class Monitor:
         if channels != self._tally.channels:
             self._tally, self._recent_sums = ChannelTally(channels), _LastSecond()
             self._seconds = np.zeros((len(channels), 2))
-        self.vitals.covariance = sensor.pipeline.covariance
+        self._false_alarm, matrix = sensor.detector.false_alarm, sensor.pipeline.covariance
+        # Until the next refresh, a reader may still go by the channels of the plan before.
+        self.vitals.covariance = lambda row: matrix(row) if row < len(channels) else None
         measure_levels(np.zeros((1, 1), np.complex64))
         ChannelTally(channels).add(DecisionBatch.unknown(ChannelGroup.of(channels), 0, 0))
 
     def wait(self, reason: str) -> None:
         self._state, self._reason = "waiting", reason
+
+    def reopen(self) -> None:
+        self._state, self._reason = "connecting", "opening the radio again, after a reload"
 
     def lose(self, reason: str) -> None:
         self._state, self._reason = "lost", reason
@@ -174,6 +188,8 @@ class Monitor:
         channels = self._channels(sums, now_s)
         antennas = self._antennas(now_s)
         source = self._source(now_s)
+        if shortage := self._handle_shortage():
+            self._problems.report("file_handles", shortage, now_s)
         problems = self._problems.current(now_s)
         if error := self._history_error():
             problems["history"] = error
@@ -221,13 +237,8 @@ class Monitor:
             return SourceStatus(self._driver, self._state, self._reason, failures=self._failures)
         info = self._sensor.info
         measured_hz = self._clock.measured_rate_hz if self.streaming else None
-        if measured_hz is not None and measured_hz < LOW_RATE_LIMIT * info.sample_rate_hz:
-            text = (
-                f"the sample rate is low: {measured_hz / 1e6:.3g} of the "
-                f"{info.sample_rate_hz / 1e6:g} MS/s promised. Check that source.sample_rate_hz "
-                "is what the radio sends, or lower it"
-            )
-            self._problems.report("low_rate", text, now_s)
+        if self.streaming and (problem := rate_problem(self._clock, info.sample_rate_hz)):
+            self._problems.report(*problem, now_s)
         return SourceStatus(
             self._driver,
             self._state,

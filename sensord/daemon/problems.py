@@ -21,7 +21,7 @@ class Problems:
             log.warning("%s", text)
         self._seen[kind] = now_s, text
 
-    def current(self, now_s: float) -> dict[ProblemKind, str]:
+    def current(self, now_s: float) -> dict[str, str]:
         for kind, (seen_s, _) in list(self._seen.items()):
             if now_s - seen_s > FORGET_S:
                 del self._seen[kind]

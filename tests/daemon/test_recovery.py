@@ -12,7 +12,7 @@ from sensord.frames import IQBlock
 from sensord.messages import Decision, Event
 from sensord.sources import clock
 from tests.support.daemon import wait_until
-from tests.support.memory_radio import NOISE_DBFS
+from tests.support.memory_radio import NOISE_DBFS, MemoryRadio
 
 
 def warnings(caplog, word):
@@ -152,6 +152,26 @@ def test_a_low_sample_rate_is_named(start, monkeypatch):
     )
     assert "of the 0.25 MS/s promised" in status.problems["low_rate"]
     assert sensor.metric("sensord_problem", kind="low_rate") == 1
+
+
+def test_a_high_sample_rate_is_named_and_the_clock_is_not_blamed(start, monkeypatch, caplog):
+    monkeypatch.setattr(clock, "_PERIOD_S", 0.3)
+    sensor = start()
+    sensor.radio.speed = 4
+    status = sensor.status(lambda status: {"high_rate", "history"} <= status.problems.keys())
+    assert "not the 0.25 promised" in status.problems["high_rate"]
+    assert "source.sample_rate_hz" in status.problems["history"]
+    assert sensor.metric("sensord_problem", kind="high_rate") == 1
+    assert not warnings(caplog, "clock")
+
+
+def test_a_buffer_that_repeats_out_of_step_with_the_blocks_is_unknown(start):
+    sensor = start()
+    sensor.healthy()
+    stuck = MemoryRadio(loop=12_500)
+    sensor.radio.alter = lambda block: replace(block, samples=stuck.samples_at(block.first_sample))
+    sensor.status(lambda status: "repeated" in status.problems and not status.healthy)
+    assert sensor.wait_for(lambda m: isinstance(m, Decision)).state == "unknown"
 
 
 @pytest.mark.parametrize("value", [0, 0.25, np.nan])
