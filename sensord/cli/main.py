@@ -11,6 +11,8 @@ from typing import Annotated, NoReturn
 
 import typer
 
+from sensord.cli import memory
+from sensord.cli.streams import open_closed_streams
 from sensord.errors import InputError, SensordError
 
 COMMANDS = {
@@ -28,8 +30,11 @@ COMMANDS = {
     "keys": "Make a key pair for encrypted ZeroMQ.",
 }
 """Each is the function ``command`` in the module of that name."""
+_LIGHT = ("watch", "keys", "report")
+"""These load no kernels."""
 
 _SYSLOG_PRIORITY = {logging.INFO: 6, logging.WARNING: 4, logging.ERROR: 3}
+_EXHAUSTED = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EMFILE, errno.ENFILE)
 _BAD_PATH = (errno.EACCES, errno.EISDIR, errno.ELOOP, errno.ENAMETOOLONG, errno.ENOTDIR)
 """Even asking whether a file exists can raise these."""
 
@@ -87,6 +92,7 @@ def _fail(message: str, status: int) -> NoReturn:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    open_closed_streams()
     arguments = sys.argv[1:] if arguments is None else arguments
     chosen = next((word for word in arguments if not word.startswith("-")), None)
     handler = _Stderr()
@@ -107,16 +113,20 @@ def main(arguments: list[str] | None = None) -> None:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
     try:
+        if chosen in COMMANDS and chosen not in _LIGHT:
+            memory.check_caps()
         for name, summary in COMMANDS.items():
             command = import_module(f"sensord.cli.{name}").command if name == chosen else lambda: 0
             app.command(name, short_help=summary)(command)
         app(arguments, prog_name="sensord")
     except SensordError as error:
         _fail(str(error), 2 if isinstance(error, InputError) else 1)
-    except OSError as error:
-        if error.errno == errno.ENOSPC:
+    except Exception as error:
+        if shortage := memory.explain_shortage(error):
+            _fail(shortage, 1)
+        if isinstance(error, OSError) and error.errno in _EXHAUSTED:
             _fail(os.strerror(error.errno), 1)
-        if error.errno in _BAD_PATH and error.filename:
+        if isinstance(error, OSError) and error.errno in _BAD_PATH and error.filename:
             _fail(f"{error.filename}: {error.strerror}", 2)
         raise
     except KeyboardInterrupt:

@@ -4,6 +4,7 @@ import ast
 import functools
 import hashlib
 import logging
+import mmap
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -18,6 +19,8 @@ from sensord.errors import InputError
 
 log = logging.getLogger(__name__)
 
+_COMPILER_BYTES = 100_000_000
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -27,6 +30,8 @@ class _Notice(event.Listener):  # type: ignore[misc]
     given = False
 
     def on_start(self, _: object) -> None:
+        # Under a memory cap this raises OSError, where LLVM would abort.
+        mmap.mmap(-1, _COMPILER_BYTES, mmap.MAP_PRIVATE).close()
         if not self.given:
             self.given = True
             log.info("compiling kernels, which can take a minute. Later runs reuse them")
