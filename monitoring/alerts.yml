@@ -68,3 +68,19 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} is not storing its history"
           description: Its log names the cause.
+
+      - alert: SensordOutOfHandles
+        expr: avg_over_time(sensord_problem{kind="file_handles"}[5m]) > 0.5
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} is refusing subscribers"
+          description: Look for a client that leaves its connections open.
+
+      - alert: SensordReloadRefused
+        expr: sensord_config_refused == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} refused its new configuration"
+          description: It runs on the earlier one. Its log names the mistake.

@@ -94,6 +94,7 @@ tests:
     input_series:
       - {series: 'sensord_problem{kind="low_rate",instance="well"}', values: "0x20"}
       - {series: 'sensord_problem{kind="low_rate",instance="ill"}', values: "1x20"}
+      - {series: 'sensord_problem{kind="high_rate",instance="fast"}', values: "1x20"}
     alert_rule_test:
       - eval_time: 20m
         alertname: SensordBadStream
@@ -101,6 +102,10 @@ tests:
           - exp_labels: {severity: warning, instance: ill, kind: low_rate}
             exp_annotations:
               summary: "ill gets a bad stream: low_rate"
+              description: Check the sample rate and the link to the radio.
+          - exp_labels: {severity: warning, instance: fast, kind: high_rate}
+            exp_annotations:
+              summary: "fast gets a bad stream: high_rate"
               description: Check the sample rate and the link to the radio.
 
   - interval: 1m
@@ -115,3 +120,29 @@ tests:
             exp_annotations:
               summary: "ill is not storing its history"
               description: Its log names the cause.
+
+  - interval: 1m
+    input_series:
+      - {series: 'sensord_problem{kind="file_handles",instance="well"}', values: "0x20"}
+      - {series: 'sensord_problem{kind="file_handles",instance="ill"}', values: "1x20"}
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: SensordOutOfHandles
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: ill, kind: file_handles}
+            exp_annotations:
+              summary: "ill is refusing subscribers"
+              description: Look for a client that leaves its connections open.
+
+  - interval: 1m
+    input_series:
+      - {series: 'sensord_config_refused{instance="well"}', values: "0x20"}
+      - {series: 'sensord_config_refused{instance="ill"}', values: "1x20"}
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: SensordReloadRefused
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: ill}
+            exp_annotations:
+              summary: "ill refused its new configuration"
+              description: It runs on the earlier one. Its log names the mistake.

@@ -110,12 +110,15 @@ class Sensor:
     def retune(self, info: StreamInfo) -> None:
         """Go on with this stream, after a `pause`. On the same tuning, what was learnt is kept."""
         if (info.antennas, info.tuning) != (self.info.antennas, self.info.tuning):
-            self.pipeline = pipeline = self._build(info)
-            pipeline.compile()
-            # The time so far is accounted for, and must not be reported again as a gap.
-            pipeline.push(IQBlock(np.zeros((info.antennas, 0), np.complex64), self.end_sample))
-            pipeline.pause()
+            self.pipeline, self.info = self._build(info), info
+            self.compile()
+            self.skip_to(self.end_sample)
         self.info = info
+
+    def skip_to(self, sample: int) -> None:
+        """After a `pause`: the time before this is accounted for, and is not reported as a gap."""
+        self.push(IQBlock(np.zeros((self.info.antennas, 0), np.complex64), sample))
+        self.pause()
 
     def compile(self) -> None:
         """Load every kernel now, so that the first block is not held up. Call it before any."""

@@ -2,7 +2,9 @@
 
 import os
 import re
+import shlex
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -30,6 +32,13 @@ def install(root, config):
 def test_systemd_accepts_the_unit():
     result = run("systemd-analyze", "verify", "--recursive-errors=no", SYSTEMD / "sensord@.service")
     assert result.returncode == 0, result.stderr
+
+
+def test_reloading_the_unit_signals_the_daemon():
+    line = re.findall(r"^ExecReload=(.*)", (SYSTEMD / "sensord@.service").read_text(), re.M)[-1]
+    with subprocess.Popen(["sleep", "60"]) as daemon:
+        run(*shlex.split(line.replace("${MAINPID}", str(daemon.pid))))
+        assert daemon.wait() == -signal.SIGHUP
 
 
 def test_the_exposure_is_3_or_less():

@@ -3,17 +3,22 @@
 import contextlib
 import os
 import signal
+import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from sensord.cli import options
+from sensord.cli import options, streams
 from sensord.cli.main import in_journal
+from sensord.cli.terminal import Terminal
+from sensord.config.settings import Config
+from sensord.daemon.engine import Engine
 from sensord.daemon.service import assemble
+from sensord.outputs.subscribers import raise_handle_limit
 from sensord.outputs.vitals import Vitals
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
@@ -31,21 +36,40 @@ def command(
 
     With no CONFIG it listens to a simulated 5-antenna array. Decisions go out on
     tcp://127.0.0.1:5556, and the live page and metrics are at http://127.0.0.1:9556/.
+    SIGHUP reloads CONFIG.
     """
     for number in _SIGNALS:
         # Compiling cannot be interrupted, and until it ends there is nothing to save.
         signal.signal(number, lambda *_: os._exit(0))
-    config = options.with_scene_channels(
-        options.configure(
-            config_file, channels=channels, name=detector, false_alarm=false_alarm, window=window
-        )
-    )
-    with assemble(config) as engine:
-        stop = threading.Event()
+    stop, early_hangups = threading.Event(), []
+    signal.signal(signal.SIGHUP, lambda number, _: early_hangups.append(number))
+    terminal = Terminal()
+
+    def load() -> Config:
+        given = dict(channels=channels, name=detector, false_alarm=false_alarm, window=window)
+        return options.with_scene_channels(options.configure(config_file, **given))
+
+    config = load()
+    output = streams.unblock()
+    raise_handle_limit()
+    with assemble(config, load=load) as engine:
         for number in _SIGNALS:
             signal.signal(number, partial(_request_stop, stop))
-        with contextlib.nullcontext() if quiet or in_journal(1) else _display(engine.vitals):
+        signal.signal(signal.SIGHUP, partial(_on_hangup, engine, stop, terminal))
+        if early_hangups:
+            signal.raise_signal(signal.SIGHUP)
+        shown = not (quiet or in_journal(1))
+        with _display(engine.vitals, output) if shown else contextlib.nullcontext():
             engine.run(stop)
+
+
+def _on_hangup(engine: Engine, stop: threading.Event, terminal: Terminal, *_: object) -> None:
+    """Closing the terminal also sends SIGHUP, and must not leave the radio in use."""
+    if terminal.just_closed:
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)  # the shell sends one too
+        stop.set()
+    else:
+        engine.reload()
 
 
 def _request_stop(stop: threading.Event, number: int, _: object) -> None:
@@ -55,8 +79,8 @@ def _request_stop(stop: threading.Event, number: int, _: object) -> None:
 
 
 @contextlib.contextmanager
-def _display(vitals: Vitals) -> Iterator[None]:
-    """Show decisions from another thread, so that a slow terminal cannot slow detection."""
+def _display(vitals: Vitals, output: streams.Unblocked) -> Iterator[None]:
+    """Show decisions from another thread. While ``output`` is not read, nothing is added to it."""
     from rich.console import Console, RenderableType
     from rich.live import Live
 
@@ -68,17 +92,26 @@ def _display(vitals: Vitals) -> Iterator[None]:
         view.update(vitals.status)
         return view.render(vitals.status, vitals.events, console.height - 3)
 
-    def print_lines() -> None:
-        with contextlib.suppress(OSError):
-            while not done.wait(1.0):
-                os.write(1, f"{one_line(vitals.status)}\n".encode())
+    def print_line() -> None:
+        output.write(f"{one_line(vitals.status)}\n")
 
-    if console.is_terminal and not console.is_dumb_terminal:
-        with Live(console=console, get_renderable=table, refresh_per_second=2):
-            yield
-        return
-    threading.Thread(target=print_lines, name="display", daemon=True).start()
-    try:
+    def repeat(show: Callable[[], None], period_s: float) -> None:
+        while not done.wait(period_s):
+            if not output.behind:
+                show()
+
+    with contextlib.ExitStack() as stack:
+        show, period_s = print_line, 1.0
+        if console.is_terminal and not console.is_dumb_terminal:
+            live = Live(
+                console=console,
+                get_renderable=table,
+                auto_refresh=False,
+                redirect_stderr=sys.stderr.isatty(),
+            )
+            show, period_s = stack.enter_context(live).refresh, 0.5
+        thread = threading.Thread(target=repeat, args=[show, period_s], name="display")
+        thread.start()
+        stack.callback(thread.join)
+        stack.callback(done.set)
         yield
-    finally:
-        done.set()

@@ -4,11 +4,13 @@ import logging
 import threading
 import time
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from sensord.config.settings import Config
 from sensord.daemon.monitor import Monitor
+from sensord.daemon.reloading import Reloader
 from sensord.daemon.systemd import Notifier
-from sensord.errors import EndOfStream
+from sensord.errors import EndOfStream, InputError
 from sensord.frames import ChannelGroup, DecisionBatch, Findings, StreamInfo
 from sensord.interfaces import Sink
 from sensord.sensor import Sensor
@@ -20,19 +22,37 @@ log = logging.getLogger(__name__)
 
 TICK_S = 0.25
 HEARTBEAT_S = 1.0
+_SINK_POLL_S = 0.01
+
+
+class _Setup(NamedTuple):
+    config: Config
+    stream: StreamInfo | None
+    sensor: Sensor | None = None
 
 
 class Engine:
     """The sinks are served in their order, so the one whose latency matters comes first."""
 
-    def __init__(self, config: Config, feed: Feed, monitor: Monitor, sinks: Sequence[Sink]) -> None:
+    def __init__(
+        self,
+        config: Config,
+        feed: Feed,
+        monitor: Monitor,
+        sinks: Sequence[Sink],
+        reloader: Reloader,
+    ) -> None:
         self.vitals = monitor.vitals
-        self._config, self._feed, self._monitor = config, feed, monitor
+        self.reload = reloader.ask
+        self._config, self._feed, self._monitor, self._reloader = config, feed, monitor, reloader
+        self._fallback: _Setup | None = None
+        """What ran before a reload, until the radio has sent samples with the new settings."""
         self._notifier = Notifier()
         self._sinks = (*sinks, self._notifier)
         self._sensor: Sensor | None = None
         self._all_channels = ChannelGroup.of(())
         self._clock = SampleClock(StreamInfo(1, 1.0))
+        self._end_sample = 0
         self._flowing = False
         """The sensor has had blocks since it was last paused."""
         self._tick_due_s = self._status_due_s = self._unknown_due_s = 0.0
@@ -40,14 +60,19 @@ class Engine:
         self._published: object = None
 
     def prepare(self, info: StreamInfo) -> None:
-        """Have a compiled sensor for this stream."""
+        """Have a compiled sensor, and a clock, for this new stream."""
+        self._clock = SampleClock(info)
+        self._fit_sensor(info)
+
+    def _fit_sensor(self, info: StreamInfo) -> None:
         if self._sensor is None:
             self._sensor = Sensor(info, self._config)
             self._sensor.compile()
         else:
             self._sensor.retune(info)
+        if self._sensor.end_sample != self._end_sample:
+            self._sensor.skip_to(self._end_sample)
         self._all_channels = ChannelGroup.of(self._sensor.channels)
-        self._clock = SampleClock(info)
         self._monitor.expect(self._sensor, self._clock)
 
     def run(self, stop: threading.Event) -> None:
@@ -57,7 +82,10 @@ class Engine:
         reason = "an error"
         try:
             while not stop.is_set():
-                self._step()
+                try:
+                    self._step()
+                except InputError as error:
+                    self._fall_back(error)
             reason = "asked to stop"
         except EndOfStream:
             reason = "the end of the stream"
@@ -73,7 +101,10 @@ class Engine:
 
     def _step(self) -> None:
         monitor, due_s = self._monitor, min(self._tick_due_s, self._unknown_due_s)
-        item = self._feed.next(max(0.0, due_s - time.monotonic()))
+        held = not self._live and any(sink.behind for sink in self._sinks)
+        if held:
+            time.sleep(_SINK_POLL_S)
+        item = None if held else self._feed.next(max(0.0, due_s - time.monotonic()))
         began_s = time.monotonic()
         if isinstance(item, Arrival):
             self._process(item)
@@ -86,7 +117,7 @@ class Engine:
                 sink.begin(item)
             monitor.wait("the radio has sent no samples yet")
         elif began_s >= self._unknown_due_s and monitor.streaming:
-            monitor.wait("no samples are arriving")
+            monitor.wait("the history has fallen behind" if held else "no samples are arriving")
 
         now_s = time.monotonic()
         if now_s >= self._unknown_due_s and not monitor.streaming:
@@ -95,6 +126,58 @@ class Engine:
             self._tick(now_s)
         if isinstance(item, Arrival):
             monitor.add_work(time.monotonic() - began_s)
+        self._take_reload()
+
+    @property
+    def _live(self) -> bool:
+        return self._sensor is None or self._sensor.info.live
+
+    def _take_reload(self) -> None:
+        running, stream = self._config, self._sensor.info if self._sensor else None
+        try:
+            reloaded = self._reloader.poll(running, stream)
+        except InputError as error:
+            return self._refuse(error)
+        if reloaded is None:
+            return
+        self.vitals.config_refused = False
+        config, expected = reloaded
+        # A model or a calibration may have been replaced under the same name.
+        if config == running and not (config.detector.model or config.detector.calibration):
+            return log.info("reloaded: there is nothing to change")
+        self._fallback = self._fallback or _Setup(running, stream, self._sensor)
+        self._switch(_Setup(config, expected if config.source != running.source else stream))
+        if self._monitor.streaming:
+            self._fallback = None
+        log.info("reloaded the configuration")
+
+    def _fall_back(self, error: InputError) -> None:
+        """Some settings can be refused only by the radio itself."""
+        if self._fallback is None:
+            raise error
+        earlier, self._fallback = self._fallback, None
+        self._refuse(error)
+        self._switch(earlier)
+
+    def _refuse(self, error: InputError) -> None:
+        self.vitals.config_refused = True
+        log.error("the reload is refused, and the earlier settings stay in force: %s", error)
+
+    def _switch(self, setup: _Setup) -> None:
+        self._pause()
+        reopen = setup.config.source != self._config.source
+        self._config, self._sensor = setup.config, setup.sensor
+        for sink in self._sinks:
+            sink.configure(setup.config.detector.for_history())
+        if reopen or not self._monitor.connected:
+            self._feed.reopen(setup.config.open_source if reopen else None)
+            self._monitor.reopen()
+        if setup.stream:
+            self._fit_sensor(setup.stream)
+            if self._monitor.connected:
+                for sink in self._sinks:
+                    sink.begin(setup.stream)
+        self._tick_due_s = self._status_due_s = 0.0
 
     def _process(self, arrival: Arrival) -> None:
         sensor, block = self._sensor, arrival.block
@@ -103,6 +186,7 @@ class Engine:
         self._clock.observe(block.end_sample, arrival.arrived_s)
         sensor.origin_ns = self._clock.origin_ns()
         findings = sensor.push(block)
+        self._end_sample, self._fallback = block.end_sample, None
         for sink in self._sinks:
             sink.samples(block)
             sink.write(findings)

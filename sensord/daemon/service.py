@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 
-from sensord import curve
 from sensord.config.plans import equal_channels
-from sensord.config.settings import Config, DetectorConfig, ZmqConfig
+from sensord.config.settings import Config, DetectorConfig
 from sensord.daemon.engine import Engine
 from sensord.daemon.monitor import Monitor
+from sensord.daemon.reloading import Reloader
 from sensord.errors import InputError
 from sensord.frames import StreamInfo
 from sensord.interfaces import Source
@@ -20,7 +20,7 @@ from sensord.outputs.history.sink import HistorySink
 from sensord.outputs.http import HttpServer
 from sensord.outputs.vitals import RecentEvents
 from sensord.outputs.web import page
-from sensord.outputs.zmq import Publisher
+from sensord.outputs.zmq import Publisher, load_keys
 from sensord.sensor import Sensor
 from sensord.sources.feed import Feed, Patience
 
@@ -35,10 +35,12 @@ def assemble(
     config: Config,
     open_source: Callable[[], Source] | None = None,
     patience: Patience | None = None,
+    load: Callable[[], Config] | None = None,
 ) -> Iterator[Engine]:
     """Bind the ports and compile the kernels. The radio is not opened until the engine runs.
 
-    ``open_source`` takes the place of the configured driver.
+    ``open_source`` takes the place of the configured driver, and ``load`` gives the configuration
+    for a reload. On leaving, it raises SensordError if the history could not store everything.
     """
     with ExitStack() as stack:
         publisher = stack.enter_context(
@@ -51,11 +53,12 @@ def assemble(
             config.driver,
             config.detector.false_alarm,
             lambda: history.problem if history else "",
+            lambda: publisher.subscribers.shortage,
         )
         feed = Feed(open_source or config.open_source, patience or Patience())
         vitals = monitor.vitals
         sinks = [publisher, RecentEvents(vitals), *([history] if history else [])]
-        engine = Engine(config, feed, monitor, sinks)
+        engine = Engine(config, feed, monitor, sinks, Reloader(config, load or (lambda: config)))
         expected = None if open_source else config.describe_source()
         if expected:
             engine.prepare(expected)
@@ -77,12 +80,8 @@ def assemble(
         stack.callback(sys.setswitchinterval, sys.getswitchinterval())
         sys.setswitchinterval(SWITCH_INTERVAL_S)
         yield engine
-
-
-def load_keys(settings: ZmqConfig) -> tuple[tuple[bytes, bytes] | None, frozenset[bytes]]:
-    """The sensor's own CURVE pair, if it has one, and the subscribers' public keys."""
-    pair = curve.key_pair(settings.secret_key) if settings.secret_key else None
-    return pair, curve.public_keys(settings.allowed_keys)
+    if history:
+        history.check_stored()
 
 
 def _compile_blind(config: Config) -> None:

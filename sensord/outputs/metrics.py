@@ -56,6 +56,8 @@ class SensorCollector(Collector):
         yield _metric("healthy", "1 while fresh samples are being classified.", healthy)
         problems = {(kind,): kind in status.problems for kind in get_args(ProblemKind)}
         yield _metric("problem", "1 while the sensor has this problem.", problems, "kind")
+        refused = self._vitals.config_refused
+        yield _metric("config_refused", "1 if the last reload was refused.", refused)
         yield _metric("processing_load", "Share of the time spent processing.", status.load)
         bounds = [*map(str, map(float, LATENCY_BUCKETS_S)), "+Inf"]
         yield HistogramMetricFamily(

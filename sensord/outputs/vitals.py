@@ -33,6 +33,8 @@ class Vitals:
     """The latest transmissions that have ended, oldest first."""
     decisions: Mapping[str, list[int]] = field(default_factory=dict)
     """By channel, the number of decisions in each ``State``."""
+    config_refused: bool = False
+    """The last reload was refused, so the settings in force are not those of the file."""
 
     def trouble(self) -> str:
         """Why fresh samples are not being classified, or nothing if they are."""

@@ -82,6 +82,12 @@ class Feed:
             return self._give_up(self._overdue) if overdue else None
         return self._accept(item)
 
+    def reopen(self, open_source: Callable[[], Source] | None) -> None:
+        """Leave the source, and at once open this one, or else the same again."""
+        self._disconnect()
+        self._open = open_source or self._open
+        self._due_s, self._retry_s = 0.0, self._patience.first_retry_s
+
     def close(self, timeout_s: float = 4.0) -> None:
         """Give the driver time to leave politely: a Heimdall server dies otherwise."""
         if self._connection:
@@ -104,14 +110,17 @@ class Feed:
         self._overdue = f"opening the radio has taken over {self._patience.open_s:g} s"
 
     def _give_up(self, reason: str) -> Lost:
-        self.close(timeout_s=0)
         if self._info and self._last_arrival_s - self._opened_s > self._patience.last_retry_s:
             self._retry_s = self._patience.first_retry_s
         self._due_s = time.monotonic() + self._retry_s
         self._retry_s = min(2 * self._retry_s, self._patience.last_retry_s)
+        self._disconnect()
+        return Lost(reason)
+
+    def _disconnect(self) -> None:
+        self.close(timeout_s=0)
         self._info = None
         self._offset = 0 if self._position is None else None
-        return Lost(reason)
 
     def _accept(self, arrival: Arrival) -> Arrival | Lost:
         info, block = self._info, arrival.block

@@ -1,6 +1,8 @@
 """The history of a real daemon, read by ``sensord report`` from outside."""
 
 import csv
+import json
+import os
 import resource
 import signal
 import sqlite3
@@ -10,10 +12,13 @@ from contextlib import closing
 import pytest
 
 from sensord.cli.main import main
-from sensord.messages import Status
+from sensord.messages import Event, Status
 from sensord.outputs.history.sink import default_path
-from tests.support.daemon import running, wait_until
-from tests.support.history import query, totals
+from sensord.sim import Emitter
+from tests.support.command import exit_status
+from tests.support.daemon import DEADLINE_S, running, wait_until
+from tests.support.history import MIDNIGHT_S, query, totals
+from tests.support.scenes import samples_of
 from tests.support.steered import steered
 
 CONFIG = """
@@ -122,3 +127,52 @@ def test_a_damaged_database_is_left_alone_and_detection_goes_on(tmp_path):
         assert failures(daemon, "refused")
     assert "is damaged" in daemon.log and "Traceback" not in daemon.log
     assert path.read_bytes() == rubbish
+
+
+def test_stopping_with_results_that_cannot_be_stored_says_so_and_fails(tmp_path):
+    with running(tmp_path, EXPLICIT) as daemon:
+        wait_until(lambda: stored_s(tmp_path / "roof.sqlite"))
+        resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (20_000, 20_000))
+        assert_still_detecting(daemon)
+        assert daemon.stop() == 1
+    last = daemon.log.splitlines()[-1]
+    assert last.startswith("sensord: results were lost") and "roof.sqlite" in last
+
+
+REPLAY = '[source]\ndriver = "file"\npath = "a_1000k.cf32"\n[history]\npath = "run.sqlite"'
+SMALL_MEMORY = """
+from sensord.outputs.history import ledger
+ledger.CAPACITY_BYTES = 12_000
+import sensord.__main__
+"""
+
+
+def test_a_replay_waits_for_the_writer_and_has_the_times_of_detect(tmp_path, capsys):
+    bursts = tuple((start, start + 5000) for start in range(400_000, 4_000_000, 20_000))
+    file = tmp_path / "a_1000k.cf32"
+    samples_of(1, 4000, Emitter(snr_db=10, bursts=bursts)).tofile(file)
+    os.utime(file, (MIDNIGHT_S, MIDNIGHT_S))
+    database, reference = tmp_path / "run.sqlite", tmp_path / "detect.sqlite"
+    assert exit_status("detect", file, "--history", reference, "--output", "events") == 0
+    printed = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
+    expected = query(reference, "SELECT start_ns, duration_us FROM events")
+    assert len(expected) >= len(bursts) and expected[-1][0] < MIDNIGHT_S * 1e9
+
+    for _ in range(2):
+        with running(tmp_path, REPLAY, program=("-c", SMALL_MEMORY)) as daemon:
+            daemon.wait_for(lambda m: isinstance(m, Status) and m.source.state == "stopped")
+            assert daemon.process.wait(60) == 0
+        assert query(database, "SELECT start_ns, duration_us FROM events") == expected
+        assert totals(database, "band") == pytest.approx(totals(reference, "band"), abs=1e-4)
+        published = [message.time_ns for message in daemon.seen if isinstance(message, Event)]
+        assert published[-1] == printed[-1]["time_ns"]
+        assert daemon.log.count("rate 1 MHz from 1000k in the name") == 1
+    assert "never count twice" in daemon.log
+
+
+def test_a_replay_into_a_history_that_is_refused_ends_and_fails(tmp_path):
+    samples_of(1, 4000).tofile(tmp_path / "a_1000k.cf32")
+    (tmp_path / "run.sqlite").write_text("Notes from the roof.")
+    with running(tmp_path, REPLAY, program=("-c", SMALL_MEMORY)) as daemon:
+        assert daemon.process.wait(DEADLINE_S) == 1
+    assert "results were lost" in daemon.log
