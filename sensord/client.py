@@ -16,6 +16,7 @@ import zmq
 from sensord import curve, messages
 from sensord.errors import InputError, SensordError
 from sensord.messages import Decision, Event, Message, Status
+from sensord.names import plain_name
 
 __all__ = ["Decision", "Event", "Message", "Status", "Subscriber"]
 
@@ -150,5 +151,6 @@ def _topics(kinds: list[str], channels: list[str] | None) -> list[bytes]:
         if kind == "status" or channels is None:
             topics.append(f"{kind}/".encode())
         else:
-            topics += [messages.topic(kind, channel) for channel in channels]
+            names = {*map(plain_name, channels), *channels}  # 0.1.0 publishes them as written
+            topics += [messages.topic(kind, name) for name in sorted(names)]
     return topics

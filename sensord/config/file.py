@@ -60,6 +60,5 @@ def _parse(tables: dict[str, Any], folder: Path) -> Config:
     zmq = file.zmq
     if zmq.bind.startswith("ipc://") and not zmq.bind.startswith("ipc://@"):
         zmq = msgspec.structs.replace(zmq, bind=f"ipc://{folder / zmq.bind[len('ipc://') :]}")
-    return Config(
-        file.name, driver, source, file.detector, file.channels, zmq, file.http, file.history
-    )
+    rest = file.detector, file.channels, zmq, file.http, file.history
+    return Config(file.name, driver, source, *rest, name_as_written=tables.get("name", ""))

@@ -138,6 +138,8 @@ class Config:
     zmq: ZmqConfig = field(default_factory=ZmqConfig)
     http: HttpConfig = field(default_factory=HttpConfig)
     history: HistoryConfig = field(default_factory=HistoryConfig)
+    name_as_written: str = field(default="", compare=False, repr=False)
+    """Release 0.1.0 named the default history file after this."""
 
     def plan(self, info: StreamInfo) -> tuple[Channel, ...]:
         """The channels on this stream. Raises InputError if they do not fit it."""

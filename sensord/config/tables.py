@@ -10,6 +10,7 @@ import msgspec
 from msgspec import inspect
 
 from sensord.errors import InputError
+from sensord.names import plain_name
 from sensord.units import parse_hz, parse_hz_range
 
 Table = TypeVar("Table")
@@ -46,7 +47,7 @@ def read_table(raw: object, kind: type[Table], where: str = "", folder: Path = P
 
 
 def _prepare(value: Any, kind: inspect.Type | None, key: str) -> Any:
-    """Parse frequencies and refuse unknown keys, at every depth."""
+    """Parse frequencies, make names plain and refuse unknown keys, at every depth."""
     choices = kind.types if isinstance(kind, inspect.UnionType) else (kind,)
     if isinstance(value, dict):
         struct = next((c for c in choices if isinstance(c, inspect.StructType)), None)
@@ -70,6 +71,8 @@ def _prepare(value: Any, kind: inspect.Type | None, key: str) -> Any:
             value = parse_hz_range(value) if re.search(r"ignore\[\d+\]$", key) else parse_hz(value)
         except ValueError as error:
             raise InputError(f"{key}: {error}") from None
+    if isinstance(value, str) and re.search(r"(^|\]\.)name$", key):
+        value = plain_name(value)
     options = [v for c in choices if isinstance(c, inspect.LiteralType) for v in c.values]
     if isinstance(value, str) and options and value not in options:
         raise InputError(f"{key} = {value[:60]!r}: use one of {', '.join(map(str, options))}")

@@ -98,6 +98,7 @@ def _history(config: Config) -> HistorySink:
     return HistorySink(
         history.path,
         sensor=config.name,
+        former_name=config.name_as_written,
         driver=config.driver,
         settings=config.detector.for_history(),
         retention_days=history.retention_days,

@@ -1,12 +1,12 @@
 """SigMF captures and annotations, placed on one sample axis that keeps the gaps."""
 
 import logging
-import unicodedata
 from bisect import bisect_right
 from functools import partial
 from pathlib import Path
 
 from sensord.errors import InputError
+from sensord.names import plain_name
 from sensord.recording.containers import Container
 from sensord.recording.layout import Annotation, Encoding, Recording, Segment, count_samples
 from sensord.recording.metadata import Capture, Note, parse_metadata, parse_time_ns
@@ -124,5 +124,5 @@ def _place(note: Note, start: int, starts: list[int], segments: list[Segment]) -
             on_stream(start + note.sample_count - 1) + 1 if note.sample_count else on_stream(start)
         )
     edges = note.freq_lower_edge, note.freq_upper_edge
-    label = " ".join(unicodedata.normalize("NFC", note.label or "").split())
+    label = " ".join(plain_name(note.label or "").split())
     return Annotation(on_stream(start), end, label, *edges, note.comment or "")

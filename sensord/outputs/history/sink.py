@@ -66,7 +66,8 @@ class HistorySink(Sink):
 
     ``problem`` says why nothing is being stored, and is empty while all is well. ``failures``
     counts the steps of the clock, and the flushes that met each of the other ``CAUSES``.
-    ``capped`` counts the rows that ``max_size_mb`` removed, by table.
+    ``capped`` counts the rows that ``max_size_mb`` removed, by table. With no ``path``, a default
+    file under the sensor's ``former_name`` is carried on.
     """
 
     def __init__(
@@ -76,6 +77,7 @@ class HistorySink(Sink):
         sensor: str,
         driver: str,
         settings: Mapping[str, object],
+        former_name: str = "",
         retention_days: float = 400,
         max_size_mb: float | None = None,
         resolution_s: int = 60,
@@ -86,7 +88,7 @@ class HistorySink(Sink):
         self.failures = dict.fromkeys(CAUSES, 0)
         self.size_bytes = 0
         self.capped = Counter(dict.fromkeys(pruning.TABLES, 0))
-        self._path, self._flush_s = path, flush_s
+        self._path, self._former_name, self._flush_s = path, former_name, flush_s
         self._describe = partial(Run.describe, sensor, driver, resolution_s=resolution_s)
         self._settings = on_record(settings)
         self._retention_s = retention_days * 86400
@@ -169,7 +171,7 @@ class HistorySink(Sink):
             log.warning("history: the system clock stepped by %+.1f s", step_ns / SECOND_NS)
 
     def _attempt(self, ledger: Ledger, last: bool) -> None:
-        path = self._path or default_path(ledger.run.sensor, ledger.run.kind)
+        path = self._path or self._default_path(ledger.run)
         problem, overflowed = "", ledger.full
         try:
             store = self._open(path, ledger.run)
@@ -193,6 +195,10 @@ class HistorySink(Sink):
             else:
                 log.info("history: storing again")
         self.problem = problem
+
+    def _default_path(self, run: Run) -> Path:
+        former = default_path(self._former_name or run.sensor, run.kind)
+        return former if os.access(former, os.F_OK) else default_path(run.sensor, run.kind)
 
     def _open(self, path: Path, run: Run) -> Store:
         if self._store and self._store.moved:

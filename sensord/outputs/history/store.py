@@ -14,6 +14,7 @@ import numpy as np
 
 from sensord.errors import InputError
 from sensord.frames import Channel, ChannelGroup
+from sensord.names import plain_name
 from sensord.outputs.history import schema
 from sensord.outputs.history.ledger import SECOND_NS, EventRow, Page, Run, Tally
 
@@ -175,10 +176,13 @@ class Store:
         )
 
     def _find_channel(self, channel: Channel) -> int:
-        identity = channel.name, channel.center_hz, channel.bandwidth_hz
-        self.db.execute("INSERT OR IGNORE INTO channels VALUES (NULL, ?, ?, ?)", identity)
-        query = "SELECT id FROM channels WHERE (name, center_hz, bandwidth_hz) = (?, ?, ?)"
-        return int(self.db.execute(query, identity).fetchone()[0])
+        band = channel.center_hz, channel.bandwidth_hz
+        query = "SELECT id, name FROM channels WHERE (center_hz, bandwidth_hz) = (?, ?) ORDER BY id"
+        for number, name in self.db.execute(query, band).fetchall():
+            if plain_name(name) == plain_name(channel.name):
+                return int(number)
+        insert = "INSERT INTO channels VALUES (NULL, ?, ?, ?)"
+        return int(self.db.execute(insert, (channel.name, *band)).lastrowid or 0)
 
 
 def _slot(run: Run, time_ns: int) -> int:
@@ -198,7 +202,7 @@ def _inspect(path: Path, run: Run) -> bool:
                     f"{path} holds {_HOLDS[kind]} history, which is never mixed with "
                     f"{_HOLDS[run.kind]} history: name another file"
                 )
-            if kind == "radio" and sensor != run.sensor:
+            if kind == "radio" and plain_name(sensor) != plain_name(run.sensor):
                 raise InputError(
                     f"{path} is the history of the sensor {sensor!r}, not of {run.sensor!r}: "
                     "use that name, or name another file"
