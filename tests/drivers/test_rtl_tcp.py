@@ -1,4 +1,5 @@
 import queue
+import socket
 import struct
 import time
 from contextlib import contextmanager
@@ -9,7 +10,7 @@ import pytest
 
 from sensord.errors import InputError, SourceError
 from sensord_drivers import rtl_tcp
-from tests.support.daemon import free_port
+from tests.support.daemon import free_port, wait_until
 from tests.support.radios.base import CENTER_HZ, Server
 from tests.support.radios.dongle import RtlTcp
 from tests.support.radios.reading import assert_heard, opened, read_until, take
@@ -41,17 +42,27 @@ def assert_ramp(block):
     np.testing.assert_allclose(block.samples[0], (sent / 127.5 - 1).view(complex), atol=1e-6)
 
 
+def leave_in_disorder(server):
+    """Be the last client: direct sampling, digital and tuner AGC, and the bias tee, all on."""
+    with socket.create_connection(("127.0.0.1", server.port)) as client:
+        for command in [(9, 2), (8, 1), (3, 0), (14, 1)]:
+            client.sendall(struct.pack(">BI", *command))
+        wait_until(lambda: server.dongle.chips.bias_tee)
+    wait_until(server.is_free)
+    assert server.dongle.chips.direct_sampling and "digital" in server.dongle.chips.automatic_gains
+
+
 def test_settings_reach_the_dongle_before_any_sample_is_used():
     with RtlTcp() as server:
-        dongle = server.become("working").dongle
-        dongle.values |= {"agc_mode": 1, "direct_sampling": 2, "bias_tee": 1}  # The last client's.
+        chips = server.become("working").dongle.chips
+        chips.crystal_ppm = -12
+        leave_in_disorder(server)
         with opened(server, gain_db=40, ppm=-12) as source:
             blocks = read_until(source, lambda block: block.samples.size)
-    expected = {"center_freq": CENTER_HZ, "sample_rate": 250_000, "freq_correction": -12}
-    expected |= {"tuner_gain_mode": 1, "tuner_gain": 402}
-    expected |= {"agc_mode": 0, "direct_sampling": 0, "bias_tee": 0}
-    assert expected.items() <= dongle.values.items() and source.info.gain_db == 40.2
-    assert blocks[0].note and blocks[-1].unusable > 131072
+            assert (chips.center_hz, chips.rate_hz) == (CENTER_HZ, 250_000)
+    assert (chips.gain_steps, source.info.gain_db) == ((11, 11, 8), 40.2)
+    assert not (chips.automatic_gains or chips.direct_sampling or chips.bias_tee)
+    assert blocks[0].note and blocks[-1].unusable == blocks[-1].first_sample > 0
     assert_heard(server, blocks[-1:])
 
 

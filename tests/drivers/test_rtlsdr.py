@@ -6,34 +6,36 @@ from sensord.errors import InputError, SourceError
 from sensord_drivers import rtl, rtlsdr
 from tests.support.daemon import wait_until
 from tests.support.radios.base import CENTER_HZ
-from tests.support.radios.dongle import Dongle
+from tests.support.radios.dongle import ACCESS, Dongle
 from tests.support.radios.reading import assert_heard, opened, read_until, settings_for, take
+from tests.support.radios.rtl2832u import STALL
 
 
 @pytest.fixture
-def dongle():
-    """Whatever the test does, each opening ends in exactly one close, and nothing follows it."""
-    with Dongle(serials=(7, 42)) as dongle:
+def dongle(request):
+    """Whatever the test does, each claim ends in exactly one release, and nothing follows it."""
+    with Dongle(getattr(request, "param", "R820T"), serials=(7, 42)) as dongle:
         yield dongle.load().become("working")
-        names = [name for name, _ in dongle.calls]
-        if "close" in names or ("open" in names and "open" not in dongle.failures):
-            assert names.count("open") == names.count("close") and names[-1] == "close"
+        names = [name for name, _ in dongle.requests]
+        if "claim" in names and not dongle.kernel_driver:
+            assert names.count("claim") == names.count("release") and names[-1] == "release"
 
 
-def test_the_defaults_are_manual_gain_and_no_bias_tee(dongle):
+def test_the_defaults_are_the_first_dongle_and_no_bias_tee(dongle):
     with opened(dongle) as source:
-        take(source, 1)
-    expected = {"tuner_gain_mode": 1, "tuner_gain": 297, "agc_mode": 0, "freq_correction": 0}
-    assert expected.items() <= dongle.values.items()
-    assert ("set_bias_tee", 1) not in dongle.calls and ("open", 0) in dongle.calls
+        assert_heard(dongle, take(source, 1))
+        assert (dongle.chips.center_hz, dongle.chips.rate_hz) == (CENTER_HZ, 250_000)
+    assert not dongle.bias_tee_was_on and ("claim", 0) in dongle.requests
 
 
 def test_settings_reach_the_dongle(dongle):
+    dongle.chips.crystal_ppm = -12
     table = {"serial": "42", "gain_db": 40, "ppm": -12, "bias_tee": True, "buffer_samples": 16384}
     with opened(dongle, center_hz=CENTER_HZ + 250, **table) as source:
         assert take(source, 1)[0].samples.shape == (1, 16384)
-        assert (dongle.values["freq_correction"], dongle.values["bias_tee"]) == (-12, 1)
-    assert ("open", 1) in dongle.calls and dongle.values["bias_tee"] == 0
+        assert dongle.chips.center_hz == CENTER_HZ and dongle.chips.bias_tee
+        assert dongle.chips.gain_steps[:2] == (11, 11)
+    assert ("claim", 1) in dongle.requests and not dongle.chips.bias_tee
     assert (source.info.center_hz, source.info.gain_db) == (CENTER_HZ + 250, 40.2)
     # A calibration is checked against the description too, so that must not guess.
     assert rtl.describe(settings_for("rtlsdr", center_hz=CENTER_HZ, **table)).gain_db is None
@@ -52,7 +54,7 @@ def test_closing_works_before_streaming_begins_and_in_a_stall(dongle):
     for state in ["working", "stalled"] * 3:
         with opened(dongle.become(state)):
             pass
-        assert dongle.calls[-1] == ("close", 0)
+        assert dongle.requests[-1] == ("release", 0)
 
 
 def test_a_stream_that_ends_by_itself_is_a_lost_dongle(dongle):
@@ -66,15 +68,30 @@ def test_a_stream_that_ends_by_itself_is_a_lost_dongle(dongle):
     [
         ({"serial": "9"}, {}, r"no RTL-SDR has the serial '9'.*\['7', '42'\]"),
         ({"index": 2}, {}, "no RTL-SDR has the index 2"),
-        ({}, {"serial": -3, "open": -3}, "udev rules"),
-        ({}, {"open": -6}, "dvb_usb_rtl28xxu"),
-        ({"ppm": 5}, {"set_freq_correction": -1}, "5 ppm"),
+        ({}, {"open": ACCESS}, "udev rules"),
     ],
 )
 def test_failures_name_their_cause(dongle, change, failures, message):
     dongle.failures = failures
     with pytest.raises(SourceError, match=message):
         opened(dongle, **change)
+
+
+def test_a_failed_setting_is_named_and_frees_the_dongle(dongle, monkeypatch):
+    write = dongle.chips.write
+
+    def refuse_a_correction(index, value, *data):
+        return STALL if value >> 8 == 0x3F and any(data) else write(index, value, *data)
+
+    monkeypatch.setattr(dongle.chips, "write", refuse_a_correction)
+    with pytest.raises(SourceError, match="5 ppm"):
+        opened(dongle, ppm=5)
+
+
+def test_the_kernels_tv_driver_is_named(dongle):
+    dongle.kernel_driver = True
+    with pytest.raises(SourceError, match="dvb_usb_rtl28xxu"):
+        opened(dongle)
 
 
 def test_a_frequency_beyond_the_tuner_is_refused(dongle):

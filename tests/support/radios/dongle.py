@@ -1,15 +1,13 @@
-"""An RTL-SDR dongle behind a stand-in librtlsdr, for pyrtlsdr and for Debian's rtl_tcp."""
+"""An RTL-SDR dongle behind a stand-in libusb, for pyrtlsdr's librtlsdr and for Debian's rtl_tcp."""
 
-import atexit
-import functools
-import importlib
+import ctypes
 import importlib.util
 import os
 import shutil
 import struct
 import subprocess
-import sys
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +16,6 @@ import pytest
 from tests.support.daemon import free_port, wait_until
 from tests.support.radios.base import (
     CENTER_HZ,
-    Pace,
     Program,
     Server,
     StandIn,
@@ -26,54 +23,52 @@ from tests.support.radios.base import (
     interleave,
     tcp_states,
 )
+from tests.support.radios.native import shared_library
+from tests.support.radios.rtl2832u import Chips
 
-
-@functools.cache
-def _library_folder():
-    if not shutil.which("cc"):
-        pytest.skip("needs a C compiler, for the stand-in librtlsdr")
-    folder = Path(tempfile.mkdtemp(prefix="librtlsdr"))
-    atexit.register(shutil.rmtree, folder)
-    source = Path(__file__).with_name("librtlsdr.c")
-    subprocess.run(["cc", "-shared", "-fPIC", source, "-o", folder / "librtlsdr.so"], check=True)
-    (folder / "librtlsdr.so.0").symlink_to("librtlsdr.so")
-    # pyrtlsdr prefers the real library in this package to any other.
-    (folder / "pyrtlsdrlib.py").write_text("raise ImportError")
-    return str(folder)
+ACCESS, NO_DEVICE, BUSY = -3, -4, -6
+MODELS = {
+    "R820T": ("Realtek", "RTL2838UHIDIR", "R820T"),
+    "Blog V4": ("RTLSDRBlog", "Blog V4", "R828D"),
+}
+SLICE = 2048
+"""A register that changes takes effect within this many samples."""
 
 
 class Dongle(StandIn):
-    """Answers the library's calls as librtlsdr does. ``values`` has what each setter was given."""
+    """One device for each of ``serials``. They share ``chips``, as only one is ever claimed."""
 
     driver = "rtlsdr"
     step = 1 / 127.5
 
-    def __init__(self, serials=(1,)):
+    def __init__(self, model="R820T", serials=(1,)):
         super().__init__()
-        folder, port = _library_folder(), free_port()
-        self.env = {"LD_LIBRARY_PATH": folder, "PYTHONPATH": folder, "DONGLE_PORT": str(port)}
+        library = shared_library("libusb.c", "cc", "libusb-1.0/libusb.h", "libusb-1.0-0-dev")
+        self.env = {"LD_PRELOAD": library, "DONGLE_PORT": str(free_port())}
         self.settings = {"center_hz": CENTER_HZ, "sample_rate_hz": self.rate_hz}
-        self.serials = list(serials)
-        self.values = {"tuner_type": 5, "freq_correction": 0}
-        self.calls = []
+        *self._names, tuner = MODELS[model]
+        self.chips, self.serials = Chips(tuner), list(serials)
+        self.requests = []
+        """Each one's name, and the index of its device."""
         self.failures = {}
-        self.streamed = 0
-        self._bus = Server(port, self._serve)
+        self.kernel_driver = False
+        self.control_s = 0.0
+        """How long a control transfer takes."""
+        self.made = self.lost = 0
+        """Samples of the present stream, and those among them that no transfer was waiting for."""
+        self.bias_tee_was_on = False
+        self._bus = Server(int(self.env["DONGLE_PORT"]), self._serve)
 
     def load(self):
-        """Make pyrtlsdr, in this process, use this dongle."""
-        if not importlib.util.find_spec("rtlsdr"):
+        """Put this dongle under pyrtlsdr in this process. Global symbols come before libusb's."""
+        if not importlib.util.find_spec("pyrtlsdrlib"):
             pytest.skip("needs the rtlsdr extra")
         os.putenv("DONGLE_PORT", self.env["DONGLE_PORT"])
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setenv("LD_LIBRARY_PATH", self.env["LD_LIBRARY_PATH"])
-            patch.setitem(sys.modules, "pyrtlsdrlib", None)
-            loaded = importlib.import_module("rtlsdr").librtlsdr._name
-        assert loaded.startswith(self.env["LD_LIBRARY_PATH"])
+        ctypes.CDLL(self.env["LD_PRELOAD"], ctypes.RTLD_GLOBAL)
         return self
 
     def plug_in(self):
-        self.values["freq_correction"] = 0
+        pass
 
     def unplug(self):
         pass
@@ -83,73 +78,112 @@ class Dongle(StandIn):
         self._bus.stop()
 
     def _serve(self, connection):
-        request = connection.recv(64).decode().split()
-        if not request:
-            return
-        name, value = request[0], int(request[1])
-        self.calls.append((name, value))
-        if name == "stream":
-            self._stream(connection, value // 2)
-        else:
-            result = self.failures.get(name) or self._answer(name, value)
-            connection.sendall(struct.pack("i", result))
+        device, stream = None, None
+        with connection.makefile() as lines:
+            for name, *words in map(str.split, lines):
+                numbers = [int(word) for word in words]
+                if name == "submit":
+                    stream = stream or _Stream(self, connection)
+                    reply = stream.fill(*numbers)
+                else:
+                    device = numbers[0] if name == "open" else device
+                    self.requests.append((name, device))
+                    reply = self.failures.get(name) or self._answer(name, device, numbers)
+                result, data = (reply, b"") if isinstance(reply, int) else (len(reply), reply)
+                connection.sendall(struct.pack("i", result) + data)
 
-    def _answer(self, name, value):
-        serials = [] if self.state == "absent" else self.serials
-        verb, _, setting = name.partition("_")
+    def _answer(self, name, device, numbers):
+        if self.state == "absent":
+            return 0 if name == "count" else NO_DEVICE
         match name:
-            case "get_device_count":
-                return len(serials)
-            case "find":
-                return serials.index(value) if value in serials else -3
-            case "serial" | "open" if value >= len(serials):
-                return -1
-            case "serial":
-                return serials[value]
-            case "set_freq_correction" if value == self.values[setting]:
-                return -2
-        if verb == "set":
-            self.values[setting] = value
-        return self.values.get(setting, 0) if verb == "get" else 0
+            case "count":
+                return len(self.serials)
+            case "string":
+                return [*self._names, str(self.serials[device])][numbers[0] - 1].encode()
+            case "has_kernel_driver":
+                return int(self.kernel_driver)
+            case "detach" | "attach":
+                self.kernel_driver = name == "attach"
+            case "claim" if self.kernel_driver:
+                return BUSY
+            case "read" | "write":
+                if self.control_s:
+                    time.sleep(self.control_s)
+                self.bias_tee_was_on |= self.chips.bias_tee
+                return getattr(self.chips, name)(*numbers)
+        return 0
 
-    def _stream(self, connection, count):
-        pace, self.streamed = Pace(self.rate_hz), 0
-        while self.state != "absent" and not has_left(connection):
-            tuned_hz = self.values["center_freq"]
-            pace.wait(count)
-            if self.state != "stalled":
-                samples = self.air.hear(1, self.streamed, count, tuned_hz)
-                raw = np.round(interleave(samples) * 127.5 + 127.5).astype(np.uint8).tobytes()
-                raw = raw[1:] if self.state == "garbled" else raw
-                connection.sendall(struct.pack("I", len(raw)) + raw)
-                self.streamed += count
+
+class _Stream:
+    """The converter runs whether or not a transfer waits. It stands still only in a stall."""
+
+    def __init__(self, dongle, connection):
+        self._dongle, self._connection = dongle, connection
+        self._clock_s = time.monotonic()
+        dongle.made = dongle.lost = 0
+
+    def fill(self, size, submitted_ns):
+        dongle, chips = self._dongle, self._dongle.chips
+        if dongle.made and (late_s := submitted_ns / 1e9 - self._clock_s) > 0:
+            missed = round(late_s * chips.rate_hz)
+            dongle.made, dongle.lost = dongle.made + missed, dongle.lost + missed
+            self._clock_s += late_s
+        raw = b""
+        while len(raw) < size:
+            while dongle.state == "stalled" and not has_left(self._connection, 0.01):
+                self._clock_s = time.monotonic()
+            if dongle.state == "absent" or has_left(self._connection):
+                return NO_DEVICE
+            raw += self._convert(min(SLICE, (size - len(raw)) // 2))
+        return raw[1:] if dongle.state == "garbled" else raw
+
+    def _convert(self, count):
+        dongle, chips = self._dongle, self._dongle.chips
+        if chips.counting:
+            values = 2 * dongle.made + np.arange(2 * count)
+        else:
+            samples = dongle.air.hear(1, dongle.made, count, chips.center_hz)
+            values = np.round(interleave(samples) * 127.5 + 127.5)
+        dongle.made += count
+        self._clock_s += count / chips.rate_hz
+        time.sleep(max(0, self._clock_s - time.monotonic()))
+        return values.astype(np.uint8).tobytes()
 
 
 class RtlTcp(Program):
-    """Debian's rtl_tcp, serving a Dongle on loopback."""
+    """The real rtl_tcp, serving a Dongle on loopback."""
 
     driver = "rtl_tcp"
     step = Dongle.step
 
-    def __init__(self):
+    def __init__(self, model="R820T"):
         if not shutil.which("rtl_tcp"):
             pytest.skip("needs rtl_tcp, from Debian's rtl-sdr")
         super().__init__()
-        self.dongle, self.port = Dongle(), free_port()
+        self.dongle, self.port = Dongle(model), free_port()
         self.settings = self.dongle.settings | {"host": "127.0.0.1", "port": self.port}
+        self._folder = tempfile.TemporaryDirectory()
+        self.log = Path(self._folder.name, "rtl_tcp.log")
 
     def become(self, state):
         self.dongle.become("stalled" if state == "stalled" else "working")
         return super().become(state)
 
     def plug_in(self):
-        self._process = subprocess.Popen(
-            ["rtl_tcp", "-a", "127.0.0.1", "-p", str(self.port)],
-            env=os.environ | self.dongle.env,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-        )
+        self.dongle.control_s = 0.0
+        with self.log.open("w") as log:
+            self._process = subprocess.Popen(
+                ["rtl_tcp", "-a", "127.0.0.1", "-p", str(self.port)],
+                env=os.environ | self.dongle.env,
+                stdout=subprocess.DEVNULL,
+                stderr=log,
+            )
         wait_until(lambda: "0A" in tcp_states(self.port))
+        self.dongle.control_s = 250e-6
+
+    def is_free(self):
+        """A client's two threads can outlive it by 5 s, and no other is greeted until they end."""
+        return len(list(Path(f"/proc/{self._process.pid}/task").iterdir())) == 1
 
     def unplug(self):
         self._process.kill()
@@ -158,3 +192,4 @@ class RtlTcp(Program):
     def __exit__(self, *_):
         super().__exit__()
         self.dongle.__exit__()
+        self._folder.cleanup()
