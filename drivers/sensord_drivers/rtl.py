@@ -1,5 +1,6 @@
 """Facts about RTL2832U dongles, for the drivers that reach one by USB or by TCP."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 import numpy as np
@@ -18,13 +19,16 @@ R82XX_GAINS = (
 )  # fmt: skip
 """The steps of the R820T and R828D tuners, in tenths of a dB."""
 
+R820T, R828D = 5, 6
+"""librtlsdr's numbers for these tuners."""
+
 _TUNERS = {
     1: ("E4000", 52e6, 2200e6),
     2: ("FC0012", 22e6, 948.6e6),
     3: ("FC0013", 22e6, 1100e6),
     4: ("FC2580", 146e6, 924e6),
-    5: ("R820T", 24e6, 1766e6),
-    6: ("R828D", 500e3, 1766e6),  # Below 24 MHz only with the up-converter of a Blog V4.
+    R820T: ("R820T", 24e6, 1766e6),
+    R828D: ("R828D", 500e3, 1766e6),  # Below 24 MHz only with the up-converter of a Blog V4.
 }
 
 
@@ -68,9 +72,9 @@ def check_tuner(tuner_type: int, center_hz: float) -> str:
     return name
 
 
-def nearest_gain(gain_db: float) -> int:
-    """Return the R82xx step nearest to ``gain_db``, in tenths of a dB."""
-    return min(R82XX_GAINS, key=lambda step: abs(step - 10 * gain_db))
+def nearest_gain(gain_db: float, steps: Sequence[int] = R82XX_GAINS) -> int:
+    """Return the step nearest to ``gain_db``. Steps are in tenths of a dB."""
+    return min(steps, key=lambda step: abs(step - 10 * gain_db))
 
 
 def to_samples(raw: Any) -> Samples:

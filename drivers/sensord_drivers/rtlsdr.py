@@ -21,6 +21,8 @@ CANCEL_TIMEOUT_S = 2.0
 
 _INSTALL = 'Run pip install ".[rtlsdr]" in the source folder of sensord'
 _SAMPLES_STEP = 8192
+_FIXED_IF_GAIN = 10_008
+"""The IF mode for step 8 of that amplifier, 16.3 dB, where Osmocom's library holds it."""
 _KRAKEN_SERIALS = {"1000", "1001", "1002", "1003", "1004"}
 _OPEN_ADVICE = {
     -3: "Install the udev rules, and add the user to the group plugdev",
@@ -53,7 +55,7 @@ class RtlSdr:
         self._freeing = threading.Lock()
         self._freed = False
         try:
-            self._configure(settings)
+            self._configure(settings, library.librtlsdr)
         except BaseException:
             self._release()
             raise
@@ -68,19 +70,26 @@ class RtlSdr:
         )
         self._thread.start()
 
-    def _configure(self, settings: RtlSdrSettings) -> None:
+    def _configure(self, settings: RtlSdrSettings, librtlsdr: Any) -> None:
         dongle = self._dongle
         try:
-            tuner = rtl.check_tuner(dongle.get_tuner_type(), settings.center_hz)
+            tuner_type = dongle.get_tuner_type()
+            tuner = rtl.check_tuner(tuner_type, settings.center_hz)
             dongle.sample_rate = round(settings.sample_rate_hz)
             if settings.ppm:  # Setting the present value, 0 on a fresh device, is an error.
                 dongle.freq_correction = settings.ppm
             dongle.center_freq = round(settings.center_hz)
             dongle.set_agc_mode(False)
-            dongle.gain = settings.gain_db
+            # The library cannot be asked afterwards: for a Blog V4 it always answers 0.
+            gain_db = rtl.nearest_gain(settings.gain_db, dongle.gain_values) / 10
+            dongle.gain = gain_db
+            if tuner_type in (rtl.R820T, rtl.R828D):  # "Manual" leaves an R820T's IF automatic.
+                result = librtlsdr.rtlsdr_set_tuner_if_mode(dongle.dev_p, _FIXED_IF_GAIN)
+                if result < 0:
+                    raise OSError(f"error {result} while fixing the gain of its IF amplifier")
             dongle.set_bias_tee(settings.bias_tee)
             self.info = replace(
-                rtl.describe(settings), gain_db=dongle.gain, hardware=f"RTL-SDR ({tuner})"
+                rtl.describe(settings), gain_db=gain_db, hardware=f"RTL-SDR ({tuner})"
             )
         except OSError as error:
             raise SourceError(f"cannot set up the RTL-SDR: {error}") from None

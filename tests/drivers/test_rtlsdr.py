@@ -6,7 +6,7 @@ from sensord.errors import InputError, SourceError
 from sensord_drivers import rtl, rtlsdr
 from tests.support.daemon import wait_until
 from tests.support.radios.base import CENTER_HZ
-from tests.support.radios.dongle import ACCESS, Dongle
+from tests.support.radios.dongle import ACCESS, MODELS, Dongle
 from tests.support.radios.reading import assert_heard, opened, read_until, settings_for, take
 from tests.support.radios.rtl2832u import STALL
 
@@ -26,6 +26,15 @@ def test_the_defaults_are_the_first_dongle_and_no_bias_tee(dongle):
         assert_heard(dongle, take(source, 1))
         assert (dongle.chips.center_hz, dongle.chips.rate_hz) == (CENTER_HZ, 250_000)
     assert not dongle.bias_tee_was_on and ("claim", 0) in dongle.requests
+
+
+@pytest.mark.parametrize("dongle", MODELS, indirect=True)
+def test_every_gain_is_fixed_and_the_nearest_step_is_reported(dongle):
+    with opened(dongle, gain_db=30) as source:
+        assert_heard(dongle, take(source, 1))
+        assert not dongle.chips.automatic_gains
+        assert dongle.chips.gain_steps == (8, 8, 8)
+    assert source.info.gain_db == 29.7
 
 
 def test_settings_reach_the_dongle(dongle):
