@@ -15,6 +15,7 @@ from sensord.frames import IQBlock
 from sensord.interfaces import Driver
 from sensord_drivers import rtl
 from sensord_drivers.checks import import_vendor
+from sensord_drivers.transfers import TransferQueue
 
 QUEUE_S = 1.0
 CANCEL_TIMEOUT_S = 2.0
@@ -64,7 +65,9 @@ class RtlSdr:
         size = settings.buffer_samples or _SAMPLES_STEP * math.ceil(rate_hz / 1e6)
         self._buffers: queue.SimpleQueue[tuple[int, bytes] | str] = queue.SimpleQueue()
         self._capacity = max(2, QUEUE_S * rate_hz / size)
-        self._received = self._unusable = 0
+        self._transfers = TransferQueue(rate_hz, size)
+        self._dongle.DEFAULT_ASYNC_BUF_NUMBER = self._transfers.length
+        self._unusable = 0
         self._thread = threading.Thread(
             target=self._stream, args=[2 * size], name="rtlsdr", daemon=True
         )
@@ -102,13 +105,17 @@ class RtlSdr:
             cause = str(error)
         finally:
             self._release()
-            self._buffers.put(f"lost the RTL-SDR: {cause}. Check its cable and power")
+            advice = "Check its cable and power"
+            # A stream that ends at once: the library hides that the kernel refused its transfers.
+            if 2 * self._transfers.end_sample <= buffer_bytes:
+                advice += ". With many radios on one host, raise usbcore.usbfs_memory_mb"
+            self._buffers.put(f"lost the RTL-SDR: {cause}. {advice}")
 
     def _receive(self, buffer: Any, _context: object) -> None:
-        first, self._received = self._received, self._received + len(buffer) // 2
+        first = self._transfers.place(len(buffer) // 2)
         if first == 0:  # The dongle's own memory holds samples from before it was tuned.
-            self._unusable = self._received
-        elif self._buffers.qsize() < self._capacity:
+            self._unusable = self._transfers.end_sample
+        elif first is not None and self._buffers.qsize() < self._capacity:
             self._buffers.put((first, bytes(buffer)))  # A copy, as the library reuses its buffer.
 
     def read(self, timeout_s: float) -> IQBlock | None:

@@ -1,14 +1,26 @@
-from itertools import pairwise
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from itertools import islice, pairwise
+from pathlib import Path
 
+import numpy as np
 import pytest
+from numpy.lib.stride_tricks import sliding_window_view
 
 from sensord.errors import InputError, SourceError
+from sensord.frames import IQBlock
 from sensord_drivers import rtl, rtlsdr
 from tests.support.daemon import wait_until
-from tests.support.radios.base import CENTER_HZ
+from tests.support.radios.base import CENTER_HZ, Air
 from tests.support.radios.dongle import ACCESS, MODELS, Dongle
 from tests.support.radios.reading import assert_heard, opened, read_until, settings_for, take
 from tests.support.radios.rtl2832u import STALL
+
+ROOT = Path(__file__).parents[2]
 
 
 @pytest.fixture
@@ -53,10 +65,74 @@ def test_settings_reach_the_dongle(dongle):
 def test_a_slow_reader_sees_a_gap(dongle, monkeypatch):
     monkeypatch.setattr(rtlsdr, "QUEUE_S", 0)
     with opened(dongle) as source:
-        wait_until(lambda: source._received >= 5 * 8192)
+        wait_until(lambda: source._transfers.end_sample >= 5 * 8192)
         blocks = take(source, 3)
     assert [b.first_sample > a.end_sample for a, b in pairwise(blocks)] == [False, True]
     assert_heard(dongle, blocks)
+
+
+RECORDER = """
+import json, sys
+from types import SimpleNamespace
+from tests.support.radios.reading import opened, take
+with opened(SimpleNamespace(driver="rtlsdr", settings=json.loads(sys.argv[1]))) as source:
+    while True:
+        [block] = take(source, 1)
+        print(block.first_sample, block.unusable, block.samples[0, :16].tobytes().hex(), flush=True)
+"""
+
+
+def blocks_around_a_pause(pause_s):
+    """Freeze a driver's whole process, as a busy host does. Give the start of each block."""
+    with Dongle().load().become("working") as dongle:
+        dongle.air = Air(rate_hz := 1_024_000)
+        table = json.dumps(dongle.settings | {"sample_rate_hz": rate_hz})
+        command, env = [sys.executable, "-c", RECORDER, table], os.environ | dongle.env
+        with subprocess.Popen(command, env=env, cwd=ROOT, stdout=subprocess.PIPE) as driver:
+            try:
+                lines = list(islice(driver.stdout, 10))
+                driver.send_signal(signal.SIGSTOP)
+                time.sleep(pause_s)
+                driver.send_signal(signal.SIGCONT)
+                lines += islice(driver.stdout, 60)
+            finally:
+                driver.kill()
+    return dongle, [
+        IQBlock(np.frombuffer(bytes.fromhex(raw), np.complex64)[None], int(first), int(unusable))
+        for first, unusable, raw in (line.decode().split() for line in lines)
+    ]
+
+
+def test_a_pause_of_the_host_within_the_slack_loses_nothing():
+    dongle, blocks = blocks_around_a_pause(0.35)
+    assert dongle.lost == 0
+    assert [block.first_sample for block in blocks] == [16384 * k for k in range(1, 71)]
+    assert_heard(dongle, blocks)
+
+
+def test_samples_lost_beyond_the_slack_are_a_gap_in_their_place():
+    dongle, blocks = blocks_around_a_pause(1.2)
+    [cut] = [k for k in range(1, 70) if blocks[k].first_sample > blocks[k - 1].first_sample + 16384]
+    assert dongle.lost > 500_000 and blocks[cut].unusable == 0
+    assert_heard(dongle, blocks[:cut])
+
+    # The clock measured the gap, so the rest is unbroken and lies near its true place.
+    after, reach = blocks[cut], 50_000
+    nearby = dongle.air.hear(1, after.first_sample - reach, 2 * reach)[0]
+    misfit = np.abs(sliding_window_view(nearby, 16) - after.samples).max(axis=1)
+    dongle.origin = int(misfit.argmin()) - reach
+    assert_heard(dongle, blocks[cut:])
+
+
+def test_a_long_pause_of_the_dongle_is_a_gap_at_once(dongle):
+    with opened(dongle) as source:
+        before = take(source, 1)
+        dongle.become("stalled")
+        while block := source.read(1.0):
+            before.append(block)
+        dongle.become("working")
+        [after] = take(source, 1)
+    assert after.first_sample - before[-1].end_sample > dongle.rate_hz and after.unusable == 0
 
 
 def test_closing_works_before_streaming_begins_and_in_a_stall(dongle):
@@ -67,7 +143,8 @@ def test_closing_works_before_streaming_begins_and_in_a_stall(dongle):
 
 
 def test_a_stream_that_ends_by_itself_is_a_lost_dongle(dongle):
-    with opened(dongle) as source, pytest.raises(SourceError, match="its stream ended"):
+    with opened(dongle) as source, pytest.raises(SourceError, match=r"lost the RTL-SDR.*power$"):
+        take(source, 1)
         dongle.become("absent")
         read_until(source, lambda block: False)
 
@@ -84,6 +161,18 @@ def test_failures_name_their_cause(dongle, change, failures, message):
     dongle.failures = failures
     with pytest.raises(SourceError, match=message):
         opened(dongle, **change)
+
+
+def test_five_dongles_fit_the_kernels_memory_and_a_sixth_is_told_what_to_raise(dongle):
+    dongle.memory_bytes //= 5
+    with opened(dongle, sample_rate_hz=2.4e6) as source:
+        take(source, 1)
+    dongle.memory_bytes //= 2
+    with (
+        opened(dongle, sample_rate_hz=2.4e6) as source,
+        pytest.raises(SourceError, match="usbfs_memory_mb"),
+    ):
+        read_until(source, lambda block: False)
 
 
 def test_a_failed_setting_is_named_and_frees_the_dongle(dongle, monkeypatch):

@@ -52,6 +52,8 @@ class Dongle(StandIn):
         """Each one's name, and the index of its device."""
         self.failures = {}
         self.kernel_driver = False
+        self.memory_bytes = 16 << 20
+        """What the kernel has left for USB transfers."""
         self.control_s = 0.0
         """How long a control transfer takes."""
         self.made = self.lost = 0
@@ -98,6 +100,8 @@ class Dongle(StandIn):
         match name:
             case "count":
                 return len(self.serials)
+            case "memory":
+                return self.memory_bytes
             case "string":
                 return [*self._names, str(self.serials[device])][numbers[0] - 1].encode()
             case "has_kernel_driver":

@@ -5,6 +5,7 @@
  */
 #include <arpa/inet.h>
 #include <libusb-1.0/libusb.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -12,7 +13,6 @@
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
-#include <netinet/tcp.h>
 
 enum { MAX_DEVICES = 16, MAX_TRANSFERS = 1024, LINE = 1024, POLL_MS = 20, CLOSED = -1 };
 
@@ -31,7 +31,7 @@ struct libusb_device_handle {
     pthread_mutex_t asking;
     int control, bulk;
     struct libusb_transfer *pending[MAX_TRANSFERS]; /* Oldest first. */
-    int pending_count;
+    int pending_count, memory_bytes;
 };
 
 /* The link to the Dongle. */
@@ -179,8 +179,13 @@ void libusb_free_transfer(struct libusb_transfer *transfer) { free(transfer); }
 /* The time goes along, so that the Dongle can tell when it had nowhere to put its samples. */
 int libusb_submit_transfer(struct libusb_transfer *transfer) {
     libusb_device_handle *handle = transfer->dev_handle;
-    if (handle->pending_count == MAX_TRANSFERS) return LIBUSB_ERROR_NO_MEM;
-    if (handle->bulk == CLOSED) handle->bulk = connect_to_dongle();
+    if (handle->bulk == CLOSED) {
+        handle->bulk = connect_to_dongle();
+        handle->memory_bytes = ask(handle, "memory\n", NULL);
+    }
+    int queued = handle->pending_count + 1;
+    if (queued > MAX_TRANSFERS || queued * transfer->length > handle->memory_bytes)
+        return LIBUSB_ERROR_NO_MEM;
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     char line[LINE];
@@ -201,7 +206,7 @@ static void finish(libusb_device_handle *handle, int place, enum libusb_transfer
 /* librtlsdr cancels all of its transfers together, so the first one ends the stream. */
 int libusb_cancel_transfer(struct libusb_transfer *transfer) {
     libusb_device_handle *handle = transfer->dev_handle;
-    for (int place = 0; place < handle->pending_count; place++) {
+    for (int place = 0; handle && place < handle->pending_count; place++) {
         if (handle->pending[place] != transfer) continue;
         if (handle->bulk != CLOSED) close(handle->bulk);
         handle->bulk = CLOSED;
