@@ -1,5 +1,7 @@
 """An RTL-SDR dongle on another host, through the ``rtl_tcp`` server."""
 
+import functools
+import logging
 import struct
 import time
 from dataclasses import replace
@@ -14,14 +16,19 @@ from sensord_drivers.backlog import Backlog
 from sensord_drivers.checks import Port, check_host
 from sensord_drivers.tcp import Link
 
+log = logging.getLogger(__name__)
+
 BLOCK_SAMPLES = 16384
 GREETING_TIMEOUT_S = 3.0
 MAX_BACKLOG_S = 5.0
+UNMARKED_SETTLE_S = 2.0
+"""For a server that has no test mode, such as one for another make of radio."""
+TUNING_TIMEOUT_S = 20.0
 
 _SERVER_BUFFER_SAMPLES = 131072
-_SETTLE_S = 0.25
+_COUNTER_RUN = 64
 _FREQUENCY, _RATE, _MANUAL_GAIN, _GAIN, _PPM = 1, 2, 3, 4, 5
-_DIGITAL_AGC, _DIRECT_SAMPLING, _BIAS_TEE = 8, 9, 14
+_TEST_MODE, _DIGITAL_AGC, _DIRECT_SAMPLING, _BIAS_TEE = 7, 8, 9, 14
 
 
 class RtlTcpSettings(rtl.DongleSettings, frozen=True, kw_only=True):
@@ -36,19 +43,14 @@ class RtlTcpSettings(rtl.DongleSettings, frozen=True, kw_only=True):
 class RtlTcp:
     def __init__(self, settings: RtlTcpSettings) -> None:
         rtl.to_samples(bytearray())  # Compiling later would leave a backlog.
-        started = time.monotonic()
         advice = "Start rtl_tcp there, with -a ADDRESS if that is another host"
         self._link = Link("rtl_tcp", settings.host, settings.port, advice)
-        round_trip_s = time.monotonic() - started
         try:
             self._configure(settings)
         except BaseException:
             self.close()
             raise
-        # The server streams from the moment that it accepts, with the last client's settings,
-        # and nothing marks where ours take effect.
-        settling_s = _SETTLE_S + round_trip_s
-        self._stale = _SERVER_BUFFER_SAMPLES + settling_s * self.info.sample_rate_hz
+        self._settling = _Settling(self._link.name, self.info.sample_rate_hz)
         self._record = bytearray(2 * BLOCK_SAMPLES)
         self._received = self._delivered = 0
         self._backlog = Backlog(self.info.sample_rate_hz)
@@ -64,6 +66,8 @@ class RtlTcp:
         if magic != b"RTL0":
             raise SourceError(f"{self._link.name} does not greet as rtl_tcp does. Check the port")
         tuner = rtl.check_tuner(tuner_type, settings.center_hz)
+        if tuner_type == rtl.R828D:
+            _warn_of_old_builds(self._link.name)
         gain = round(10 * settings.gain_db)
         if gain_steps == len(rtl.R82XX_GAINS):
             gain = rtl.nearest_gain(settings.gain_db)
@@ -71,15 +75,16 @@ class RtlTcp:
             rtl.describe(settings), gain_db=gain / 10, hardware=f"RTL-SDR ({tuner}) over rtl_tcp"
         )
         commands = [
-            (_RATE, round(settings.sample_rate_hz)),  # First, so that few stale samples are made.
-            (_DIRECT_SAMPLING, 0),
-            (_RATE, round(settings.sample_rate_hz)),  # The last command reset the tuner's filter.
+            (_TEST_MODE, 1),
+            (_DIRECT_SAMPLING, 0),  # The last client's choice stays. This resets the tuner.
+            (_RATE, round(settings.sample_rate_hz)),
             (_PPM, settings.ppm),
             (_FREQUENCY, round(settings.center_hz)),
-            (_DIGITAL_AGC, 0),
             (_MANUAL_GAIN, 1),
             (_GAIN, gain),
             (_BIAS_TEE, settings.bias_tee),
+            (_DIGITAL_AGC, 0),  # It shares a register with the test mode, and so ends that too.
+            (_TEST_MODE, 0),
         ]
         self._link.send(b"".join(struct.pack(">BI", code, x % 2**32) for code, x in commands))
 
@@ -88,7 +93,7 @@ class RtlTcp:
             return None
         self._check_backlog()
         first, self._received = self._received, self._received + BLOCK_SAMPLES
-        if first < self._stale:
+        if not self._settling.is_over(self._record, first):
             return IQBlock(np.empty((1, 0), np.complex64), 0, note="the dongle is tuning")
         unusable, self._delivered = first - self._delivered, self._received
         return IQBlock(rtl.to_samples(self._record), first, unusable)
@@ -104,6 +109,55 @@ class RtlTcp:
 
     def close(self) -> None:
         self._link.close()
+
+
+class _Settling:
+    """Finds where a batch of commands has taken effect, which the server never says.
+
+    It streams with its old settings meanwhile, and carries out commands in order. So the batch
+    begins by switching the dongle to its test mode, in which a byte counter replaces the samples,
+    and ends by switching back. What follows the counter has the new settings.
+    """
+
+    def __init__(self, server: str, sample_rate_hz: float) -> None:
+        self._server = server
+        self._sent_s = time.monotonic()
+        self._unmarked_samples = _SERVER_BUFFER_SAMPLES + UNMARKED_SETTLE_S * sample_rate_hz
+        self._marked = self._over = False
+
+    def is_over(self, record: bytearray, first_sample: int) -> bool:
+        """Take each record in turn. ``first_sample`` counts from when the batch was sent."""
+        if self._over:
+            return True
+        waited_s = time.monotonic() - self._sent_s
+        if _holds_counter(record):
+            self._marked = True
+            if waited_s > TUNING_TIMEOUT_S:
+                raise SourceError(
+                    f"{self._server} has not tuned the dongle after {TUNING_TIMEOUT_S:g} s. "
+                    "Restart it"
+                )
+        else:
+            # Both, as the old rate may be faster than ours, and a slow link holds samples back.
+            outwaited = waited_s >= UNMARKED_SETTLE_S and first_sample >= self._unmarked_samples
+            self._over = self._marked or outwaited
+        return self._over
+
+
+def _holds_counter(record: bytearray) -> bool:
+    counts_up = np.diff(np.frombuffer(record, np.uint8)) == 1
+    return b"\1" * _COUNTER_RUN in counts_up.tobytes()
+
+
+@functools.cache
+def _warn_of_old_builds(server: str) -> None:
+    """Once for each server. Its greeting tells neither the model of dongle nor its own version."""
+    log.warning(
+        "%s has an R828D tuner. If that is an RTL-SDR Blog V4, the server must print "
+        '"RTL-SDR Blog V4 Detected" as it starts. Otherwise it tunes 1.8 times too high, as '
+        "Debian 12's does: use Osmocom's rtl-sdr 2.0 or later",
+        server,
+    )
 
 
 DRIVER = Driver(RtlTcpSettings, RtlTcp, rtl.describe)

@@ -1,4 +1,5 @@
 import queue
+import re
 import socket
 import struct
 import time
@@ -16,7 +17,10 @@ from tests.support.radios.dongle import RtlTcp
 from tests.support.radios.reading import assert_heard, opened, read_until, take
 
 GREETING = struct.pack(">4sII", b"RTL0", 5, 29)
-RAMP = bytes(range(251)) * 2000
+COUNTER = bytes(range(256)) * 200
+NOISE = np.random.default_rng(0).bytes(1 << 20)
+STREAM = NOISE[:50_000] + COUNTER + NOISE
+"""The last client's samples, the test mode, and ours."""
 
 
 @contextmanager
@@ -37,8 +41,8 @@ def scripted():
         server.stop()
 
 
-def assert_ramp(block):
-    sent = np.frombuffer(RAMP, np.uint8)[2 * block.first_sample : 2 * block.end_sample]
+def assert_as_sent(block):
+    sent = np.frombuffer(STREAM, np.uint8)[2 * block.first_sample : 2 * block.end_sample]
     np.testing.assert_allclose(block.samples[0], (sent / 127.5 - 1).view(complex), atol=1e-6)
 
 
@@ -66,16 +70,76 @@ def test_settings_reach_the_dongle_before_any_sample_is_used():
     assert_heard(server, blocks[-1:])
 
 
+def test_a_slow_server_is_waited_for_however_long_it_takes():
+    """At 15 ms for each USB transfer, it takes longer than a server with no test mode is given."""
+    with RtlTcp() as server:
+        dongle = server.become("working").dongle
+        dongle.control_s, before = 0.015, len(dongle.requests)
+        with opened(server) as source:
+            [first] = take(source, 1)
+            assert (dongle.chips.center_hz, dongle.chips.gain_steps) == (CENTER_HZ, (8, 8, 8))
+            assert len(dongle.requests) - before < 200
+            blocks = [first, *read_until(source, lambda b: b.end_sample > first.end_sample + 250e3)]
+    assert_heard(server, blocks)
+
+
+def test_samples_are_used_from_the_first_whole_block_after_the_counter():
+    with scripted() as server:
+        server.send(GREETING + STREAM[:200_000])
+        with opened(server) as source:
+            [block] = take(source, 1)
+    assert block.first_sample == block.unusable == 4 * rtl_tcp.BLOCK_SAMPLES
+    assert_as_sent(block)
+
+
+def test_a_server_with_no_test_mode_is_given_both_time_and_samples(monkeypatch):
+    monkeypatch.setattr(rtl_tcp, "UNMARKED_SETTLE_S", 0.5)
+    record = NOISE[: 2 * rtl_tcp.BLOCK_SAMPLES]
+    with scripted() as server:
+        server.send(GREETING + 20 * record)  # Enough samples, but too soon.
+        started = time.monotonic()
+        with opened(server) as source:
+            while not (block := source.read(0.1)) or block.note:
+                assert time.monotonic() < started + 30
+                if not block:
+                    server.send(record)
+        assert time.monotonic() - started > 0.5
+    with scripted() as server:
+        server.send(GREETING)
+        with opened(server) as source:
+            assert source.read(0.6) is None  # Enough time, but the old samples are still to come.
+            server.send(20 * record)
+            assert take(source, 1)[0].first_sample == 16 * rtl_tcp.BLOCK_SAMPLES
+
+
+def test_a_server_that_never_finishes_tuning_is_given_up(monkeypatch):
+    monkeypatch.setattr(rtl_tcp, "TUNING_TIMEOUT_S", 0)
+    with scripted() as server:
+        server.send(GREETING + COUNTER)
+        with opened(server) as source, pytest.raises(SourceError, match="has not tuned"):
+            take(source, 1)
+
+
+def test_a_blog_v4_is_warned_of_and_the_warning_tells_the_builds_apart(caplog):
+    with RtlTcp("Blog V4") as server, opened(server.become("working")) as source:
+        take(source, 1)
+        [warning] = caplog.messages
+        sign = re.search('must print "(.*?)"', warning)[1]
+        error = 1 if sign in server.log.read_text() else 1.8
+        assert server.dongle.chips.center_hz == pytest.approx(error * CENTER_HZ, rel=0.005)
+    assert "R828D" in warning and "rtl-sdr 2.0 or later" in warning
+
+
 def test_i_and_q_stay_in_place_across_a_pause_and_a_reconnection_in_mid_sample():
     cut = 28 * rtl_tcp.BLOCK_SAMPLES + 1
     with scripted() as server:
         for _ in range(2):
-            server.send(GREETING + RAMP[:cut])
+            server.send(GREETING + STREAM[:cut])
             with opened(server) as source:
                 read_until(source, lambda block: block.end_sample == cut // 2)
                 assert source.read(0.05) is None
-                server.send(RAMP[cut : cut + 2 * rtl_tcp.BLOCK_SAMPLES])
-                assert_ramp(*take(source, 1))
+                server.send(STREAM[cut : cut + 2 * rtl_tcp.BLOCK_SAMPLES])
+                assert_as_sent(*take(source, 1))
                 server.send(None)
                 with pytest.raises(SourceError):
                     take(source, 1)
@@ -88,7 +152,7 @@ def test_a_link_that_falls_behind_is_dropped_with_its_backlog(monkeypatch):
         with opened(server) as source, pytest.raises(SourceError, match="Lower sample_rate_hz"):
             for _ in range(10):
                 time.sleep(2 * rtl_tcp.BLOCK_SAMPLES / 250e3)  # Half the rate.
-                server.send(RAMP[: 2 * rtl_tcp.BLOCK_SAMPLES])
+                server.send(STREAM[: 2 * rtl_tcp.BLOCK_SAMPLES])
                 source.read(10)
 
 
