@@ -85,13 +85,15 @@ class Pluto:
         self._uri = settings.uri
         self._radio: Any = None
         self._size = settings.buffer_samples or _default_size(settings.sample_rate_hz)
-        self._queued = min(max(_KERNEL_BYTES // (4 * settings.antennas * self._size), 4), 16)
-        _to_samples(bytearray(), settings.antennas)  # Compiling later would overflow the radio.
+        # An FMComms5's kernel driver streams one, two or four receivers, and never three.
+        self._streamed = 4 if settings.antennas == 3 else settings.antennas
+        self._queued = min(max(_KERNEL_BYTES // (4 * self._streamed * self._size), 4), 16)
+        _to_samples(bytearray(), self._streamed)  # Compiling later would overflow the radio.
         with self._closing_on_failure("cannot open"):
             self._radio = _connect(settings)
             self.info = _tune(self._radio, settings)
             self._radio.ctx.set_timeout(round(1000 * LINK_TIMEOUT_S))
-            self._radio.rx_enabled_channels = list(range(settings.antennas))
+            self._radio.rx_enabled_channels = list(range(self._streamed))
             self._radio.rx_buffer_size = self._size
             self._radio._rxadc.set_kernel_buffers_count(self._queued)
             self._start()  # Only now, so that no buffer predates the tuning.
@@ -121,9 +123,9 @@ class Pluto:
     def _refill(self) -> Samples:
         self._radio._rxbuf.refill()
         raw = self._radio._rxbuf.read()
-        if len(raw) != 4 * self.info.antennas * self._size:
+        if len(raw) != 4 * self._streamed * self._size:
             raise OSError("it sent an incomplete buffer")
-        return _to_samples(raw, self.info.antennas)
+        return _to_samples(raw, self._streamed)[: self.info.antennas]
 
     def _has_overflowed(self, behind: int) -> bool:
         """Asking costs two round trips, so do it seldom unless the radio's queue is filling."""

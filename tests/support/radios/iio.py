@@ -19,6 +19,8 @@ from tests.support.radios.base import (
 
 STATUS_REGISTER = 0x80000088
 EINVAL, ENOENT, ETIMEDOUT = -22, -2, -110
+SCAN_MASKS = {0x03, 0x0C, 0x30, 0xC0, 0x0F, 0xF0, 0x33, 0xCC, 0x3C, 0xC3, 0xFF}
+"""The sets of whole receivers that the kernel driver streams."""
 ELEMENTS = {
     "context": ["name"],
     "device": ["id", "name"],
@@ -146,7 +148,7 @@ class Ad936x(StandIn):
             case ["WRITE", device, *where, size]:
                 value = requests.read(int(size)).rstrip(b"\0").decode()
                 return int(size) if self._write(self._name(device), where, value) else EINVAL
-            case ["OPEN", _, _, mask]:
+            case ["OPEN", _, _, mask] if int(mask, 16) in SCAN_MASKS:
                 self._mask, self._next, self._pace = mask, 0, Pace(self.rate_hz)
                 self._tuned_hz = int(
                     self._read("ad9361-phy", ["OUTPUT", "altvoltage0", "frequency"])
