@@ -22,12 +22,17 @@ from sensord.units import format_hz
 log = logging.getLogger(__name__)
 
 HEADER_BYTES = 1024
+MAX_ANTENNAS = 32
 MAX_PAYLOAD_BYTES = 1 << 29
 DATA, DUMMY, RAMP, CALIBRATION, TRIGGER_WAIT = range(5)
 
 _SYNC_WORD = 0x2BF7B95A
 _VERSION = 7
-_FIELDS = struct.Struct("<II20xI8xQ8xQI4xQII12xII128sII4xI768xI")
+_HOT_MAGNITUDE, _HOT_SHARE = 0.9, 5e-4
+"""Noise that clips 0.01% of its bytes has 0.2% of its samples over this magnitude. The rest is
+room for Heimdall's correction of each antenna's gain."""
+_HOT_FRAMES = 3
+_FIELDS = struct.Struct("<II20xI8xQQQI4xQII12xII128sII4xI768xI")
 
 
 class DaqTuning(NamedTuple):
@@ -69,20 +74,22 @@ class Header:
     synchronised: bool
     noise_source: bool
     overdriven: tuple[int, ...]
-    """The antennas that clipped. The samples cannot show it, being filtered and rescaled."""
+    """The antennas on which at least one byte reached full scale."""
+    decimated: bool
 
     @classmethod
     def parse(cls, raw: bytes | bytearray) -> "Header":
         """Raise ValueError unless this is a header whose payload is safe to allocate."""
         (
-            sync_word, frame_type, antennas, center_hz, rate_hz, length, time_ms, block_index,
-            frame_index, bits, overdrive, gains, delay_synced, phase_synced, noise_source, version,
+            sync_word, frame_type, antennas, center_hz, adc_rate_hz, rate_hz, length, time_ms,
+            block_index, frame_index, bits, overdrive, gains, delay_synced, phase_synced,
+            noise_source, version,
         ) = _FIELDS.unpack(raw)  # fmt: skip
         if sync_word != _SYNC_WORD:
             raise ValueError("it does not begin with Heimdall's sync word")
         if version != _VERSION:
             raise ValueError(f"its header has version {version}, and sensord reads {_VERSION}")
-        if not 1 <= antennas <= 32 or antennas * length * 8 > MAX_PAYLOAD_BYTES:
+        if not 1 <= antennas <= MAX_ANTENNAS or antennas * length * 8 > MAX_PAYLOAD_BYTES:
             raise ValueError(f"it claims an absurd size, {antennas} antennas of {length} samples")
         if length and bits != 32:
             raise ValueError(f"its samples have {bits} bits, not 32")
@@ -99,11 +106,16 @@ class Header:
             synchronised=delay_synced == phase_synced == 1,
             noise_source=noise_source != 0,
             overdriven=tuple(m for m in range(antennas) if overdrive >> m & 1),
+            decimated=rate_hz < adc_rate_hz,
         )
 
     @property
     def payload_bytes(self) -> int:
         return 8 * len(self.tuning.gains) * self.length
+
+    @property
+    def duration_s(self) -> float:
+        return self.length / self.tuning.sample_rate_hz if self.frame_type == DATA else 0.0
 
     def allocate(self) -> Samples:
         return np.empty((len(self.tuning.gains), self.length), np.complex64)
@@ -136,6 +148,7 @@ class Timeline:
         self._frames_seen = 0
         self._lost = 0
         self._run_samples = self._run_blocks = 0
+        self._flagged_frames: dict[int, int] = {}
 
     def place(self, header: Header, samples: Samples) -> IQBlock:
         """Return the frame as a block, which is empty and says why if the frame is unusable."""
@@ -144,13 +157,32 @@ class Timeline:
         if not fault and header.tuning != self.tuning:
             fault = f"Heimdall is at {header.tuning}, not {self.tuning}"
         if fault:
-            nothing = np.empty((len(self.tuning.gains), 0), np.complex64)
-            return IQBlock(nothing, self.end_sample, note=fault)
+            return self.pause(fault)
         first = self._last_end - header.length
         lost = self._lost if self.end_sample else 0  # Nothing is of use while the radio tunes.
-        block = IQBlock(samples, first, first - self.end_sample - lost, clipping=header.overdriven)
+        unusable = first - self.end_sample - lost
         self.end_sample, self._lost = self._last_end, 0
-        return block
+        return IQBlock(samples, first, unusable, clipping=self._clipping(header, samples))
+
+    def pause(self, reason: str) -> IQBlock:
+        """A sign of life with no samples."""
+        nothing = np.empty((len(self.tuning.gains), 0), np.complex64)
+        return IQBlock(nothing, self.end_sample, note=reason)
+
+    def _clipping(self, header: Header, samples: Samples) -> tuple[int, ...]:
+        """One byte in a million raises a flag, so it needs support.
+
+        Heimdall rotates each antenna's phase, which hides clipping in I and Q but not in the
+        magnitude. Decimation may filter out the cause altogether: then only a lasting flag tells.
+        """
+        self._flagged_frames = {m: self._flagged_frames.get(m, 0) + 1 for m in header.overdriven}
+        return tuple(
+            m
+            for m, frames in self._flagged_frames.items()
+            if (header.decimated and frames >= _HOT_FRAMES)
+            or np.count_nonzero(abs(samples[m]) > _HOT_MAGNITUDE)
+            > max(1, _HOT_SHARE * header.length)
+        )
 
     def count(self, header: Header) -> None:
         """Let a frame's time pass."""
@@ -200,7 +232,7 @@ class _FrameFile:
         if self._whole_bytes < self._size:
             log.warning("%s: the last frame is cut off, and is left out", path)
 
-        survey, nothing = Timeline(tuning), np.empty((0, 0), np.complex64)
+        survey, nothing = Timeline(tuning), np.empty((MAX_ANTENNAS, 0), np.complex64)
         start_ns = None
         for header in self._headers():
             if not survey.place(header, nothing).note and start_ns is None:
@@ -256,10 +288,10 @@ class _FrameFile:
     def read(self, timeout_s: float) -> IQBlock:
         for header in self._remaining:
             samples = header.allocate()
+            if self._file.readinto(samples.data) < samples.nbytes:
+                raise InputError(f"{self._path} shrank while it was being read")
             block = self._timeline.place(header, samples)
             if not block.note:
-                if self._file.readinto(samples.data) < samples.nbytes:
-                    raise InputError(f"{self._path} shrank while it was being read")
                 return block
         raise EndOfStream
 

@@ -3,28 +3,28 @@
 import itertools
 import math
 import struct
-import threading
 import time
-from contextlib import closing, suppress
+from contextlib import closing
 from typing import Annotated
 
 from msgspec import Meta
 
 from sensord.errors import InputError, SourceError
-from sensord.frames import IQBlock, Samples, StreamInfo
+from sensord.frames import IQBlock, StreamInfo
 from sensord.interfaces import Driver, DriverSettings
 from sensord.units import format_hz
 from sensord_drivers.checks import Port, check_host, check_hz
-from sensord_drivers.heimdall import DATA, HEADER_BYTES, DaqTuning, Header, Timeline
+from sensord_drivers.heimdall import DATA, DaqTuning, Header, Timeline
+from sensord_drivers.iq_port import IqPort
 from sensord_drivers.rtl import nearest_gain
 from sensord_drivers.tcp import Link
 
-FRAME_TIMEOUT_S = 4.0
+FRAME_TIMEOUT_S = 12.0
 COMMAND_TIMEOUT_S = 8.0
 CONFIRM_TIMEOUT_S = 15.0
-DRAIN_TIMEOUT_S = 2.0
 CALIBRATION_WAIT_S = 3.0
-"""Opening cannot be interrupted, so it must end while a stopping daemon still waits for it."""
+SIGN_OF_LIFE_S = 4.5
+"""Just under the silence after which a radio counts as lost."""
 
 _LEFTOVER_FRAMES = 2
 _COMMAND_BYTES = 128
@@ -57,15 +57,14 @@ def describe(settings: KrakenSettings) -> StreamInfo:
 
 class Kraken:
     def __init__(self, settings: KrakenSettings) -> None:
-        self._frames = _FramePort(settings.host, settings.port)
+        self._frames = IqPort(settings.host, settings.port)
         try:
             first = self._first_data_frame()
             found = first.tuning
             _check_agreement(settings, found)
             gains = (nearest_gain(settings.gain_db),) * len(found.gains)
             wanted = DaqTuning(round(settings.center_hz), found.sample_rate_hz, gains)
-            if wanted != found:
-                _retune(settings, found, wanted)
+            _retune(settings, found, wanted, COMMAND_TIMEOUT_S + self._frames.frame_s)
         except BaseException:
             self.close()
             raise
@@ -73,19 +72,19 @@ class Kraken:
         self._timeline = Timeline(wanted)
         self._timeline.count(first)
         self._mistuned_since = math.inf
+        self._doubtful_frames = _LEFTOVER_FRAMES + 1
+        self._frame_at_s = self._block_at_s = time.monotonic()
 
     def _first_data_frame(self) -> Header:
         """Wait for a fresh data frame, since other frames have a rate and gains of their own."""
-        give_up = time.monotonic() + CALIBRATION_WAIT_S
+        give_up = math.inf
         for count in itertools.count(1):
             frame = self._frames.next(time.monotonic() + FRAME_TIMEOUT_S)
             if frame is None:
-                raise SourceError(
-                    f"{self._frames.name} sends nothing. It serves one client at a time: "
-                    "stop any other, such as the DoA application"
-                )
+                raise SourceError(self._explain_silence(served=count > 1))
             header = frame[0]
             if count <= _LEFTOVER_FRAMES:
+                give_up = time.monotonic() + CALIBRATION_WAIT_S
                 continue
             if header.frame_type == DATA and not header.noise_source:
                 return header
@@ -93,10 +92,32 @@ class Kraken:
                 break
         raise SourceError(f"{self._frames.name} is still calibrating; see its log if this lasts")
 
+    def _explain_silence(self, served: bool) -> str:
+        too_long = f"a frame lasts over {FRAME_TIMEOUT_S:g} s: lower cpi_size or decimation_ratio"
+        if served:
+            return f"{self._frames.name} stopped sending. It has stalled, or {too_long}"
+        return (
+            f"{self._frames.name} sends nothing. It serves one client at a time: stop any other, "
+            f"such as the DoA application. If there is none, it has stalled, or {too_long}"
+        )
+
     def read(self, timeout_s: float) -> IQBlock | None:
         frame = self._frames.next(time.monotonic() + timeout_s)
+        now_s = time.monotonic()
         if frame is None:
-            return None
+            overdue = now_s - self._frame_at_s > 2 * self._frames.frame_s
+            if overdue or now_s - self._block_at_s < SIGN_OF_LIFE_S:
+                return None
+            self._block_at_s = now_s
+            return self._timeline.pause("Heimdall is filling a long frame")
+        self._frame_at_s = self._block_at_s = now_s
+        # Frames that were held or begun before GAIN may have had automatic gain, which no header
+        # shows. The dummy frames that follow GAIN end the doubt, unless they were dropped.
+        if self._doubtful_frames and frame[0].frame_type == DATA:
+            self._doubtful_frames -= 1
+            self._timeline.count(frame[0])
+            return self._timeline.pause("Heimdall is changing its settings")
+        self._doubtful_frames = 0
         block = self._timeline.place(*frame)
         # Heimdall acknowledges even a command that it ignores, so only the headers confirm one.
         if not block.note:
@@ -125,92 +146,26 @@ def _check_agreement(settings: KrakenSettings, found: DaqTuning) -> None:
         )
 
 
-def _retune(settings: KrakenSettings, found: DaqTuning, wanted: DaqTuning) -> None:
-    """Send only what differs, since every FREQ costs seconds of calibration."""
-    commands = [b"INIT"]
+def _retune(
+    settings: KrakenSettings, found: DaqTuning, wanted: DaqTuning, timeout_s: float
+) -> None:
+    """Each command waits for a frame, and FREQ costs seconds of calibration.
+
+    GAIN always goes, as nothing else ends automatic gain. It goes first, because a calibration
+    ends by restoring the gain mode with which it began.
+    """
+    commands = [struct.pack(f"<4s{len(wanted.gains)}I", b"GAIN", *wanted.gains)]
     if wanted.center_hz != found.center_hz:
         commands.append(struct.pack("<4sQ", b"FREQ", wanted.center_hz))
-    if wanted.gains != found.gains:
-        commands.append(struct.pack(f"<4s{len(wanted.gains)}I", b"GAIN", *wanted.gains))
     advice = "Check control_port, and stop any other program that uses it"
     link = Link("Heimdall's control port", settings.host, settings.control_port, advice)
     with closing(link):
         for command in commands:
             link.send(command.ljust(_COMMAND_BYTES, b"\0"))
             reply = bytearray(_COMMAND_BYTES)
-            if not link.fill(reply, time.monotonic() + COMMAND_TIMEOUT_S) or reply[:4] != b"FNSD":
+            if not link.fill(reply, time.monotonic() + timeout_s) or reply[:4] != b"FNSD":
                 raise SourceError(f"{link.name} did not accept {command[:4].decode()}. {advice}")
         link.send(b"EXIT".ljust(_COMMAND_BYTES, b"\0"))
-
-
-_lingering: dict[str, threading.Thread] = {}
-
-
-class _FramePort:
-    """The IQ port, which answers each request with one frame.
-
-    The server hangs up on two requests at once, and dies if the client leaves with one open.
-    """
-
-    def __init__(self, host: str, port: int) -> None:
-        advice = (
-            "Start Heimdall, or restart it if its IQ server has died. The port stays closed "
-            "unless daq_chain_config.ini has out_data_iface_type = eth"
-        )
-        self._link = Link("Heimdall", host, port, advice)
-        self.name = self._link.name
-        self._request = b"streaming"
-        self._requested = self._garbled = self._closed = False
-        self._raw_header = bytearray(HEADER_BYTES)
-        self._frame: tuple[Header, Samples] | None = None
-
-    def next(self, deadline: float) -> tuple[Header, Samples] | None:
-        """Return the next frame, or None if it is not whole by the monotonic ``deadline``."""
-        if not self._requested:
-            self._requested = True
-            self._link.send(self._request)
-            self._request = b"IQDownload"
-        if self._frame is None:
-            if not self._link.fill(self._raw_header, deadline):
-                return None
-            try:
-                header = Header.parse(self._raw_header)
-            except ValueError as error:
-                self._garbled = True
-                raise SourceError(f"{self.name} sent a bad frame: {error}") from None
-            self._frame = header, header.allocate()
-        samples = self._frame[1]
-        if samples.size and not self._link.fill(samples.data.cast("B"), deadline):
-            return None
-        frame, self._frame, self._requested = self._frame, None, False
-        return frame
-
-    def close(self) -> None:
-        """Take the frame that is on its way, in the background if the server has stalled."""
-        if self._closed:
-            return
-        self._closed = True
-        earlier = _lingering.get(self.name)
-        if earlier and earlier.is_alive():
-            # A real server is still busy with that connection, and has not looked at this one.
-            self._leave(time.monotonic() + DRAIN_TIMEOUT_S)
-            return
-        leaving = threading.Thread(
-            target=self._leave, args=[math.inf], name="kraken-drain", daemon=True
-        )
-        _lingering[self.name] = leaving
-        leaving.start()
-        leaving.join(DRAIN_TIMEOUT_S)
-
-    def _leave(self, deadline: float) -> None:
-        with closing(self._link), suppress(SourceError):
-            while self._requested and not self._garbled and time.monotonic() < deadline:
-                self.next(min(deadline, time.monotonic() + 1))
-            if self._garbled:  # The frame's size is unknown, so take all that comes promptly.
-                scrap, deadline = bytearray(1 << 16), time.monotonic() + DRAIN_TIMEOUT_S
-                while (now := time.monotonic()) < deadline and self._link.fill(scrap, now + 0.2):
-                    pass
-            self._link.send(b"q")
 
 
 DRIVER = Driver(KrakenSettings, Kraken, describe)

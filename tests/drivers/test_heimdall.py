@@ -76,9 +76,26 @@ def test_an_unusable_frame_is_a_gap(file_of, spoilt):
     np.testing.assert_allclose(blocks[-1].samples, SAMPLES, rtol=1e-6)
 
 
-def test_the_overdrive_flags_name_the_antennas_that_clipped(file_of):
-    _, blocks = read_all(file_of(frame(SAMPLES), frame(SAMPLES, index=1, overdrive=0b110)))
-    assert [block.clipping for block in blocks] == [(), (1,)]
+def converted(rms):
+    """Two antennas of noise through an 8-bit converter and Heimdall's correction, and the flags."""
+    values = np.random.default_rng(0).normal(0, rms, (2, 200_000))
+    values[0] *= 0.05 / rms
+    values[:, 0] = 1
+    samples = values.clip(-1, 1).view(complex) * 0.9 * np.exp(0.7j)
+    return {"samples": samples, "overdrive": 0b11}
+
+
+@pytest.mark.parametrize(("rms", "clipping"), [(0.05, ()), (0.2, ()), (0.3, (1,)), (2, (1,))])
+def test_an_overdrive_flag_counts_only_where_more_than_a_few_bytes_clipped(file_of, rms, clipping):
+    _, blocks = read_all(file_of(*(frame(index=k, **converted(rms)) for k in range(4))))
+    assert [block.clipping for block in blocks] == 4 * [clipping]
+
+
+def test_in_decimated_frames_a_lasting_flag_is_overdrive(file_of):
+    flags = [0b10, 0b11, 0b10, 0b11, 0b01, 0b10]
+    frames = [frame(SAMPLES, index=k, overdrive=f, adc_hz=2_500_000) for k, f in enumerate(flags)]
+    _, blocks = read_all(file_of(*frames))
+    assert [block.clipping for block in blocks] == [(), (), (1,), (1,), (), ()]
 
 
 def test_gaps_are_measured_in_acquisition_blocks(file_of):

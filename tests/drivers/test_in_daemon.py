@@ -26,7 +26,7 @@ main()
 
 
 @contextmanager
-def sensing(radio, folder):
+def sensing(radio, folder, program=("-c", IMPATIENT)):
     """Watch the burst's frequency, its mirror image (swapped I and Q), and the DC offset's."""
     width_hz = radio.rate_hz / 8
     centers = {"burst": radio.air.burst_hz, "mirror": 2 * CENTER_HZ - radio.air.burst_hz}
@@ -34,7 +34,7 @@ def sensing(radio, folder):
     config += "".join(f"{key} = {json.dumps(value)}\n" for key, value in radio.settings.items())
     for name, hz in (centers | {"dc": CENTER_HZ}).items():
         config += f'[[channels]]\nname = "{name}"\ncenter_hz = {hz}\nbandwidth_hz = {width_hz}\n'
-    with running(folder, config, env=radio.env, program=("-c", IMPATIENT)) as daemon:
+    with running(folder, config, env=radio.env, program=program) as daemon:
         yield daemon
         assert daemon.stop() == 0 and "Traceback" not in daemon.log, daemon.log
 
@@ -103,10 +103,20 @@ def test_a_kraken_is_unknown_while_it_calibrates_names_clipping_and_outlives_sen
             heimdall.calibrate(seconds=SILENCE_S + 0.5)
             daemon.wait_for(lambda m: isinstance(m, Status) and m.source.state == "waiting")
             since = len(daemon.seen)
-            heimdall.overdrive = 0b01000
+            heimdall.overdrive, heimdall.adc_hz = 0b01000, 10 * heimdall.rate_hz
             status = daemon.wait_for(lambda m: isinstance(m, Status) and "clipping" in m.problems)
         assert "antenna 3" in status.problems["clipping"] and status.source.failures == 0
         assert any("calibrating" in m.summary for m in daemon.seen[since:] if isinstance(m, Status))
         assert {m.channel for m in daemon.seen if isinstance(m, Event)} == {"burst"}
+        wait_until(lambda: not heimdall.iq_server.connections)
+        assert not heimdall.died
+
+
+def test_a_kraken_with_frames_of_over_5_s_is_heard_and_outlives_sensord(tmp_path):
+    with Heimdall(CENTER_HZ, frame_blocks=170).become("working") as heimdall:
+        with sensing(heimdall, tmp_path, program=("-m", "sensord")) as daemon:
+            assert_is_the_burst(heimdall, wait_for_burst(daemon))
+            wait_for_state(daemon, "waiting")
+            assert wait_for_state(daemon, "streaming").source.failures == 0
         wait_until(lambda: not heimdall.iq_server.connections)
         assert not heimdall.died

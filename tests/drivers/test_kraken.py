@@ -1,9 +1,9 @@
 import pytest
 
 from sensord.errors import InputError, SourceError
-from sensord_drivers import kraken
+from sensord_drivers import iq_port, kraken
 from tests.support.daemon import free_port, wait_until
-from tests.support.radios.base import CENTER_HZ
+from tests.support.radios.base import CENTER_HZ, NOISE_RMS
 from tests.support.radios.heimdall import BLOCK, Heimdall, frame
 from tests.support.radios.reading import assert_heard, opened, read_until, take
 
@@ -26,7 +26,7 @@ def test_it_tunes_and_passes_on_nothing_from_before(heimdall):
     heimdall.center_hz, heimdall.gain = 700_000_000, 0
     with opened(heimdall, gain_db=30) as source:
         blocks = read_until(source, lambda block: block.samples.size)
-    assert heimdall.commands == ["INIT", "FREQ", "GAIN"]
+    assert heimdall.commands == ["GAIN", "FREQ"]
     assert (heimdall.center_hz, heimdall.gain, source.info.gain_db) == (CENTER_HZ, 297, 29.7)
     assert all(block.note and not block.samples.size for block in blocks[:-1]) and blocks[:-1]
     assert blocks[-1].unusable == blocks[-1].first_sample
@@ -40,7 +40,28 @@ def test_leftover_frames_are_not_believed(heimdall):
     wait_until(lambda: heimdall.dropped > dropped)
     heimdall.calibrate()
     with opened(heimdall) as source:
-        assert (source.info.sample_rate_hz, heimdall.commands) == (250e3, ["INIT", "FREQ"])
+        assert (source.info.sample_rate_hz, heimdall.commands) == (250e3, ["GAIN", "FREQ"])
+
+
+@pytest.mark.parametrize("center_hz", [CENTER_HZ, 700_000_000])
+def test_automatic_gain_is_ended_and_none_of_its_frames_is_used(center_hz):
+    with Heimdall(center_hz, gain=280) as heimdall:
+        heimdall.automatic_gain = True
+        with opened(heimdall.become("working")) as source:
+            blocks = take(source, 2)
+    assert not heimdall.automatic_gain
+    assert all(block.samples.std() == pytest.approx(NOISE_RMS, rel=0.5) for block in blocks)
+
+
+def test_a_frame_that_lasts_too_long_is_not_blamed_on_another_client(monkeypatch):
+    with Heimdall().become("working") as heimdall:
+        wait_until(lambda: heimdall.dropped)
+        heimdall.become("stalled")
+        monkeypatch.setattr(kraken, "FRAME_TIMEOUT_S", 0.5)
+        monkeypatch.setattr(iq_port, "DRAIN_TIMEOUT_S", 0.1)
+        with pytest.raises(SourceError, match=r"stopped sending.*lower cpi_size") as error:
+            opened(heimdall)
+    assert "client" not in str(error.value)
 
 
 def test_calibration_is_a_sign_of_life_and_a_gap(heimdall):
@@ -49,7 +70,7 @@ def test_calibration_is_a_sign_of_life_and_a_gap(heimdall):
         heimdall.calibrate()
         notes = read_until(source, lambda block: "calibrating" in block.note)
         after = take(source, 1)
-    assert heimdall.commands == []  # It was in tune already.
+    assert heimdall.commands == ["GAIN"]  # It was in tune already.
     assert notes[-1].samples.shape == (5, 0)
     assert 0 < after[0].unusable <= 4 * BLOCK
     assert_heard(heimdall, before + after)
@@ -84,7 +105,7 @@ def test_closing_takes_the_outstanding_frame(heimdall):
 
 
 def test_a_stalled_server_is_not_killed_by_giving_up_on_it(heimdall, monkeypatch):
-    monkeypatch.setattr(kraken, "DRAIN_TIMEOUT_S", 0.1)
+    monkeypatch.setattr(iq_port, "DRAIN_TIMEOUT_S", 0.1)
     with opened(heimdall) as source:
         stall(heimdall, source)
     heimdall.become("working")
@@ -104,7 +125,7 @@ def test_opening_gives_way_during_a_long_calibration(heimdall, monkeypatch):
 def test_a_second_client_is_told_of_the_first(heimdall, monkeypatch):
     with opened(heimdall):
         monkeypatch.setattr(kraken, "FRAME_TIMEOUT_S", 0.2)
-        monkeypatch.setattr(kraken, "DRAIN_TIMEOUT_S", 0.1)
+        monkeypatch.setattr(iq_port, "DRAIN_TIMEOUT_S", 0.1)
         with pytest.raises(SourceError, match="one client at a time"):
             opened(heimdall)
 

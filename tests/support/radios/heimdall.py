@@ -37,8 +37,11 @@ class Heimdall(StandIn):
     driver = "kraken"
     antennas = 5
 
-    def __init__(self, center_hz=700_000_000, gain=0):
+    def __init__(self, center_hz=700_000_000, gain=0, frame_blocks=BLOCKS_PER_FRAME):
         super().__init__()
+        self.frame_blocks, self.adc_hz = frame_blocks, self.rate_hz
+        self.automatic_gain = False
+        """It makes the samples louder, and no header shows it."""
         self.center_hz, self.gain = center_hz, gain
         self.port, self.control_port = free_port(), free_port()
         self.settings = {
@@ -77,14 +80,16 @@ class Heimdall(StandIn):
         while not off.is_set():
             step = self._script.popleft() if self._script else DATA
             kind = DATA if step == "unsynchronised" else step
-            blocks = BLOCKS_PER_FRAME if kind == DATA else 1
+            blocks = self.frame_blocks if kind == DATA else 1
             start, block, index = block * BLOCK, block + blocks, index + 1
             fields = {"center_hz": self.center_hz, "gain": self.gain, "overdrive": self.overdrive}
+            fields["adc_hz"], level = self.adc_hz, 3 if self.automatic_gain else 1
             pace.wait(blocks * BLOCK)
             self.dropped += held.full()
             if self.state == "stalled" or held.full():
                 continue
             samples = self.air.hear(self.antennas, start, blocks * BLOCK, fields["center_hz"])
+            samples *= level
             if kind == CAL:  # It has both flags, a length, rate and gain of its own, common noise.
                 samples = np.tile(5 * samples[0, :2048], (self.antennas, 1))
                 fields |= {"gain": 254, "rate_hz": 2_400_000}
@@ -137,5 +142,6 @@ class Heimdall(StandIn):
                 if len(gains) == 1 and gains <= VALID_GAINS:
                     self._script.append(DUMMY)
                     (self.gain,) = gains
+                    self.automatic_gain &= CAL in self._script  # A calibration restores it.
             if name in ("INIT", "FREQ", "GAIN"):
                 connection.sendall(b"FNSD" + bytes(124))
