@@ -137,7 +137,7 @@ class _Settling:
                     f"{self._server} has not tuned the dongle after {TUNING_TIMEOUT_S:g} s. "
                     "Restart it"
                 )
-        else:
+        elif len(set(record)) > 1:  # A new rate resets the demodulator, which may halt the counter.
             # Both, as the old rate may be faster than ours, and a slow link holds samples back.
             outwaited = waited_s >= UNMARKED_SETTLE_S and first_sample >= self._unmarked_samples
             self._over = self._marked or outwaited

@@ -92,6 +92,14 @@ def test_samples_are_used_from_the_first_whole_block_after_the_counter():
     assert_as_sent(block)
 
 
+def test_a_halt_of_the_counter_is_not_its_end():
+    before = COUNTER + bytes(100_000) + COUNTER
+    with scripted() as server:
+        server.send(GREETING + before + NOISE[:100_000])
+        with opened(server) as source:
+            assert 2 * take(source, 1)[0].first_sample >= len(before)
+
+
 def test_a_server_with_no_test_mode_is_given_both_time_and_samples(monkeypatch):
     monkeypatch.setattr(rtl_tcp, "UNMARKED_SETTLE_S", 0.5)
     record = NOISE[: 2 * rtl_tcp.BLOCK_SAMPLES]
