@@ -10,6 +10,7 @@ Puts sensord in /opt/sensord, and adds its user, unit and udev rules. Each CONFI
 checked, copied to /etc/sensord and started as sensord@NAME, where NAME is the file's name.
 
   --extras LIST  radio libraries to install: pluto, rtlsdr, or both with a comma
+                 (the soapy driver needs none, only the radio's SoapySDR module)
   --no-package   use the sensord command that is already installed
   --root DIR     install under DIR, and start nothing
 END
@@ -34,6 +35,9 @@ while [ $# -gt 0 ]; do
     shift
 done
 [ -n "$root" ] || [ "$(id -u)" = 0 ] || fail "run it with sudo"
+# Not uname: a Raspberry Pi may run a 32-bit system on a 64-bit kernel.
+bits=$(getconf LONG_BIT)
+[ "$bits" = 64 ] || fail "this system is $bits-bit, and Numba needs 64: install a 64-bit one"
 
 for config in "$@"; do
     [ -f "$config" ] || fail "$config is not a file; options go before the files"
@@ -81,6 +85,14 @@ for config in "$@"; do
 done
 
 if [ -z "$root" ]; then
+    case $extras in
+        # The blacklist only stops it from loading again. rtl2832_sdr keeps it in use.
+        *rtlsdr*) modprobe --remove rtl2832_sdr dvb_usb_rtl28xxu ||
+            echo "install.sh: the TV driver did not unload; reboot if the dongle is busy" >&2 ;;
+    esac
+    systemctl is-enabled --quiet systemd-time-wait-sync ||
+        echo "install.sh: sensord will not wait for the clock to be set. On a host with no clock" \
+            "of its own, such as a Raspberry Pi, run: systemctl enable systemd-time-wait-sync" >&2
     udevadm control --reload && udevadm trigger --subsystem-match=usb ||
         echo "install.sh: udev did not reload; USB radios may need a reboot" >&2
     systemctl daemon-reload

@@ -27,7 +27,8 @@ _FIXED_IF_GAIN = 10_008
 _KRAKEN_SERIALS = {"1000", "1001", "1002", "1003", "1004"}
 _OPEN_ADVICE = {
     -3: "Install the udev rules, and add the user to the group plugdev",
-    -6: "Another program has it, or the kernel's TV driver: blacklist dvb_usb_rtl28xxu",
+    -6: "Another program has it, or the kernel's TV driver: blacklist dvb_usb_rtl28xxu, and run "
+    "modprobe --remove rtl2832_sdr dvb_usb_rtl28xxu",
 }
 
 

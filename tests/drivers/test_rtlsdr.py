@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from numpy.lib.stride_tricks import sliding_window_view
 
 from sensord.errors import InputError, SourceError
 from sensord.frames import IQBlock
@@ -17,7 +16,14 @@ from sensord_drivers import rtl, rtlsdr
 from tests.support.daemon import wait_until
 from tests.support.radios.base import CENTER_HZ, Air
 from tests.support.radios.dongle import ACCESS, MODELS, Dongle
-from tests.support.radios.reading import assert_heard, opened, read_until, settings_for, take
+from tests.support.radios.reading import (
+    assert_heard,
+    find_origin,
+    opened,
+    read_until,
+    settings_for,
+    take,
+)
 from tests.support.radios.rtl2832u import STALL
 
 ROOT = Path(__file__).parents[2]
@@ -117,10 +123,7 @@ def test_samples_lost_beyond_the_slack_are_a_gap_in_their_place():
     assert_heard(dongle, blocks[:cut])
 
     # The clock measured the gap, so the rest is unbroken and lies near its true place.
-    after, reach = blocks[cut], 50_000
-    nearby = dongle.air.hear(1, after.first_sample - reach, 2 * reach)[0]
-    misfit = np.abs(sliding_window_view(nearby, 16) - after.samples).max(axis=1)
-    dongle.origin = int(misfit.argmin()) - reach
+    dongle.origin = find_origin(dongle, blocks[cut], reach=50_000)
     assert_heard(dongle, blocks[cut:])
 
 
@@ -188,7 +191,7 @@ def test_a_failed_setting_is_named_and_frees_the_dongle(dongle, monkeypatch):
 
 def test_the_kernels_tv_driver_is_named(dongle):
     dongle.kernel_driver = True
-    with pytest.raises(SourceError, match="dvb_usb_rtl28xxu"):
+    with pytest.raises(SourceError, match=r"BUSY.*modprobe --remove rtl2832_sdr dvb_usb_rtl28xxu"):
         opened(dongle)
 
 

@@ -4,6 +4,7 @@ import time
 from contextlib import closing
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from sensord.config.tables import read_table
 from sensord.plugins import load_driver
@@ -42,3 +43,10 @@ def assert_heard(radio, blocks):
         antennas, count = block.samples.shape
         sent = radio.air.hear(antennas, radio.origin + block.first_sample, count)
         np.testing.assert_allclose(block.samples, sent, rtol=0, atol=0.71 * radio.step + 1e-6)
+
+
+def find_origin(radio, block, reach):
+    """How far from its index the block lies in the air, after a gap that a clock measured."""
+    nearby = radio.air.hear(len(block.samples), block.first_sample - reach, 2 * reach)[0]
+    misfit = np.abs(sliding_window_view(nearby, 16) - block.samples[0, :16]).max(axis=1)
+    return int(misfit.argmin()) - reach
