@@ -50,7 +50,8 @@ def test_blocks_are_well_formed_and_as_described(name, tmp_path):
 
     info, described = source.info, driver.describe(settings)
     assert (info.antennas, info.center_hz) == (described.antennas, CENTER_HZ)
-    assert (described.center_hz, described.gain_db) == (CENTER_HZ, info.gain_db)
+    foreseen_gain_db = None if name == "soapy" else info.gain_db  # Only the radio has its steps.
+    assert (described.center_hz, described.gain_db) == (CENTER_HZ, foreseen_gain_db)
     assert info.sample_rate_hz == table.get("sample_rate_hz", 250e3)
     assert info.live == (name != "file")
     for block, copy in zip(blocks, copies, strict=True):
@@ -129,6 +130,9 @@ def test_a_failing_radio_is_a_source_error_or_a_timeout(name):
         ("rtl_tcp", {"host": "127.0.0.1:1234"}, "no port"),
         ("rtl_tcp", {"port": 70000}, "port = 70000"),
         ("rtl_tcp", {"center_hz": "2.4G"}, "center_hz is 2.4 GHz"),
+        ("soapy", {"device": "", "sample_rate_hz": 1e6}, "driver=hackrf"),
+        ("soapy", {"device": "serial=1,driver=", "sample_rate_hz": 1e6}, "driver=hackrf"),
+        ("soapy", {"device": "driver=standin", "sample_rate_hz": 10}, "sample_rate_hz is 10 Hz"),
         ("gnuradio", {"endpoint": "tcp://*:5555", "sample_rate_hz": 1e6}, "tcp://HOST:PORT"),
         ("gnuradio", {"endpoint": "tcp://127.0.0.1:5555"}, "sample_rate_hz"),
     ],

@@ -10,6 +10,7 @@ from tests.support.daemon import running, wait_until
 from tests.support.radios.base import CENTER_HZ
 from tests.support.radios.catalog import RADIOS
 from tests.support.radios.heimdall import Heimdall
+from tests.support.radios.soapy import SoapyRadio
 
 WINDOW = 256
 SILENCE_S = 2.5
@@ -94,6 +95,22 @@ def test_a_burst_is_published_after_a_late_start_a_stall_a_disconnect_and_garbag
         assert later.start_sample > event.end_sample + SILENCE_S * radio.rate_hz
         assert {m.channel for m in daemon.seen if isinstance(m, Event)} == {"burst"}
         assert not getattr(radio, "died", False)
+
+
+def test_a_soapy_overflow_is_unknown_and_counted_and_later_bursts_keep_their_time(tmp_path):
+    with SoapyRadio().become("working") as radio, sensing(radio, tmp_path) as daemon:
+        wait_for_burst(daemon)
+        radio.lose(50_000)
+        status = daemon.wait_for(lambda m: isinstance(m, Status) and "source_loss" in m.problems)
+        event = wait_for_burst(daemon)
+    assert status.source.failures == 0
+    assert event.start_sample % radio.rate_hz == pytest.approx(
+        radio.air.burst_start, abs=8 * WINDOW
+    )
+    assert any(
+        isinstance(m, Decision) and m.state == "unknown" and m.end_sample - m.start_sample >= 50_000
+        for m in daemon.seen
+    )
 
 
 def test_a_kraken_is_unknown_while_it_calibrates_names_clipping_and_outlives_sensord(tmp_path):
