@@ -1,5 +1,6 @@
 """The unit and its installer, as far as they can be tried without booting."""
 
+import json
 import os
 import re
 import shlex
@@ -12,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.daemon import running
+from tests.support.radios.soapy import SoapyRadio
 
 SYSTEMD = Path(__file__).parents[1] / "systemd"
 
@@ -83,6 +85,17 @@ def test_the_daemon_works_within_the_units_system_call_filter(tmp_path):
         assert daemon.stop() == 0
     assert "error" not in daemon.log
     assert (tmp_path / "h.db").stat().st_size
+
+
+def test_soapysdr_works_within_the_units_system_call_filter(tmp_path):
+    env = {"ALLOWED": " ".join(allowed_system_calls())}
+    with SoapyRadio().become("working") as radio:
+        keys = "".join(f"{key} = {json.dumps(value)}\n" for key, value in radio.settings.items())
+        config = f'[source]\ndriver = "soapy"\ngains_db = {{ LNA = 8 }}\n{keys}'
+        with running(tmp_path, config, env=env, program=["-c", CONFINED], kinds="status") as daemon:
+            assert daemon.wait_for(lambda status: status.healthy).source.gain_db == 24
+            assert daemon.stop() == 0
+    assert "error" not in daemon.log
 
 
 def test_the_installer_adds_the_unit_and_user_and_keeps_an_edited_configuration(tmp_path):
