@@ -38,7 +38,7 @@ def daemon(tmp_path):
 
 
 def opens(daemon):
-    return [name for name, _ in daemon.radio.calls].count("open")
+    return [name for name, _ in daemon.radio.requests].count("open")
 
 
 def test_a_new_detector_plan_gain_and_frequency_take_effect_on_one_timeline(daemon, tmp_path):
@@ -49,10 +49,11 @@ def test_a_new_detector_plan_gain_and_frequency_take_effect_on_one_timeline(daem
     assert ([c.name for c in status.channels], status.false_alarm) == (["ch1", "ch2"], 0.01)
     assert opens(daemon) == before
 
+    steps = daemon.radio.chips.gain_steps
     daemon.reload(config("center_hz = '868M'\ngain_db = 40.2", rest))
     status = healthy(daemon, lambda status: status.source.center_hz == 868e6)
     assert (status.source.gain_db, status.source.failures, status.samples.dropped) == (40.2, 0, 0)
-    assert {868_000_000, 402} <= set(daemon.radio.values.values())
+    assert daemon.radio.chips.center_hz == 868e6 and daemon.radio.chips.gain_steps > steps
     assert daemon.stop() == 0
     daemon.wait_for(lambda m: isinstance(m, Status) and m.source.state == "stopped")
 
@@ -83,7 +84,7 @@ def test_a_bad_file_is_refused_and_the_old_one_keeps_running(daemon):
     assert daemon.log.count("the reload is refused") == len(mistakes)
 
     daemon.wait_for(lambda m: isinstance(m, Status) and m.source.state == "connecting")
-    assert healthy(daemon).source.center_hz == daemon.radio.values["center_freq"] == 433.92e6
+    assert healthy(daemon).source.center_hz == daemon.radio.chips.center_hz == 433.92e6
     daemon.reload(config())
     wait_until(lambda: "nothing to change" in daemon.log)
     assert daemon.metric("sensord_config_refused") == 0
