@@ -2,6 +2,7 @@
 
 import logging
 import os
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -18,9 +19,11 @@ from sensord.config.settings import Config
 from sensord.errors import InputError
 from sensord.frames import Findings, IQBlock, StreamInfo
 from sensord.interfaces import Detector, Sink
+from sensord.recording import is_pipe
 from sensord.result import Collector, Result
 from sensord.sensor import Sensor
 from sensord.sources.arrays import array_blocks, as_iq
+from sensord.sources.clock import SampleClock
 from sensord.sources.reading import read_blocks
 from sensord_drivers import replay
 
@@ -98,7 +101,11 @@ def analyse(blocks: Iterable[IQBlock], sensor: Sensor, sinks: Sequence[Sink]) ->
 
     for sink in sinks:
         sink.begin(sensor.info)
+    clock = SampleClock(sensor.info) if sensor.info.piped else None
     for block in blocks:
+        if clock:
+            clock.observe(block.end_sample, time.monotonic())
+            sensor.origin_ns = clock.origin_ns()
         for sink in sinks:
             sink.samples(block)
         deliver(sensor.push(block))
@@ -123,6 +130,8 @@ def _open_array(iq: ArrayLike, keywords: Keywords) -> tuple[StreamInfo, Blocks]:
 
 
 def _open_recording(path: Path, settings: Config, keywords: Keywords) -> tuple[StreamInfo, Blocks]:
+    if is_pipe(path):
+        raise InputError(f"{path} is a pipe: read its samples, and push them to a sensord.Sensor")
     keys = "sample_rate_hz", "center_hz", "format", "antennas"
     given = {key: getattr(keywords, key) for key in keys}
     open_source = partial(replay.open_named, path.absolute(), settings, **given)

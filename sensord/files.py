@@ -9,6 +9,8 @@ from pathlib import Path
 
 from sensord.errors import InputError
 
+STDIN = Path("-")
+
 
 def is_stream(path: Path) -> bool:
     """Whether it is a device, a pipe or a name for an open file, such as /dev/stdout."""

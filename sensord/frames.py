@@ -50,6 +50,8 @@ class StreamInfo:
     hardware: str = ""
     modified_ns: int | None = field(default=None, compare=False)
     """When a recording's file was last written. Any other source has None."""
+    piped: bool = False
+    """It comes through a pipe: it can wait, like a recording, but is dated as it arrives."""
 
     @property
     def tuning(self) -> Tuning:

@@ -1,4 +1,4 @@
-"""A recording as a source, read as fast as its blocks are taken."""
+"""A recording or a pipe as a source, read as fast as its blocks are taken."""
 
 import logging
 from contextlib import closing
@@ -10,7 +10,7 @@ import msgspec
 from sensord.config.settings import Config
 from sensord.frames import StreamInfo
 from sensord.interfaces import Driver, DriverSettings, Source
-from sensord.recording import Reader, describe_provenance, open_recording
+from sensord.recording import Pipe, Reader, describe_provenance, is_pipe, open_recording
 
 log = logging.getLogger(__name__)
 
@@ -19,6 +19,7 @@ class ReplaySettings(DriverSettings, frozen=True, kw_only=True):
     """What is left out is taken from the file's metadata, or else from its name."""
 
     path: Path
+    """A file, a FIFO, or ``-`` for standard input."""
     sample_rate_hz: float | None = None
     center_hz: float | None = None
     format: str | None = None
@@ -29,6 +30,14 @@ class ReplaySettings(DriverSettings, frozen=True, kw_only=True):
 
 def open_file(settings: ReplaySettings) -> Source:
     path = Path(settings.path)
+    if is_pipe(path):
+        return Pipe(
+            path,
+            sample_rate_hz=settings.sample_rate_hz,
+            center_hz=settings.center_hz,
+            format=settings.format,
+            antennas=settings.antennas,
+        )
     source: Source
     if (settings.format or path.suffix).lower().removeprefix(".") == "iqf":
         from sensord_drivers.heimdall import open_frames
@@ -57,6 +66,8 @@ def provenance(source: Source) -> str:
     """Where the rate, the centre and the start of a source from `open_file` came from."""
     if isinstance(source, Reader):
         return describe_provenance(source.recording)
+    if isinstance(source, Pipe):
+        return source.provenance
     return "rate, centre and start from the frames' headers"
 
 
@@ -76,7 +87,9 @@ def describe(settings: ReplaySettings) -> StreamInfo:
 
 def _open_and_log(settings: ReplaySettings) -> Source:
     source = open_file(settings)
-    log.info("%s: %s", settings.path, provenance(source))
+    log.info(
+        "%s: %s", source.name if isinstance(source, Pipe) else settings.path, provenance(source)
+    )
     return source
 
 

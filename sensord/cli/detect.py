@@ -1,4 +1,4 @@
-"""``sensord detect``: a recording through a sensor, as fast as it can be read."""
+"""``sensord detect``: a recording or a pipe through a sensor, as fast as it can be read."""
 
 import logging
 import os
@@ -14,6 +14,7 @@ from rich.console import Console
 from rich.progress import Progress
 
 from sensord.cli import options, reading, targets
+from sensord.cli.interrupts import stop_on_signal
 from sensord.detection import analyse, start_sensor
 from sensord.errors import InputError
 from sensord.frames import IQBlock
@@ -23,7 +24,8 @@ from sensord.outputs.history import schema
 from sensord.outputs.history.recording import RecordingHistory
 from sensord.outputs.jsonl import JsonLines, print_bytes
 from sensord.outputs.summary import Summary
-from sensord.recording import Reader
+from sensord.outputs.ticker import Ticker
+from sensord.recording import Pipe, Reader
 from sensord.sensor import Sensor
 from sensord.sources.reading import read_blocks
 from sensord_drivers import replay
@@ -49,7 +51,8 @@ def command(
         typer.Argument(
             metavar="FILE",
             help="SigMF, raw IQ, IQ WAV, SDRangel .sdriq, NumPy .npy, rtl_433 .data or Heimdall "
-            "frames. Raw IQ, WAV, .sdriq and .npy may be in gzip, xz or bzip2.",
+            "frames. Raw IQ, WAV, .sdriq and .npy may be in gzip, xz or bzip2. Raw IQ may also "
+            "come from a FIFO, or with - from standard input.",
         ),
     ],
     output: Annotated[
@@ -84,6 +87,10 @@ def command(
     """Analyse a recording: which channels are in use, and when each transmission starts and ends.
 
     The rate, frequency and format come from the file's metadata or name, unless they are given.
+    From a pipe, events are printed as they happen, until it ends or until Ctrl-C:
+
+    \b
+    rtl_sdr -f 433.92M -s 2.4M -g 30 - | sensord detect - --format cu8 --sample-rate 2.4M
     """
     settings = options.configure(
         config,
@@ -110,6 +117,8 @@ def command(
         )
         if isinstance(source, Reader):  # a SigMF pair may have been named without its extension
             file = source.recording.path
+        elif isinstance(source, Pipe):
+            file = Path(source.name)
         info, untuned = source.info, f" ({file.name} states no frequency: give --center)"
         sensor = start_sensor(info, settings, untuned)
         picture = _new_plot(plot, overwrite, sensor) if plot else None
@@ -119,28 +128,36 @@ def command(
             database = RecordingHistory(history, reading.label(file), info, used)
             sinks.append(stack.enter_context(database))
         summary, cautions, provenance = Summary(sensor), Cautions(info), replay.provenance(source)
+        ticker = Ticker(alone=not sinks)
         if output is Output.SUMMARY:
-            sinks.append(summary)
+            sinks += [summary, ticker] if info.piped else [summary]
         else:
             decisions = output is Output.DECISIONS
             sinks.append(JsonLines(settings.name, decisions=decisions, alone=not sinks))
+        if info.piped or output is not Output.SUMMARY:
             log.info("%s: %s", file, provenance)
         sinks.append(cautions)
-        bar = sys.stderr.isatty() and (output is Output.SUMMARY or not sys.stdout.isatty())
-        sinks.append(stack.enter_context(closing(_Progress(info.total_samples or 1, bar))))
+        stop = None
+        if info.piped:
+            sensor.compile()  # later, a radio's samples would be lost meanwhile
+            stop = stack.enter_context(stop_on_signal())
+        else:
+            bar = sys.stderr.isatty() and (output is Output.SUMMARY or not sys.stdout.isatty())
+            sinks.append(stack.enter_context(closing(_Progress(info.total_samples or 1, bar))))
         try:
-            judged = analyse(read_blocks(source), sensor, sinks)
+            judged = analyse(read_blocks(source, stop), sensor, sinks)
         except BrokenPipeError:
             return
 
     if picture and plot:
         picture.save(plot, reading.label(file))
     if output is Output.SUMMARY:
-        print_bytes(os.fsencode(summary.text(file.name, provenance, cautions.sentences())))
+        text = summary.text(file.name, provenance, cautions.sentences())
+        print_bytes(os.fsencode("\n" * ticker.printed + text))
     else:
         for sentence in cautions.sentences():
             log.warning("%s", sentence)
-    if not judged:
+    if not judged and (sensor.end_sample or not info.piped):
         log.warning(
             "no window of %s could be judged. If it is short, give a smaller --window or fewer "
             "channels; otherwise check its format, and that its samples are not constant or NaN",
@@ -149,6 +166,8 @@ def command(
 
 
 def _new_plot(path: Path, overwrite: bool, sensor: Sensor) -> "Plot":
+    if sensor.info.piped:
+        raise InputError("--plot needs to know the length: save the pipe's samples to a file first")
     try:
         from sensord.outputs.plot import Plot, check_name
     except ModuleNotFoundError as error:

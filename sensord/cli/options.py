@@ -13,12 +13,14 @@ from sensord.config.file import load_config
 from sensord.config.options import override
 from sensord.config.plans import PRESETS
 from sensord.config.settings import Config
+from sensord.errors import InputError
 from sensord.frames import MAX_CHANNELS
 from sensord.plugins import DEFAULT_DETECTOR, detector_names
 from sensord.units import format_hz, parse_hz
 
 DETECTORS = f"One of {', '.join(detector_names())}"
 
+MAX_DURATION_S = 1e7
 _LEAST_HZ, _MOST_HZ = 1e3, 1e12
 """A lower rate or centre is far more likely a number of megahertz."""
 
@@ -80,6 +82,11 @@ Ignore = Annotated[
     list[str] | None,
     _option("--ignore", "LOW:HIGH", "Leave out a range, such as 433.90M:433.91M. Repeatable."),
 ]
+
+
+def check_duration(duration_s: float | None) -> None:
+    if duration_s is not None and not 0 < duration_s <= MAX_DURATION_S:
+        raise InputError(f"--duration is {duration_s:g}: give seconds, up to {MAX_DURATION_S:.0f}")
 
 
 def configure(path: Path | None, **given: Any) -> Config:

@@ -38,7 +38,7 @@ def command(
 
     Each gap in the stream starts a new capture. Ctrl-C ends the recording and leaves it valid.
     """
-    writing.check_duration(duration)
+    options.check_duration(duration)
     settings = load_config(config)
     pair = pair_paths(output, overwrite)
     if config is None:

@@ -1,6 +1,7 @@
 """``sensord run``: the daemon."""
 
 import contextlib
+import math
 import os
 import signal
 import sys
@@ -30,14 +31,22 @@ def command(
     detector: options.DetectorName = None,
     false_alarm: options.FalseAlarm = None,
     window: options.Window = None,
+    duration: Annotated[
+        float | None,
+        typer.Option(
+            metavar="SECONDS",
+            help="Stop this long after it is ready, or this far into a recording.",
+        ),
+    ] = None,
     quiet: Annotated[bool, typer.Option("--quiet", help="Log changes of state only.")] = False,
 ) -> None:
-    """Run the sensor until Ctrl-C or SIGTERM.
+    """Run the sensor until Ctrl-C or SIGTERM, or for --duration.
 
     With no CONFIG it listens to a simulated 5-antenna array. Decisions go out on
     tcp://127.0.0.1:5556, and the live page and metrics are at http://127.0.0.1:9556/.
     SIGHUP reloads CONFIG.
     """
+    options.check_duration(duration)
     for number in _SIGNALS:
         # Compiling cannot be interrupted, and until it ends there is nothing to save.
         signal.signal(number, lambda *_: os._exit(0))
@@ -60,7 +69,7 @@ def command(
             signal.raise_signal(signal.SIGHUP)
         shown = not (quiet or in_journal(1))
         with _display(engine.vitals, output) if shown else contextlib.nullcontext():
-            engine.run(stop)
+            engine.run(stop, duration or math.inf)
 
 
 def _on_hangup(engine: Engine, stop: threading.Event, terminal: Terminal, *_: object) -> None:

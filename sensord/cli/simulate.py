@@ -39,7 +39,7 @@ def command(
 
     The scene is the default one of `sensord run`, or the [source] table of --config.
     """
-    writing.check_duration(duration)
+    options.check_duration(duration)
     targets.check_apart(pair_paths(output, overwrite), [config])
     settings = load_config(config).source
     if not isinstance(settings, SimSettings):

@@ -18,8 +18,6 @@ from sensord.sim import Scene
 from sensord.units import format_hz
 from sensord_drivers.sim import SimSettings
 
-MAX_DURATION_S = 1e7
-
 
 class Format(StrEnum):
     cf32 = "cf32"
@@ -43,11 +41,6 @@ Output = Annotated[
 SampleFormat = Annotated[
     Format, typer.Option(case_sensitive=False, help="cs16 is half the size, and clips at 1.0.")
 ]
-
-
-def check_duration(duration_s: float | None) -> None:
-    if duration_s is not None and not 0 < duration_s <= MAX_DURATION_S:
-        raise InputError(f"--duration is {duration_s:g}: give seconds, up to {MAX_DURATION_S:.0f}")
 
 
 def changed_scene(settings: SimSettings, changes: dict[str, Any]) -> Scene:

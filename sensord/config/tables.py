@@ -10,6 +10,7 @@ import msgspec
 from msgspec import inspect
 
 from sensord.errors import InputError
+from sensord.files import STDIN
 from sensord.names import plain_name
 from sensord.units import parse_hz, parse_hz_range
 
@@ -37,7 +38,7 @@ def read_table(raw: object, kind: type[Table], where: str = "", folder: Path = P
     def to_path(_: type, value: object) -> Path:
         if not isinstance(value, str) or not value or "\0" in value:
             raise ValueError("expected a path in quotes")
-        return folder / Path(value).expanduser()
+        return STDIN if value == "-" else folder / Path(value).expanduser()
 
     raw = _prepare(raw, inspect.type_info(kind), where)
     try:

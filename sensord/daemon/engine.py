@@ -1,12 +1,14 @@
 """The processing loop: blocks in, findings out, and a status and a heartbeat whatever happens."""
 
 import logging
+import math
 import threading
 import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from sensord.config.settings import Config
+from sensord.daemon.duration import Duration
 from sensord.daemon.monitor import Monitor
 from sensord.daemon.reloading import Reloader
 from sensord.daemon.systemd import Notifier
@@ -52,6 +54,7 @@ class Engine:
         self._sensor: Sensor | None = None
         self._all_channels = ChannelGroup.of(())
         self._clock = SampleClock(StreamInfo(1, 1.0))
+        self._duration = Duration()
         self._end_sample = 0
         self._flowing = False
         """The sensor has had blocks since it was last paused."""
@@ -75,18 +78,19 @@ class Engine:
         self._all_channels = ChannelGroup.of(self._sensor.channels)
         self._monitor.expect(self._sensor, self._clock)
 
-    def run(self, stop: threading.Event) -> None:
-        """Return on ``stop`` or at the end of the stream. Channels always end as unknown."""
+    def run(self, stop: threading.Event, duration_s: float = math.inf) -> None:
+        """Return on ``stop``, or when the duration or the stream ends. Channels end as unknown."""
+        self._duration = Duration(duration_s)
         self._notifier.ready()
         self._unknown_due_s = time.monotonic() + HEARTBEAT_S
         reason = "an error"
         try:
-            while not stop.is_set():
+            while not (stop.is_set() or self._duration.is_over(self._stream)):
                 try:
                     self._step()
                 except InputError as error:
                     self._fall_back(error)
-            reason = "asked to stop"
+            reason = "asked to stop" if stop.is_set() else "the end of the duration"
         except EndOfStream:
             reason = "the end of the stream"
         finally:
@@ -132,8 +136,12 @@ class Engine:
     def _live(self) -> bool:
         return self._sensor is None or self._sensor.info.live
 
+    @property
+    def _stream(self) -> StreamInfo | None:
+        return self._sensor.info if self._sensor else None
+
     def _take_reload(self) -> None:
-        running, stream = self._config, self._sensor.info if self._sensor else None
+        running, stream = self._config, self._stream
         try:
             reloaded = self._reloader.poll(running, stream)
         except InputError as error:
@@ -180,8 +188,9 @@ class Engine:
         self._tick_due_s = self._status_due_s = 0.0
 
     def _process(self, arrival: Arrival) -> None:
-        sensor, block = self._sensor, arrival.block
+        sensor = self._sensor
         assert sensor is not None
+        block = self._duration.trim(arrival.block, sensor.info)
         count = block.samples.shape[1]
         self._clock.observe(block.end_sample, arrival.arrived_s)
         sensor.origin_ns = self._clock.origin_ns()
@@ -201,7 +210,7 @@ class Engine:
             if self._monitor.streaming:
                 self._unknown_due_s = 0.0
         self._flowing = True
-        self._monitor.receive(arrival)
+        self._monitor.receive(Arrival(block, arrival.arrived_s, arrival.shed))
         self._monitor.count(findings, latency_s)
 
     def _pause(self) -> None:

@@ -38,6 +38,10 @@ class Summary(Sink):
         self._totals = [_EventTotals() for _ in self._rows]
         self._first: list[tuple[str, Transmission]] = []
 
+    @property
+    def _length(self) -> int:
+        return self._sensor.info.total_samples or self._sensor.end_sample
+
     def write(self, findings: Findings) -> None:
         for batch in findings.decisions:
             self._occupancy.add(batch)
@@ -60,7 +64,7 @@ class Summary(Sink):
         tuning = f" around {format_hz(info.center_hz)}" if info.center_hz else ""
         window = "" if len(self._windows) > 1 else f", windows of {min(self._windows)}"
         console.print(
-            f"{name}: {self._duration(info.total_samples or 0)} of {format_hz(info.sample_rate_hz)}"
+            f"{name}: {self._duration(self._length)} of {format_hz(info.sample_rate_hz)}"
             f"{tuning}, {info.antennas} antenna{'s' * (info.antennas > 1)}"
             f"{', simulated' * info.simulated}\n"
             f"{_capitalised(provenance)}\n"
@@ -80,7 +84,7 @@ class Summary(Sink):
         table = _table("Centre", "Width", "Occupancy", "Observed", "Events", "Longest", "SNR")
         if mixed := len(self._windows) > 1:
             table.add_column("Window", justify="right")
-        total = self._sensor.info.total_samples or 1
+        total = self._length or 1
         rows = zip(self._sensor.channels, self._occupancy.sums().T, self._totals, strict=True)
         for channel, (observed, occupied), totals in rows:
             snr = totals.snr_samples / max(totals.samples, 1)

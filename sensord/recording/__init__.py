@@ -2,8 +2,18 @@
 
 from sensord.recording.layout import Annotation, Recording
 from sensord.recording.opening import open_recording
+from sensord.recording.pipe import Pipe, is_pipe
 from sensord.recording.provenance import describe_provenance
 from sensord.recording.reader import Reader
 from sensord.recording.writer import Writer
 
-__all__ = ["Annotation", "Reader", "Recording", "Writer", "describe_provenance", "open_recording"]
+__all__ = [
+    "Annotation",
+    "Pipe",
+    "Reader",
+    "Recording",
+    "Writer",
+    "describe_provenance",
+    "is_pipe",
+    "open_recording",
+]

@@ -11,12 +11,18 @@ from typing import cast
 from sensord.errors import InputError
 from sensord.recording.layout import Opener
 
+_Magic = bytes | tuple[bytes, ...]
+
 _HEAD_BYTES = 1 << 14
 _COMPRESSORS = {
     ".gz": (b"\x1f\x8b\x08", gzip.GzipFile),
     ".xz": (b"\xfd7zXZ\0", lzma.LZMAFile),
     ".bz2": (tuple(b"BZh%d1AY&SY" % level for level in range(1, 10)), bz2.BZ2File),
 }
+
+
+def is_compressed(head: bytes) -> bool:
+    return any(head.startswith(cast(_Magic, magic)) for magic, _ in _COMPRESSORS.values())
 
 
 class Contents:
@@ -28,7 +34,7 @@ class Contents:
         self.open: Opener = lambda: path.open("rb")
         self.head = self._read_head()
         for magic, stream in _COMPRESSORS.values():
-            if self.head.startswith(cast(bytes | tuple[bytes, ...], magic)):
+            if self.head.startswith(cast(_Magic, magic)):
                 self.open = partial(stream, path)
                 self.head = self._read_head()
                 return

@@ -6,7 +6,7 @@ from pathlib import Path
 from sensord.errors import InputError
 from sensord.recording import npy, raw, sdriq, wav
 from sensord.recording.containers import ARCHIVES, READ_ERRORS, unreadable
-from sensord.recording.contents import Contents
+from sensord.recording.contents import Contents, is_compressed
 from sensord.recording.layout import Recording
 from sensord.recording.metadata import DATA, META
 from sensord.recording.settling import settle
@@ -30,6 +30,16 @@ _FOREIGN = (
     (0, b"MATLAB ", "a MATLAB file: save its samples as cf32"),
     (0, b"\x89HDF\r\n", "HDF5: save its samples as cf32"),
 )
+MAGIC_BYTES = max(offset + len(magic) for offset, magic, _ in _FOREIGN)
+
+
+def is_bare(head: bytes) -> bool:
+    """Whether the first `MAGIC_BYTES` show no header, archive or compression."""
+    return not (
+        is_compressed(head)
+        or any(found(head) for found in _HEADERS.values())
+        or any(head.startswith(magic, offset) for offset, magic, _ in _FOREIGN)
+    )
 
 
 def open_recording(

@@ -2,10 +2,12 @@
 
 import logging
 from dataclasses import replace
+from pathlib import Path
 
 from sensord.errors import InputError
 from sensord.recording import names
 from sensord.recording.layout import UNSTATED, Recording
+from sensord.recording.names import Named
 from sensord.recording.raw import is_rtl_433
 from sensord.units import format_hz
 
@@ -17,38 +19,48 @@ _GIVEN = "as given"
 
 def settle(recording: Recording, rate_hz: float | None, center_hz: float | None) -> Recording:
     """Fill in what the file's own header or metadata left open, and say where each came from."""
-    rate_hz, provenance = _rate(recording, rate_hz)
-    if not 1 <= rate_hz <= _MAX_HZ:
-        raise InputError(f"a sample rate of {rate_hz:g} Hz cannot be right: give --sample-rate")
+    stored = _stated(recording.sample_rate_hz, recording.rate_provenance)
+    rate_hz, provenance = _rate(recording.path, _stated(rate_hz) or stored)
     recording = replace(recording, sample_rate_hz=rate_hz, rate_provenance=provenance)
     return _with_start(_with_center(recording, rate_hz, center_hz))
 
 
-def _rate(recording: Recording, given_hz: float | None) -> tuple[float, str]:
-    if given_hz is not None:
-        return given_hz, _GIVEN
-    if recording.sample_rate_hz is not None:
-        return recording.sample_rate_hz, recording.rate_provenance
-    if named := names.rate_from_name(recording.path):
-        return named
-    example = "250k, which is rtl_433's default" if is_rtl_433(recording.path.name) else "2.4M"
-    raise InputError(
-        f"it does not state its sample rate: give --sample-rate, such as --sample-rate {example} "
-        "(sample_rate_hz in a configuration)"
-    )
+def settle_tuning(
+    path: Path, rate_hz: float | None, center_hz: float | None
+) -> tuple[Named, Named]:
+    """The rate and the centre of a stream that stores neither."""
+    rate = _rate(path, _stated(rate_hz))
+    return rate, _center(path, rate.hz, _stated(center_hz))
+
+
+def _stated(hz: float | None, provenance: str = _GIVEN) -> Named | None:
+    return None if hz is None else Named(hz, provenance)
+
+
+def _rate(path: Path, stated: Named | None) -> Named:
+    if not (rate := stated or names.rate_from_name(path)):
+        example = "250k, which is rtl_433's default" if is_rtl_433(path.name) else "2.4M"
+        raise InputError(
+            "it does not state its sample rate: give --sample-rate, such as --sample-rate "
+            f"{example} (sample_rate_hz in a configuration)"
+        )
+    if not 1 <= rate.hz <= _MAX_HZ:
+        raise InputError(f"a sample rate of {rate.hz:g} Hz cannot be right: give --sample-rate")
+    return rate
+
+
+def _center(path: Path, rate_hz: float, stated: Named | None) -> Named:
+    center = stated or names.center_from_name(path, rate_hz) or Named(0.0, UNSTATED)
+    if not abs(center.hz) <= _MAX_HZ:
+        raise InputError(f"a centre frequency of {center.hz:g} Hz cannot be right: give --center")
+    return center
 
 
 def _with_center(recording: Recording, rate_hz: float, given_hz: float | None) -> Recording:
     segments = recording.segments
     tunings = list(dict.fromkeys(s.center_hz for s in segments if s.center_hz is not None))
-    if given_hz is not None:
-        center, provenance = given_hz, _GIVEN
-    elif tunings:
-        center, provenance = tunings[0], recording.center_provenance
-    else:
-        center, provenance = names.center_from_name(recording.path, rate_hz) or (0.0, UNSTATED)
-    if not abs(center) <= _MAX_HZ:
-        raise InputError(f"a centre frequency of {center:g} Hz cannot be right: give --center")
+    stored = Named(tunings[0], recording.center_provenance) if tunings else None
+    center, provenance = _center(recording.path, rate_hz, _stated(given_hz) or stored)
     if len(tunings) > 1:
         listed = ", ".join(map(format_hz, tunings[:8])) + (" and more" if tunings[8:] else "")
         nearest = min(tunings, key=lambda tuning: abs(tuning - center))

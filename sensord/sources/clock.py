@@ -9,6 +9,8 @@ import time
 from sensord.frames import StreamInfo, sample_time_ns
 
 _PERIOD_S = 2.0
+_MAX_DRIFT = 2e-4
+"""The most that a radio's crystal runs fast."""
 
 
 def origin_by_file(info: StreamInfo) -> int | None:
@@ -34,11 +36,17 @@ class SampleClock:
     """Every block is late by some amount, so the least late of recent blocks tells the time.
 
     Comparing those blocks from one period to the next gives a rate that jitter hardly touches.
+
+    A pipe may hold a radio's samples or a file's. So that a file's do not crowd into the time that
+    reading them takes, its origin moves back no faster than a crystal could make it.
     """
 
     def __init__(self, info: StreamInfo) -> None:
         self._rate_hz = info.sample_rate_hz
-        self._fixed_origin_ns = None if info.live else _fixed_origin(info)
+        self._live = info.live
+        self._fixed_origin_ns = None if info.live or info.piped else _fixed_origin(info)
+        self._piped = info.piped
+        self._least_origin_s = self._last_arrival_s = -math.inf
         self._period_end_s = -math.inf
         self._best = self._previous = (math.inf, 0.0, 0)
         """(the monotonic time of sample 0 that a block implies, its arrival, its end sample)"""
@@ -61,6 +69,9 @@ class SampleClock:
         self._best = min(
             self._best, (arrived_s - end_sample / self._rate_hz, arrived_s, end_sample)
         )
+        if self._piped:
+            self._least_origin_s -= _MAX_DRIFT * (arrived_s - self._last_arrival_s)
+            self._least_origin_s, self._last_arrival_s = self._origin_s(), arrived_s
 
     def pause(self) -> None:
         """The radio holds samples back on purpose, which says nothing about its rate."""
@@ -70,13 +81,16 @@ class SampleClock:
         """The UTC time of sample 0, by the system clock as it is now."""
         if self._fixed_origin_ns is not None:
             return self._fixed_origin_ns
-        origin_s = min(self._best[0], self._previous[0], time.monotonic())
+        origin_s = min(self._origin_s(), time.monotonic())
         return round(origin_s * 1e9) + time.time_ns() - time.monotonic_ns()
+
+    def _origin_s(self) -> float:
+        return max(min(self._best[0], self._previous[0]), self._least_origin_s)
 
     def _measure(self) -> None:
         self._unbroken += 1
         elapsed_s = self._best[1] - self._previous[1]
-        if self._unbroken > 2 and elapsed_s > _PERIOD_S / 2 and self._fixed_origin_ns is None:
+        if self._unbroken > 2 and elapsed_s > _PERIOD_S / 2 and self._live:
             rate_hz = (self._best[2] - self._previous[2]) / elapsed_s
             if self._last_rate_hz is not None:
                 self.least_rate_hz, self.measured_rate_hz = sorted([rate_hz, self._last_rate_hz])

@@ -49,3 +49,25 @@ def test_a_recording_keeps_its_own_time():
     clock = SampleClock(StreamInfo(1, 1e6, live=False, start_time_ns=123))
     clock.observe(BLOCK, time.monotonic())
     assert clock.origin_ns() == 123
+
+
+def piped_origins(arrivals):
+    """After each second of samples, how far the origin has moved since the first."""
+    clock, began_s = SampleClock(StreamInfo(1, 1e6, live=False, piped=True)), time.monotonic() - 1e5
+    origins = []
+    for second, arrived_s in enumerate(arrivals, 1):
+        clock.observe(second * 1_000_000, began_s + arrived_s)
+        origins.append(clock.origin_ns())
+    assert clock.measured_rate_hz is None
+    return (np.array(origins) - origins[0]) / 1e9
+
+
+def test_a_file_in_a_pipe_keeps_its_own_pace():
+    assert abs(piped_origins(np.arange(1000) / 100)).max() < 0.5
+
+
+@pytest.mark.parametrize("error", [-1e-4, 1e-4])
+def test_a_radio_in_a_pipe_is_followed_through_its_drift_and_a_pause(error):
+    arrivals = np.arange(20_000) * (1 + error)
+    arrivals[10_000:] += 60
+    assert piped_origins(arrivals)[-1] == pytest.approx(60 + 20_000 * error, abs=0.5)

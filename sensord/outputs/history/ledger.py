@@ -176,7 +176,7 @@ class Ledger:
             # Jitter must not start this run before the last one's end, where time counts once.
             early_ns = self._previous_end_ns - self._time_ns(self._position)
             self._origin_ns += early_ns if 0 < early_ns < CLOCK_STEP_NS else 0
-        elif not self.run.info.live:
+        elif not (self.run.info.live or self.run.info.piped):
             pass  # such a source keeps its own time, which need not pass as the clock's does
         elif abs(error_ns) > CLOCK_STEP_NS:
             self.run, self._origin_ns = replace(self.run, token=uuid.uuid4().hex), origin_ns
