@@ -18,6 +18,7 @@ from sensord.interfaces import Source
 from sensord.outputs import metrics
 from sensord.outputs.history.sink import HistorySink
 from sensord.outputs.http import HttpServer
+from sensord.outputs.status import StatusPage
 from sensord.outputs.vitals import RecentEvents
 from sensord.outputs.web import page
 from sensord.outputs.zmq import Publisher, load_keys
@@ -57,14 +58,15 @@ def assemble(
         )
         feed = Feed(open_source or config.open_source, patience or Patience())
         vitals = monitor.vitals
-        sinks = [publisher, RecentEvents(vitals), *([history] if history else [])]
+        status_page = StatusPage(vitals.status)
+        sinks = [publisher, status_page, RecentEvents(vitals), *([history] if history else [])]
         engine = Engine(config, feed, monitor, sinks, Reloader(config, load or (lambda: config)))
         expected = None if open_source else config.describe_source()
         if expected:
             engine.prepare(expected)
 
         collector = metrics.SensorCollector(vitals, monitor.latency, history)
-        server.routes = metrics.routes(vitals, collector) | page.routes(vitals)
+        server.routes = metrics.routes(vitals, collector) | page.routes(vitals) | status_page.routes
         server.start()
         log.info(
             "%s publishes on %s%s; its page and metrics are at http://%s/",

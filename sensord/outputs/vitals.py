@@ -38,11 +38,14 @@ class Vitals:
 
     def trouble(self) -> str:
         """Why fresh samples are not being classified, or nothing if they are."""
-        age_s = time.monotonic() - self.updated_s
-        if age_s > STALE_S:
-            return f"processing has made no progress for {age_s:.0f} s"
         status = self.status
-        return "" if status.healthy else status.summary
+        return stall(self.updated_s) or ("" if status.healthy else status.summary)
+
+
+def stall(updated_s: float) -> str:
+    """What to say if the processing thread has renewed nothing since then, or else nothing."""
+    age_s = time.monotonic() - updated_s
+    return f"processing has made no progress for {age_s:.0f} s" if age_s > STALE_S else ""
 
 
 class RecentEvents(Sink):

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from sensord.messages import Decision, Event, Status
+from sensord.messages import Decision, Event, Status, decode
 from tests.support.daemon import DEADLINE_S, Client, free_port, running, wait_until
 
 ROOT = Path(__file__).parents[2]
@@ -52,6 +52,16 @@ def test_the_default_scene_gives_decisions_events_and_metrics(daemon):
     assert daemon.subscriber.lost == 0
     assert daemon.get("/healthz") == (200, "ok\n")
     wait_until(lambda: re.search(r"roof: voice \w+ +\d+% \| data", daemon.output))
+
+
+def test_the_status_over_http_is_the_one_that_subscribers_get(daemon):
+    def healthy_body():
+        code, body = daemon.get("/status.json")
+        return code == 200 and (status := decode(body)).healthy and status
+
+    latest = daemon.wait_for(is_healthy)
+    status = wait_until(lambda: (body := healthy_body()) and body.seq > latest.seq and body)
+    assert daemon.wait_for(lambda m: isinstance(m, Status) and m.seq == status.seq) == status
 
 
 def test_the_daemon_never_loads_torch(daemon):

@@ -1,0 +1,34 @@
+"""``/status.json``: the latest status message, over HTTP."""
+
+import time
+from collections.abc import Mapping
+
+from msgspec.structs import replace
+
+from sensord import messages
+from sensord.interfaces import Sink
+from sensord.messages import Status
+from sensord.outputs.http import Response, Route
+from sensord.outputs.vitals import stall
+
+
+class StatusPage(Sink):
+    """Encodes on the client's thread, and only when asked."""
+
+    def __init__(self, first: Status) -> None:
+        self.routes: dict[str, Route] = {"/status.json": self._answer}
+        self.status(first)
+
+    def status(self, status: Status) -> None:
+        self._latest = status, time.monotonic()
+
+    def _answer(self, _: Mapping[str, str]) -> Response:
+        """A subscriber notices a hung daemon by its silence. Here it would look idle for ever."""
+        status, updated_s = self._latest
+        if trouble := stall(updated_s):
+            unknown = [
+                replace(channel, state="unknown", occupancy=None, snr_db=None)
+                for channel in status.channels
+            ]
+            status = replace(status, healthy=False, summary=trouble, channels=unknown)
+        return Response(messages.encode(status) + b"\n", "application/json")
