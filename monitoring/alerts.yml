@@ -77,6 +77,14 @@ groups:
           summary: "{{ $labels.instance }} is refusing subscribers"
           description: Look for a client that leaves its connections open.
 
+      - alert: SensordMqttFailing
+        expr: avg_over_time(sensord_problem{kind="mqtt"}[5m]) > 0.5
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot reach its MQTT broker"
+          description: Its /status.json names the cause.
+
       - alert: SensordReloadRefused
         expr: sensord_config_refused == 1
         for: 5m

@@ -136,6 +136,19 @@ tests:
 
   - interval: 1m
     input_series:
+      - {series: 'sensord_problem{kind="mqtt",instance="well"}', values: "0x17 1 0x2"}
+      - {series: 'sensord_problem{kind="mqtt",instance="ill"}', values: "1x20"}
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: SensordMqttFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: ill, kind: mqtt}
+            exp_annotations:
+              summary: "ill cannot reach its MQTT broker"
+              description: Its /status.json names the cause.
+
+  - interval: 1m
+    input_series:
       - {series: 'sensord_config_refused{instance="well"}', values: "0x20"}
       - {series: 'sensord_config_refused{instance="ill"}', values: "1x20"}
     alert_rule_test:

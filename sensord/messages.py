@@ -19,7 +19,7 @@ STATE_NAMES: tuple[StateName, ...] = ("unknown", "idle", "occupied")
 SourceState = Literal["connecting", "streaming", "waiting", "lost", "stopped"]
 ProblemKind = Literal[
     "overload", "source_loss", "low_rate", "high_rate", "repeated", "dead_antenna", "clipping",
-    "history", "file_handles",
+    "history", "file_handles", "mqtt",
 ]  # fmt: skip
 
 
@@ -177,6 +177,20 @@ class Composer:
             for seq, name, center_hz, bandwidth_hz in channels
             for state, score, snr_db in [next(cells)]
         ]  # fmt: skip
+
+    def decision(
+        self, findings: frames.Findings, batch: frames.DecisionBatch, frame: int, column: int
+    ) -> Decision:
+        """One alone, numbered as the next of its channel."""
+        channel, end = batch.channels[column], batch.end_sample.item(frame)
+        seq = self._decisions[channel.name]
+        self._decisions[channel.name] += 1
+        score, snr_db = _short(np.array([batch.score[frame, column], batch.snr_db[frame, column]]))
+        return Decision(
+            VERSION, self._sensor, seq, findings.time_ns(end), channel.name, channel.center_hz,
+            channel.bandwidth_hz, batch.start_sample.item(frame), end,
+            STATE_NAMES[batch.state.item(frame, column)], score, snr_db, findings.detector,
+        )  # fmt: skip
 
     def events(self, findings: frames.Findings) -> list[Event]:
         return [self._event(findings, event) for event in findings.events]

@@ -9,7 +9,7 @@ usage: sudo systemd/install.sh [--extras LIST] [--no-package] [--root DIR] [CONF
 Puts sensord in /opt/sensord, and adds its user, unit and udev rules. Each CONFIG is
 checked, copied to /etc/sensord and started as sensord@NAME, where NAME is the file's name.
 
-  --extras LIST  radio libraries to install: pluto, rtlsdr, or both with a comma
+  --extras LIST  libraries to install, with commas: pluto, rtlsdr, mqtt
                  (the soapy driver needs none, only the radio's SoapySDR module)
   --no-package   use the sensord command that is already installed
   --root DIR     install under DIR, and start nothing

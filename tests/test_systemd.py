@@ -12,7 +12,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.daemon import running
+from tests.support.broker import Broker
+from tests.support.daemon import running, wait_until
 from tests.support.radios.soapy import SoapyRadio
 
 SYSTEMD = Path(__file__).parents[1] / "systemd"
@@ -94,6 +95,18 @@ def test_soapysdr_works_within_the_units_system_call_filter(tmp_path):
         config = f'[source]\ndriver = "soapy"\ngains_db = {{ LNA = 8 }}\n{keys}'
         with running(tmp_path, config, env=env, program=["-c", CONFINED], kinds="status") as daemon:
             assert daemon.wait_for(lambda status: status.healthy).source.gain_db == 24
+            assert daemon.stop() == 0
+    assert "error" not in daemon.log
+
+
+def test_mqtt_over_tls_and_pmt_work_within_the_units_system_call_filter(tmp_path):
+    env = {"ALLOWED": " ".join(allowed_system_calls())}
+    with Broker(tmp_path, secure=True) as broker, broker.listener() as listener:
+        config = f"name = 'roof'\n[pmt]\nbind = 'ipc://pmt'\n{broker.table}"
+        with running(tmp_path, config, env=env, program=["-c", CONFINED], kinds="status") as daemon:
+            daemon.wait_for(lambda status: status.healthy)
+            wait_until(lambda: listener.latest("sensord/roof/availability") == "online")
+            assert (tmp_path / "pmt").is_socket()
             assert daemon.stop() == 0
     assert "error" not in daemon.log
 

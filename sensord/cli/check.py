@@ -8,10 +8,13 @@ import typer
 
 from sensord.cli import options
 from sensord.config.file import load_config
+from sensord.config.mqtt import MqttConfig
 from sensord.config.options import warn_of_stray_ranges
 from sensord.config.settings import Config
 from sensord.errors import InputError
 from sensord.frames import StreamInfo
+from sensord.outputs.mqtt.access import check_access
+from sensord.outputs.mqtt.topics import Topics
 from sensord.outputs.zmq import load_keys
 from sensord.sensor import Sensor
 from sensord.units import format_hz, format_seconds
@@ -21,10 +24,12 @@ _LISTED_CHANNELS = 16
 
 
 def command(config_file: Annotated[Path, typer.Argument(metavar="CONFIG")]) -> None:
-    """Validate a configuration and show what it means. No radio or port is opened."""
+    """Validate a configuration and show what it means. No radio, port or broker is opened."""
     config = options.with_scene_channels(load_config(config_file))
     try:
         load_keys(config.zmq)
+        if config.mqtt:
+            check_access(config.mqtt)
         stream = _describe_stream(config)
     except InputError as error:
         raise InputError(f"{config_file}: {error}") from None
@@ -37,9 +42,23 @@ def command(config_file: Annotated[Path, typer.Argument(metavar="CONFIG")]) -> N
         ("http", f"http://{config.http.listen}/"),
         ("history", (history.path or "in the state directory") if history.enabled else "off"),
     ]
+    if config.mqtt:
+        rows.append(("mqtt", _describe_broker(config.name, config.mqtt)))
+    if config.pmt:
+        rows.append(("pmt", config.pmt.bind))
     print(f"{config_file}: ok")
     for label, text in rows:
         print(f"  {label:9} {text}")
+
+
+def _describe_broker(sensor: str, mqtt: MqttConfig) -> str:
+    parts = [
+        f"{Topics(sensor).base}/ at {mqtt.address}",
+        "TLS" if mqtt.encrypted else "no TLS",
+        f"as {mqtt.username}" if mqtt.username else "no login",
+        f"discovery under {mqtt.discovery_prefix}/" if mqtt.discovery else "no discovery",
+    ]
+    return ", ".join(parts)
 
 
 def _describe_stream(config: Config) -> list[tuple[str, str]]:

@@ -3,16 +3,18 @@
 import re
 import tomllib
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
-from sensord.config.settings import Config, Tables
+from sensord.config.settings import Config, PmtConfig, Tables, ZmqConfig
 from sensord.config.tables import read_table
 from sensord.errors import InputError
 from sensord.plugins import load_driver
 
 MAX_FILE_BYTES = 1 << 20
+
+Bound = TypeVar("Bound", ZmqConfig, PmtConfig)
 
 
 def load_config(path: Path | None) -> Config:
@@ -40,7 +42,13 @@ def _read_toml(path: Path) -> dict[str, Any]:
         raise InputError("is not valid TOML: its brackets are nested too deeply") from None
     except tomllib.TOMLDecodeError as error:
         line = re.search(r"at line (\d+)", str(error))
-        shown = text.split("\n")[int(line[1]) - 1].strip()[:80] if line else text[-80:]
+        shown = (
+            text.split("\n")[int(line[1]) - 1].strip()
+            if line
+            else text.rstrip().rpartition("\n")[2]
+        )
+        # A password does not belong in this file, but one that was put there must not be logged.
+        shown = re.sub(r"(?i)(passw(?:or)?d(?!_file)|://(?=.*@)).*", r"\1...", shown)[:80]
         raise InputError(
             f"is not valid TOML: {error}, in {shown!r}. "
             'Write each key once, and put text and units in straight quotes, like "433.92M"'
@@ -57,8 +65,13 @@ def _parse(tables: dict[str, Any], folder: Path) -> Config:
     if not isinstance(driver, str):
         raise InputError('source.driver must name a driver, such as driver = "rtlsdr"')
     source = read_table(settings, load_driver(driver).settings, "source", folder)
-    zmq = file.zmq
-    if zmq.bind.startswith("ipc://") and not zmq.bind.startswith("ipc://@"):
-        zmq = msgspec.structs.replace(zmq, bind=f"ipc://{folder / zmq.bind[len('ipc://') :]}")
-    rest = file.detector, file.channels, zmq, file.http, file.history
+    zmq, pmt = _anchor(file.zmq, folder), _anchor(file.pmt, folder) if file.pmt else None
+    rest = file.detector, file.channels, zmq, file.http, file.history, file.mqtt, pmt
     return Config(file.name, driver, source, *rest, name_as_written=tables.get("name", ""))
+
+
+def _anchor(table: Bound, folder: Path) -> Bound:
+    """A relative ``ipc://`` path starts from the file's folder."""
+    if not table.bind.startswith("ipc://") or table.bind.startswith("ipc://@"):
+        return table
+    return msgspec.structs.replace(table, bind=f"ipc://{folder / table.bind[len('ipc://') :]}")

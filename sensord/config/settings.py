@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
+from sensord.config.mqtt import MqttConfig
 from sensord.config.plans import ChannelSpec, plan_channels
 from sensord.frames import MAX_OVERLAP, MAX_WINDOW, MIN_WINDOW, Channel, StreamInfo
 from sensord.interfaces import Detector, DriverSettings, Source
@@ -16,6 +17,7 @@ from sensord.messages import DEFAULT_ENDPOINT
 from sensord.plugins import DEFAULT_DETECTOR, load_detector, load_driver
 
 MIN_FALSE_ALARM = 1e-9
+PMT_ENDPOINT = "tcp://127.0.0.1:5557"
 
 
 def split_address(address: str, setting: str, example: str) -> tuple[str, int]:
@@ -23,6 +25,14 @@ def split_address(address: str, setting: str, example: str) -> tuple[str, int]:
     if not match or not 0 < int(match[3]) < 65536:
         raise ValueError(f"{setting} needs a host and a port from 1 to 65535, like {example}")
     return match[1] or match[2], int(match[3])
+
+
+def _check_endpoint(bind: str, example: str) -> None:
+    scheme, _, address = bind.partition("://")
+    if scheme == "tcp":
+        split_address(address, f'bind = "{bind}"', example)
+    elif scheme != "ipc" or not address:
+        raise ValueError(f'bind = "{bind}" must be like {example} or ipc://PATH')
 
 
 class _Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -80,13 +90,16 @@ class ZmqConfig(_Table, frozen=True):
     allowed_keys: tuple[Path, ...] = ()
 
     def __post_init__(self) -> None:
-        scheme, _, address = self.bind.partition("://")
-        if scheme == "tcp":
-            split_address(address, f'bind = "{self.bind}"', DEFAULT_ENDPOINT)
-        elif scheme != "ipc" or not address:
-            raise ValueError(f'bind = "{self.bind}" must be like {DEFAULT_ENDPOINT} or ipc://PATH')
+        _check_endpoint(self.bind, DEFAULT_ENDPOINT)
         if bool(self.secret_key) != bool(self.allowed_keys):
             raise ValueError("set both secret_key and allowed_keys; `sensord keys` makes the files")
+
+
+class PmtConfig(_Table, frozen=True):
+    bind: str = PMT_ENDPOINT
+
+    def __post_init__(self) -> None:
+        _check_endpoint(self.bind, PMT_ENDPOINT)
 
 
 class HttpConfig(_Table, frozen=True):
@@ -122,8 +135,12 @@ class Tables(_Table, frozen=True):
     zmq: ZmqConfig = ZmqConfig()
     http: HttpConfig = HttpConfig()
     history: HistoryConfig = HistoryConfig()
+    mqtt: MqttConfig | None = None
+    pmt: PmtConfig | None = None
 
     def __post_init__(self) -> None:
+        if self.pmt and self.pmt.bind == self.zmq.bind:
+            raise ValueError(f"pmt.bind and zmq.bind are both {self.pmt.bind}: give each its own")
         if not (self.name.strip() and re.fullmatch(r"[^\x00-\x1f\x7f-\x9f]{1,100}", self.name)):
             raise ValueError(f"name = {self.name[:100]!r} must be 1 to 100 printable characters")
 
@@ -138,6 +155,8 @@ class Config:
     zmq: ZmqConfig = field(default_factory=ZmqConfig)
     http: HttpConfig = field(default_factory=HttpConfig)
     history: HistoryConfig = field(default_factory=HistoryConfig)
+    mqtt: MqttConfig | None = None
+    pmt: PmtConfig | None = None
     name_as_written: str = field(default="", compare=False, repr=False)
     """Release 0.1.0 named the default history file after this."""
 

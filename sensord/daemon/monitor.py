@@ -3,7 +3,7 @@
 import math
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import msgspec
 import numpy as np
@@ -70,7 +70,7 @@ class Monitor:
         driver: str,
         false_alarm: float,
         history_error: Callable[[], str] = str,
-        handle_shortage: Callable[[], str] = str,
+        output_problems: Mapping[ProblemKind, Callable[[], str]] | None = None,
     ) -> None:
         self.latency = LatencyHistogram()
         self._name = name
@@ -78,7 +78,7 @@ class Monitor:
         self._account, self._tally = SampleAccount(), ChannelTally(())
         self._busy_s = 0.0
         self._driver, self._false_alarm, self._history_error = driver, false_alarm, history_error
-        self._handle_shortage = handle_shortage
+        self._output_problems = output_problems or {}
         self._reason = "opening the radio"
         self._failures = 0
         self._problems, self._outages = Problems(), Outages()
@@ -188,8 +188,9 @@ class Monitor:
         channels = self._channels(sums, now_s)
         antennas = self._antennas(now_s)
         source = self._source(now_s)
-        if shortage := self._handle_shortage():
-            self._problems.report("file_handles", shortage, now_s)
+        for kind, problem in self._output_problems.items():
+            if text := problem():
+                self._problems.report(kind, text, now_s)
         problems = self._problems.current(now_s)
         if error := self._history_error():
             problems["history"] = error

@@ -15,7 +15,7 @@ from sensord.sensor import Sensor
 
 log = logging.getLogger(__name__)
 
-_FIXED = ("name", "zmq", "http", "history")
+_FIXED = ("name", "zmq", "http", "history", "mqtt", "pmt")
 """Subscribers, Prometheus and reports know the sensor by these, so they hold until a restart."""
 
 

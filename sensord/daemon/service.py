@@ -18,6 +18,8 @@ from sensord.interfaces import Source
 from sensord.outputs import metrics
 from sensord.outputs.history.sink import HistorySink
 from sensord.outputs.http import HttpServer
+from sensord.outputs.mqtt.sink import MqttSink
+from sensord.outputs.pmt import PmtPublisher
 from sensord.outputs.status import StatusPage
 from sensord.outputs.vitals import RecentEvents
 from sensord.outputs.web import page
@@ -49,23 +51,34 @@ def assemble(
         )
         server = stack.enter_context(closing(HttpServer(*config.http.address)))
         history = stack.enter_context(closing(_history(config))) if config.history.enabled else None
+        pmt = mqtt = None
+        if config.pmt:
+            pmt = stack.enter_context(closing(PmtPublisher(config.name, config.pmt.bind)))
+            log.info("pmt: publishing on %s", config.pmt.bind)
+        if config.mqtt:
+            mqtt = stack.enter_context(closing(MqttSink(config.name, config.mqtt)))
+        watches = [output.subscribers for output in (publisher, pmt) if output]
         monitor = Monitor(
             config.name,
             config.driver,
             config.detector.false_alarm,
             lambda: history.problem if history else "",
-            lambda: publisher.subscribers.shortage,
+            {
+                "file_handles": lambda: max(watch.shortage for watch in watches),
+                "mqtt": lambda: mqtt.link.problem if mqtt else "",
+            },
         )
         feed = Feed(open_source or config.open_source, patience or Patience())
         vitals = monitor.vitals
         status_page = StatusPage(vitals.status)
-        sinks = [publisher, status_page, RecentEvents(vitals), *([history] if history else [])]
+        outputs = publisher, pmt, mqtt, status_page, RecentEvents(vitals), history
+        sinks = [sink for sink in outputs if sink]
         engine = Engine(config, feed, monitor, sinks, Reloader(config, load or (lambda: config)))
         expected = None if open_source else config.describe_source()
         if expected:
             engine.prepare(expected)
 
-        collector = metrics.SensorCollector(vitals, monitor.latency, history)
+        collector = metrics.SensorCollector(vitals, monitor.latency, history, mqtt)
         server.routes = metrics.routes(vitals, collector) | page.routes(vitals) | status_page.routes
         server.start()
         log.info(

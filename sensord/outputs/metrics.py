@@ -19,6 +19,7 @@ from prometheus_client.registry import Collector
 from sensord.messages import STATE_NAMES, ProblemKind, Status
 from sensord.outputs.history.sink import HistorySink
 from sensord.outputs.http import Response, Route
+from sensord.outputs.mqtt.sink import MqttSink
 from sensord.outputs.vitals import Vitals
 
 LATENCY_BUCKETS_S = (1e-4, 2.5e-4, 5e-4, 1e-3, 2e-3, 5e-3, 0.01, 0.025, 0.1, 0.25, 0.5, 1, 2.5)
@@ -42,8 +43,9 @@ class SensorCollector(Collector):
         vitals: Vitals,
         latency: LatencyHistogram,
         history: HistorySink | None = None,
+        mqtt: MqttSink | None = None,
     ) -> None:
-        self._vitals, self._latency, self._history = vitals, latency, history
+        self._vitals, self._latency, self._history, self._mqtt = vitals, latency, history, mqtt
         self._version = version("sensord")
 
     def collect(self) -> Iterator[Metric]:
@@ -70,6 +72,8 @@ class SensorCollector(Collector):
         yield from _channel_metrics(status, self._vitals.decisions)
         if self._history:
             yield from _history_metrics(self._history)
+        if self._mqtt:
+            yield from _mqtt_metrics(self._mqtt)
 
 
 def routes(vitals: Vitals, collector: SensorCollector) -> dict[str, Route]:
@@ -154,3 +158,14 @@ def _history_metrics(history: HistorySink) -> Iterator[Metric]:
     yield _metric("history_size_bytes", "Size of the database.", history.size_bytes)
     capped = {(table,): rows for table, rows in history.capped.items()}
     yield _metric("history_capped_rows_total", "Rows that max_size_mb removed.", capped, "table")
+
+
+def _mqtt_metrics(mqtt: MqttSink) -> Iterator[Metric]:
+    link, outbox = mqtt.link, mqtt.outbox
+    for name, help, value in [
+        ("mqtt_connected", "1 while the broker is connected.", link.connected),
+        ("mqtt_published_total", "Messages that the broker has confirmed.", link.published),
+        ("mqtt_queued_messages", "Event messages that wait for the broker.", outbox.queued),
+        ("mqtt_dropped_total", "Event messages that the full queue lost.", outbox.dropped),
+    ]:
+        yield _metric(name, help, value)

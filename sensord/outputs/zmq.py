@@ -1,8 +1,6 @@
 """Messages out on ZeroMQ. Sending never waits: a subscriber that falls behind loses messages."""
 
-import socket
 from itertools import compress, cycle
-from pathlib import Path
 
 import zmq
 import zmq.backend
@@ -13,12 +11,8 @@ from sensord.errors import InputError
 from sensord.frames import ChannelGroup, DecisionBatch, Findings, StreamInfo
 from sensord.interfaces import Sink
 from sensord.messages import Composer, Status
+from sensord.outputs import sockets
 from sensord.outputs.subscribers import SubscriberWatch
-
-QUEUE_LIMIT = 30_000
-"""Messages held for one subscriber: half a second at an AD9361's full rate, about 12 MB."""
-STALLED_MS = 60_000
-"""A TCP subscriber that takes nothing for this long is cut off, and reconnects when it wakes."""
 
 _MORE = int(zmq.SNDMORE)
 _send = zmq.backend.Socket.send
@@ -57,11 +51,7 @@ class Publisher(Sink):
         self._wanted: dict[ChannelGroup, tuple[list[bool], list[bytes]]] = {}
         self._authenticator = None
         self._context = zmq.Context()
-        self._socket = out = self._context.socket(zmq.XPUB)
-        out.sndhwm, out.linger, out.ipv6 = QUEUE_LIMIT, 1000, "[" in endpoint
-        out.maxmsgsize = 4096
-        out.tcp_keepalive, out.tcp_keepalive_idle, out.tcp_keepalive_intvl = 1, 60, 10
-        out.tcp_maxrt = STALLED_MS
+        self._socket = out = sockets.publishing_socket(self._context, endpoint)
         if key_pair:
             from zmq.auth.thread import ThreadAuthenticator
 
@@ -72,15 +62,10 @@ class Publisher(Sink):
             out.curve_server, out.zap_domain = True, b"sensord"
         self.subscribers = SubscriberWatch(out)
         try:
-            _refuse_taken_path(endpoint)
-            out.bind(endpoint.replace("tcp://localhost:", "tcp://127.0.0.1:"))
-        except (zmq.ZMQError, OSError) as error:
+            sockets.bind(out, endpoint, "zmq")
+        except InputError:
             self.close()
-            cause = str(error.strerror).partition(" (addr=")[0]
-            raise InputError(
-                f"zmq.bind: cannot bind {endpoint}: {cause}. "
-                "Stop the program that has it, or set another endpoint under [zmq]"
-            ) from None
+            raise
 
     def begin(self, info: StreamInfo) -> None:
         self._wanted.clear()  # it may bring new groups
@@ -119,12 +104,11 @@ class Publisher(Sink):
 
     def _poll_subscriptions(self) -> None:
         """Take note of who came and went."""
-        while self._socket.get(zmq.EVENTS) & 1:  # type: ignore[operator]
-            notice = self._socket.recv()
-            if notice.startswith(b"\x01"):
-                self._subscriptions.add(notice[1:])
-            elif notice.startswith(b"\x00"):
-                self._subscriptions.discard(notice[1:])
+        for joined, prefix in sockets.subscription_changes(self._socket):
+            if joined:
+                self._subscriptions.add(prefix)
+            else:
+                self._subscriptions.discard(prefix)
             self._wanted.clear()
 
     def _audience(self, group: ChannelGroup) -> tuple[list[bool], list[bytes]]:
@@ -135,20 +119,3 @@ class Publisher(Sink):
             wanted = [topic.startswith(prefixes) for topic in topics]
             self._wanted[group] = wanted, list(compress(topics, wanted))
         return self._wanted[group]
-
-
-def _refuse_taken_path(endpoint: str) -> None:
-    """libzmq deletes whatever is at an ipc path, be it a live socket or a document."""
-    if not endpoint.startswith("ipc://"):
-        return
-    path = Path(endpoint.removeprefix("ipc://"))
-    if path.is_socket():
-        with socket.socket(socket.AF_UNIX) as probe:
-            probe.setblocking(False)
-            try:
-                probe.connect(str(path))
-            except ConnectionRefusedError:
-                return
-        raise OSError(0, "Address already in use")
-    if path.exists():
-        raise OSError(0, "a file of that name exists")

@@ -30,7 +30,7 @@ def install(tmp_path):
 
 
 def test_the_tv_driver_is_unloaded_once_blacklisted_and_before_the_service_restarts(install):
-    result, calls = install("--extras", "pluto,rtlsdr")
+    result, calls = install("--extras", "pluto,rtlsdr,mqtt")
     assert (result.returncode, result.stderr) == (0, "")
     [blacklist] = [call for call in calls if call.endswith("/etc/modprobe.d/sensord.conf")]
     unload = calls.index("modprobe --remove rtl2832_sdr dvb_usb_rtl28xxu")

@@ -14,7 +14,7 @@ from sensord import curve, frames
 from sensord.client import Subscriber
 from sensord.errors import InputError, SensordError
 from sensord.messages import ChannelStatus, Composer, SourceStatus, Status, encode
-from sensord.outputs import zmq as publisher
+from sensord.outputs import sockets
 from sensord.outputs.zmq import Publisher
 from tests.support.daemon import free_port, wait_until
 from tests.support.findings import batch, event, findings
@@ -79,7 +79,7 @@ def test_decisions_that_nobody_wants_are_never_composed(sensor, monkeypatch):
 def test_a_stalled_subscriber_loses_messages_and_can_tell(sensor):
     with Subscriber(sensor.endpoint, channels="a") as subscriber:
         first = sensor.join(subscriber)
-        sent = 5 * publisher.QUEUE_LIMIT
+        sent = 5 * sockets.QUEUE_LIMIT
         sensor.send(sent, ["a"])
         received, seq = 0, first.seq
         while seq < first.seq + sent:
@@ -87,16 +87,16 @@ def test_a_stalled_subscriber_loses_messages_and_can_tell(sensor):
                 received, seq = received + 1, decision.seq
             else:
                 sensor.send()
-    assert publisher.QUEUE_LIMIT / 2 <= received < sent
+    assert sockets.QUEUE_LIMIT / 2 <= received < sent
     assert received + subscriber.lost == seq - first.seq
 
 
 def test_a_subscriber_that_stays_stalled_is_cut_off(monkeypatch):
-    monkeypatch.setattr(publisher, "STALLED_MS", 500)
+    monkeypatch.setattr(sockets, "STALLED_MS", 500)
     with contextlib.closing(Sensor()) as sensor, Subscriber(sensor.endpoint) as subscriber:
         sensor.join(subscriber)
         with sensor.monitor(zmq.EVENT_DISCONNECTED) as monitor:
-            sensor.send(publisher.QUEUE_LIMIT)
+            sensor.send(sockets.QUEUE_LIMIT)
             assert monitor.poll(60_000)
 
 

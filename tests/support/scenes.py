@@ -11,6 +11,19 @@ from sensord.plugins import load_detector
 from sensord.sim import TEST_RECEIVER, Emitter, Scene, Simulator
 
 WINDOW = 1024
+BEACON = """
+[source]
+driver = "sim"
+antennas = 1
+sample_rate_hz = "100k"
+block_samples = 4096
+[[source.emitters]]
+bandwidth_hz = "20k"
+snr_db = 10
+start_sample = 50_000
+traffic = { on_samples = 20_000, off_samples = 280_000, law = "periodic" }
+"""
+"""A light source for the daemon: on for 0.2 s in every 3 s."""
 
 
 def burst(first_window, last_window, snr_db=0.0, **settings):

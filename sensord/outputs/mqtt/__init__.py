@@ -1,0 +1,1 @@
+"""MQTT: what is published and under which names, its queue, and the link to the broker."""

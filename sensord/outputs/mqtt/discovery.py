@@ -1,0 +1,53 @@
+"""Home Assistant's discovery messages: a device for the sensor, two entities for each channel."""
+
+from importlib.metadata import version
+
+from sensord import messages
+from sensord.outputs.mqtt.topics import Topics, identifier
+
+# Home Assistant takes the text None as unknown. It ignores any other word, and keeps the old state.
+_STATE_TEMPLATE = "{{ 'None' if value == 'unknown' else value }}"
+_PERCENT_TEMPLATE = "{{ 'None' if value == 'null' else (100 * value | float) | round(2) }}"
+
+
+class Discovery:
+    def __init__(self, topics: Topics, prefix: str) -> None:
+        self._topics, self._prefix, release = topics, prefix, version("sensord")
+        self.filter = f"{prefix}/+/{topics.node}/+/config"
+        self._common = {
+            "availability_topic": topics.availability,
+            "device": {
+                "identifiers": [topics.node],
+                "name": topics.sensor,
+                "model": "sensord",
+                "sw_version": release,
+            },
+            "origin": {"name": "sensord", "sw_version": release},
+        }
+
+    def announce(self, channel: str) -> dict[str, bytes]:
+        """The retained payloads, by topic."""
+        topics = self._topics
+        entities = {
+            "binary_sensor": {
+                "name": channel,
+                "state_topic": topics.state(channel),
+                "value_template": _STATE_TEMPLATE,
+                "payload_on": "occupied",
+                "payload_off": "idle",
+                "icon": "mdi:radio-tower",
+            },
+            "sensor": {
+                "name": f"{channel} occupancy",
+                "state_topic": topics.occupancy(channel),
+                "value_template": _PERCENT_TEMPLATE,
+                "unit_of_measurement": "%",
+                "state_class": "measurement",
+            },
+        }
+        return {
+            f"{self._prefix}/{kind}/{topics.node}/{identifier(channel)}/config": messages.encode(
+                {"unique_id": entity["state_topic"], **entity, **self._common}
+            )
+            for kind, entity in entities.items()
+        }

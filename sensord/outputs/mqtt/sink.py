@@ -1,0 +1,128 @@
+"""Events, and each channel's state and occupancy, for MQTT.
+
+Windows are too many to publish, and one in a thousand is a false alarm. So a channel is occupied
+from the start of an event, and unknown from a window that could not be judged. It is idle once
+neither has held from one status to the next.
+"""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from sensord import messages
+from sensord.config.mqtt import MqttConfig
+from sensord.frames import Findings
+from sensord.interfaces import Sink
+from sensord.messages import ChannelStatus, Composer, StateName, Status
+from sensord.outputs.mqtt.access import check_access
+from sensord.outputs.mqtt.discovery import Discovery
+from sensord.outputs.mqtt.outbox import Outbox
+from sensord.outputs.mqtt.topics import Topics
+
+
+@dataclass(slots=True)
+class _Channel:
+    state_topic: str
+    occupancy_topic: str
+    event_topic: str
+    state: StateName = "unknown"
+    in_event: bool = False
+    unsettled: bool = True
+    """It has been in an event, or unknown, since the last status."""
+    occupancy: float | None = None
+    totals: ChannelStatus | None = None
+    """As they stood when the present period of occupancy began."""
+
+
+class MqttSink(Sink):
+    """Only fills the outbox, so no broker can hold up the processing thread."""
+
+    def __init__(self, sensor: str, settings: MqttConfig) -> None:
+        check_access(settings)
+        from sensord.outputs.mqtt.link import Link
+
+        self._composer, self._topics = Composer(sensor), Topics(sensor)
+        self._period_s, self._period_end_s = settings.occupancy_period_s, 0.0
+        self._channels: dict[str, _Channel] = {}
+        self._plan: list[str] = []
+        discovery = Discovery(self._topics, settings.discovery_prefix)
+        self._announce = discovery.announce if settings.discovery else lambda channel: {}
+        self.outbox = Outbox()
+        filters = [*self._topics.retained_filters, discovery.filter]
+        self.link = Link(settings, self._topics, filters, self.outbox)
+
+    def configure(self, settings: Mapping[str, object]) -> None:
+        for channel in self._channels.values():
+            channel.totals = None  # they may start again from 0
+
+    def write(self, findings: Findings) -> None:
+        for batch in findings.decisions:
+            if not batch.state.all():
+                for column in np.flatnonzero(~batch.state.all(axis=0)).tolist():
+                    self._unsettle(self._channel(batch.channels[column].name), "unknown")
+        for event in self._composer.events(findings):
+            channel = self._channel(event.channel)
+            channel.in_event = event.kind == "start"
+            self._unsettle(channel, "unknown" if event.cut_short else "occupied")
+            self.outbox.post(channel.event_topic, messages.encode(event))
+
+    def status(self, status: Status) -> None:
+        self.link.feed()
+        if (plan := [channel.name for channel in status.channels]) != self._plan:
+            self._publish_plan(plan)
+        if period_over := time.monotonic() >= self._period_end_s:
+            self._period_end_s = time.monotonic() + self._period_s
+        for latest in status.channels:
+            channel = self._channels[latest.name]
+            unknown = not status.healthy or latest.state == "unknown"
+            if unknown or channel.in_event:
+                self._unsettle(channel, "unknown" if unknown else "occupied")
+            elif channel.unsettled:
+                channel.unsettled = False
+            else:
+                self._show(channel, "idle")
+            if period_over or channel.occupancy is None or channel.totals is None:
+                self._publish_occupancy(channel, latest)
+
+    def close(self) -> None:
+        self.link.close()
+
+    def _channel(self, name: str) -> _Channel:
+        """Findings may come before the status that lists their channel."""
+        if name not in self._channels:
+            topics = self._topics
+            self._channels[name] = _Channel(
+                topics.state(name), topics.occupancy(name), topics.event(name)
+            )
+        return self._channels[name]
+
+    def _unsettle(self, channel: _Channel, state: StateName) -> None:
+        channel.unsettled = True
+        self._show(channel, state)
+
+    def _show(self, channel: _Channel, state: StateName) -> None:
+        if state != channel.state:
+            channel.state = state
+            if self._plan:
+                self.outbox.retain(channel.state_topic, state.encode())
+
+    def _publish_plan(self, plan: list[str]) -> None:
+        """``online`` goes last, so that it never vouches for an earlier run's states."""
+        self._plan, self._channels = plan, {name: self._channel(name) for name in plan}
+        payloads: dict[str, bytes] = {}
+        for name, channel in self._channels.items():
+            payloads |= self._announce(name)
+            payloads[channel.state_topic] = channel.state.encode()
+            payloads[channel.occupancy_topic] = messages.encode(channel.occupancy)
+        self.outbox.retain_only(payloads | {self._topics.availability: b"online"})
+
+    def _publish_occupancy(self, channel: _Channel, latest: ChannelStatus) -> None:
+        before = channel.totals or latest
+        observed_s = latest.observed_s - before.observed_s
+        if channel.totals and observed_s == 0 and latest.state != "unknown":
+            return  # its window is longer than the period
+        share = (latest.occupied_s - before.occupied_s) / observed_s if observed_s > 0 else None
+        channel.totals, channel.occupancy = latest, share and round(min(share, 1.0), 4)
+        self.outbox.retain(channel.occupancy_topic, messages.encode(channel.occupancy))
