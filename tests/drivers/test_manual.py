@@ -27,7 +27,7 @@ def test_the_examples_are_valid_and_every_setting_is_listed(name, tmp_path):
 
 def test_the_table_of_radios_names_every_driver():
     rows = re.findall(r"^\|[^|]*\| \[`(\w+)`\]", (PAGES / "README.md").read_text(), re.MULTILINE)
-    assert set(rows) == set(RADIOS)
+    assert set(rows) == {*RADIOS, "file"}
 
 
 @pytest.mark.parametrize("name", ["pluto", "kraken", "rtlsdr", "soapy"])
