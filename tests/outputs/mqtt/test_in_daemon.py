@@ -9,13 +9,13 @@ from tests.support.broker import PASSWORD, Broker
 from tests.support.daemon import DEADLINE_S, running, wait_until
 from tests.support.scenes import BEACON
 
-BASE = "sensord/roof%2F%231"
+BASE = "sensord/tök%2F %231"
 AVAILABILITY = f"{BASE}/availability"
 
 
 def config(table, *channels):
     plan = "[[channels]]\nname = '{}'\ncenter_hz = '433.92M'\nbandwidth_hz = '100k'\n"
-    text = f"name = 'roof/#1'\n[history]\npath = 'h.sqlite'\n{BEACON}{table}"
+    text = f"name = 'tök/ #1'\n[history]\npath = 'h.sqlite'\n{BEACON}{table}"
     return text + "".join(map(plan.format, channels))
 
 
@@ -34,17 +34,18 @@ def test_home_assistant_can_follow_a_secured_sensor_through_a_reload_and_a_stop(
             lambda m: isinstance(m, Event) and m.kind == "end" and "/" in m.channel
         )
         wait_until(lambda: messages.encode(end).decode() in listener.all(f"{BASE}/event/a%2F%2B"))
-        topic = "homeassistant/{}/sensord_roof_2F_231/a_2F_2B/config".format
+        topic = "homeassistant/{}/sensord_t_C3_B6k_2F_20_231/a_2F_2B/config".format
         binary, share = (json.loads(listener.latest(topic(k))) for k in ("binary_sensor", "sensor"))
-        assert (binary["name"], binary["device"]["name"]) == ("a/+", "roof/#1")
+        assert (binary["name"], binary["device"]["name"]) == ("a/+", "tök/ #1")
         wait_until(lambda: listener.latest(binary["availability_topic"]) == "online")
         wait_until(lambda: {"occupied", "idle"} <= set(listener.all(binary["state_topic"])))
         figures = wait_until(lambda: set(listener.all(share["state_topic"])) - {"null"})
         assert all(0 <= float(figure) <= 1 for figure in figures)
 
-        daemon.write_config(tmp_path, config(broker.table + "discovery = false\n", "a_+", "b"))
+        daemon.write_config(tmp_path, config(broker.table + "discovery = false\n", "a_+", "#東 b"))
         daemon.process.send_signal(signal.SIGHUP)
-        wait_until(lambda: entities(broker) == {"a_+", "b"})
+        wait_until(lambda: entities(broker) == {"a_+", "#東 b"})
+        wait_until(lambda: listener.latest(f"{BASE}/state/%23東 b") == "idle")
         assert "restart sensord for the changes to mqtt\n" in daemon.log
         shown = [daemon.get(path)[1] for path in ("/status.json", "/metrics", "/live.json")]
         assert daemon.stop() == 0
