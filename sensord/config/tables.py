@@ -72,7 +72,7 @@ def _prepare(value: Any, kind: inspect.Type | None, key: str) -> Any:
             value = parse_hz_range(value) if re.search(r"ignore\[\d+\]$", key) else parse_hz(value)
         except ValueError as error:
             raise InputError(f"{key}: {error}") from None
-    if isinstance(value, str) and re.search(r"(^|\]\.)name$", key):
+    if isinstance(value, str) and re.search(r"(^|\]\.|^mqtt\.user)name$", key):
         value = plain_name(value)
     options = [v for c in choices if isinstance(c, inspect.LiteralType) for v in c.values]
     if isinstance(value, str) and options and value not in options:

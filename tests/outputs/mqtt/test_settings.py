@@ -32,6 +32,7 @@ def check(tmp_path, capsys):
         (LOGIN + "discovery = false", "1883, no TLS, as roof, no discovery"),
         (LOGIN + 'host = "broker.invalid"\ntls = true', "broker.invalid:8883, TLS"),
         (LOGIN + 'host = "broker.invalid"\ntls = false', "broker.invalid:1883, no TLS"),
+        ('username = "rene\\u0301"', "as ren\u00e9,"),
         ('host = "::1"\nport = 8883', "[::1]:8883, TLS"),
     ],
 )
