@@ -7,7 +7,8 @@ from sensord.outputs.mqtt.topics import Topics, identifier
 
 # Home Assistant takes the text None as unknown. It ignores any other word, and keeps the old state.
 _STATE_TEMPLATE = "{{ 'None' if value == 'unknown' else value }}"
-_PERCENT_TEMPLATE = "{{ 'None' if value == 'null' else (100 * value | float) | round(2) }}"
+# The empty payload that clears a topic can reach an entity before its removal does.
+_PERCENT_TEMPLATE = "{{ 'None' if value in ('null', '') else (100 * value | float) | round(2) }}"
 
 
 class Discovery:

@@ -54,6 +54,7 @@ class MqttSink(Sink):
         self.link = Link(settings, self._topics, filters, self.outbox)
 
     def configure(self, settings: Mapping[str, object]) -> None:
+        self._period_end_s = 0.0
         for channel in self._channels.values():
             channel.totals = None  # they may start again from 0
 
@@ -83,7 +84,7 @@ class MqttSink(Sink):
                 channel.unsettled = False
             else:
                 self._show(channel, "idle")
-            if period_over or channel.occupancy is None or channel.totals is None:
+            if period_over or channel.totals is None:
                 self._publish_occupancy(channel, latest)
 
     def close(self) -> None:

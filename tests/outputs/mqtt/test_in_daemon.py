@@ -16,6 +16,7 @@ AVAILABILITY = f"{BASE}/availability"
 def config(table, *channels):
     plan = "[[channels]]\nname = '{}'\ncenter_hz = '433.92M'\nbandwidth_hz = '100k'\n"
     text = f"name = 'tök/ #1'\n[history]\npath = 'h.sqlite'\n{BEACON}{table}"
+    text += "occupancy_period_s = 1\n"
     return text + "".join(map(plan.format, channels))
 
 

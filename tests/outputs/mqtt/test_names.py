@@ -38,6 +38,7 @@ def test_a_discovery_id_is_legal_and_can_be_read_back(sensor, channel):
         (1, "0.1234", "12.34"),
         (1, "0.0", "0.0"),
         (1, "null", "None"),
+        (1, "", "None"),
     ],
 )
 def test_home_assistants_templates_keep_unknown_unknown(entity, payload, shown):

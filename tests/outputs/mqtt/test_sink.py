@@ -77,6 +77,13 @@ def test_occupancy_is_of_the_time_observed_and_null_if_there_was_none(broker):
             wait_until(lambda expected=expected: listener.latest(OCCUPANCY) == expected)
 
 
+def test_a_part_of_a_period_gives_no_figure(broker):
+    with open_sink(broker, occupancy_period_s=3600) as sink:
+        for observed_s in range(3):
+            sink.status(status(observed_s=observed_s, occupied_s=observed_s))
+    assert broker.retained()[OCCUPANCY] == "null"
+
+
 def test_an_earlier_runs_channels_are_removed_and_other_sensors_are_left_alone(broker):
     with broker.listener() as listener:
         others = ["sensord/mast/state/b", "homeassistant/sensor/sensord_mast/b/config"]
