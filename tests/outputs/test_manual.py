@@ -15,7 +15,8 @@ def test_the_examples_are_valid_and_every_setting_is_listed(name, tmp_path):
     page = (PAGES / f"{name}.md").read_text()
     table = page.split("| Setting |")[1].split("\n\n")[0]
     listed = re.findall(r"`(\w+)`", "".join(re.findall(r"^\|[^|]*", table, re.MULTILINE)))
-    assert (examples := re.findall(r"```toml\n(.*?)```", page, re.DOTALL))
+    examples = re.findall(r"```toml\n(.*?)```", page, re.DOTALL)
+    assert examples
     for example in examples:
         (path := tmp_path / "example.toml").write_text(example)
         assert set(getattr(load_config(path), name).__struct_fields__) == set(listed)

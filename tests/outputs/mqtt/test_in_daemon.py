@@ -2,6 +2,7 @@
 
 import json
 import signal
+import time
 
 from sensord import messages
 from sensord.messages import Event, Status
@@ -59,9 +60,12 @@ def test_home_assistant_can_follow_a_secured_sensor_through_a_reload_and_a_stop(
     assert "not delivered" not in daemon.log
 
 
-def test_a_broker_that_restarts_gets_everything_again_and_sends_the_last_will(tmp_path):
+def test_a_broker_that_hangs_and_restarts_gets_everything_and_sends_the_last_will(tmp_path):
     with Broker(tmp_path) as broker, running(tmp_path, config(broker.table, "a")) as daemon:
         wait_until(lambda: broker.retained().get(AVAILABILITY) == "online", DEADLINE_S)
+        broker.process.send_signal(signal.SIGSTOP)
+        frozen_ns = time.time_ns()
+        unconfirmed = daemon.wait_for(lambda m: isinstance(m, Event) and m.time_ns > frozen_ns)
         broker.stop()
         status = daemon.wait_for(lambda m: isinstance(m, Status) and "mqtt" in m.problems)
         assert f"127.0.0.1:{broker.port}" in status.problems["mqtt"]
@@ -73,6 +77,7 @@ def test_a_broker_that_restarts_gets_everything_again_and_sends_the_last_will(tm
         with broker.start().listener() as listener:
             daemon.process.send_signal(signal.SIGCONT)
             wait_until(lambda: messages.encode(missed).decode() in listener.all(f"{BASE}/event/a"))
+            assert messages.encode(unconfirmed).decode() in listener.all(f"{BASE}/event/a")
             wait_until(lambda: listener.latest(AVAILABILITY) == "online")
             order = [topic for topic, _ in listener.heard]
             assert order.index(f"{BASE}/state/a") < order.index(AVAILABILITY)
