@@ -82,7 +82,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.instance }} cannot reach its MQTT broker"
+          summary: "{{ $labels.instance }} cannot deliver to its MQTT broker"
           description: Its /status.json names the cause.
 
       - alert: SensordReloadRefused

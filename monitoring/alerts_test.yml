@@ -144,7 +144,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, instance: ill, kind: mqtt}
             exp_annotations:
-              summary: "ill cannot reach its MQTT broker"
+              summary: "ill cannot deliver to its MQTT broker"
               description: Its /status.json names the cause.
 
   - interval: 1m

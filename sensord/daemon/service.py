@@ -65,7 +65,7 @@ def assemble(
             lambda: history.problem if history else "",
             {
                 "file_handles": lambda: max(watch.shortage for watch in watches),
-                "mqtt": lambda: mqtt.link.problem if mqtt else "",
+                "mqtt": lambda: mqtt.problem if mqtt else "",
             },
         )
         feed = Feed(open_source or config.open_source, patience or Patience())

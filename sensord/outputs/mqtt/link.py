@@ -147,7 +147,8 @@ class Link:
     def _why_closed(self) -> str:
         if self.connected:
             return (
-                "the connection was lost. If that recurs, check that no other sensor has this name"
+                "the connection was lost. If that recurs, check the broker's log, and that no "
+                "other sensor has this name"
             )
         return self._refusal or "it did not answer as a broker: check mqtt.port and mqtt.tls"
 

@@ -21,6 +21,11 @@ from sensord.outputs.mqtt.discovery import Discovery
 from sensord.outputs.mqtt.outbox import Outbox
 from sensord.outputs.mqtt.topics import Topics
 
+_TOO_SLOW = (
+    "the MQTT broker takes messages more slowly than they come, so events are dropped: "
+    "check it and its network, or lower detector.false_alarm"
+)
+
 
 @dataclass(slots=True)
 class _Channel:
@@ -50,8 +55,14 @@ class MqttSink(Sink):
         discovery = Discovery(self._topics, settings.discovery_prefix)
         self._announce = discovery.announce if settings.discovery else lambda channel: {}
         self.outbox = Outbox()
+        self._dropped, self._dropping = 0, False
         filters = [*self._topics.retained_filters, discovery.filter]
         self.link = Link(settings, self._topics, filters, self.outbox)
+
+    @property
+    def problem(self) -> str:
+        """Why messages are not getting through, or nothing."""
+        return self.link.problem or (_TOO_SLOW if self._dropping else "")
 
     def configure(self, settings: Mapping[str, object]) -> None:
         self._period_end_s = 0.0
@@ -71,6 +82,7 @@ class MqttSink(Sink):
 
     def status(self, status: Status) -> None:
         self.link.feed()
+        self._dropping, self._dropped = self.outbox.dropped > self._dropped, self.outbox.dropped
         if (plan := [channel.name for channel in status.channels]) != self._plan:
             self._publish_plan(plan)
         if period_over := time.monotonic() >= self._period_end_s:

@@ -114,8 +114,12 @@ def test_a_frozen_broker_holds_nothing_up_and_each_message_is_delivered_or_count
         broker.process.send_signal(signal.SIGSTOP)
         sink.write(findings(events=[event(A, start) for start in range(total)]))
         assert not sink.behind and sink.outbox.queued <= MAX_EVENTS and sink.outbox.dropped > 400
+        sink.status(status(names=""))
+        assert "events are dropped" in sink.problem
         broker.process.send_signal(signal.SIGCONT)
         wait_until(lambda: listener.heard and f'"seq":{total - 1},' in listener.heard[-1][1])
+        sink.status(status(names=""))
+        assert not sink.problem
     assert len(set(listener.all(EVENT))) + sink.outbox.dropped == total
 
 
