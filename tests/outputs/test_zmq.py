@@ -104,7 +104,10 @@ def resident_mb():
     return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize() / 1e6
 
 
-def test_a_suspended_ipc_subscriber_holds_a_bounded_queue_and_others_lose_nothing(tmp_path):
+def test_a_suspended_ipc_subscriber_holds_a_bounded_queue_and_others_lose_nothing(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr("sensord.outputs.subscribers._TICK_S", 0.005)
     endpoint = f"ipc://{tmp_path}/s"
     channels = [ChannelStatus(f"ch{n}", 1e8, 1e4, "idle") for n in range(512)]
     with (
@@ -123,13 +126,17 @@ def test_a_suspended_ipc_subscriber_holds_a_bounded_queue_and_others_lose_nothin
         suspended.subscribe("")
         suspended.connect(endpoint)
         wait_until(lambda: send() or (suspended.poll(0) and steady.receive(0.05)))
-        before_mb = resident_mb()
-        for _ in range(6):
-            for _ in range(400):  # of 80 kB
+        before_mb, watch = resident_mb(), sensor.subscribers
+
+        def seen_caught_up():
+            connections = list(watch._connections.values())
+            return any(each.caught_up_bytes == watch.status_bytes for each in connections)
+
+        for _ in range(24):
+            for _ in range(100):  # of 80 kB
                 send()
                 assert steady.receive(60)
-            held = sensor.subscribers._connections
-            wait_until(lambda held=held: len(held) < 2)
+            wait_until(seen_caught_up)  # a daemon leaves a second between two statuses
         assert resident_mb() - before_mb < 100
         assert steady.lost == 0
 
