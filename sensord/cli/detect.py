@@ -135,7 +135,7 @@ def command(
             decisions = output is Output.DECISIONS
             sinks.append(JsonLines(settings.name, decisions=decisions, alone=not sinks))
         if info.piped or output is not Output.SUMMARY:
-            log.info("%s: %s", file, provenance)
+            log.info("%s: %s", reading.label(file), provenance)
         sinks.append(cautions)
         stop = None
         if info.piped:

@@ -32,7 +32,7 @@ Antennas = Annotated[
 def open_and_log(path: Path, **given: Any) -> Recording:
     """`open_recording`, and a line on where the rate, the centre and the start came from."""
     recording = open_recording(path, **given)
-    log.info("%s: %s", path, describe_provenance(recording))
+    log.info("%s: %s", label(path), describe_provenance(recording))
     return recording
 
 
