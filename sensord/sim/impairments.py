@@ -6,14 +6,17 @@ from typing import Annotated
 
 import numpy as np
 from msgspec import Meta
+from numpy.typing import NDArray
 
-from sensord.frames import Samples
+from sensord.dsp.geometry import steering_vector
+from sensord.frames import Floats, Samples
 from sensord.interfaces import DriverSettings
 from sensord.sim import kernels
 from sensord.sim.emitters import Decibels, Index, Length
 from sensord.sim.waveforms import tone
 
-_IMPULSE_SAMPLES = 4
+_PASSBAND_TAPS = 129
+_HUMP_TAPS = 255
 
 
 class Spur(DriverSettings, frozen=True, kw_only=True):
@@ -41,16 +44,33 @@ class Receiver(DriverSettings, frozen=True, kw_only=True):
         tuple[Annotated[float, Meta(ge=-1e6, le=1e6)], ...], Meta(min_length=1, max_length=256)
     ] = (1.0,)
     """FIR taps that shape signal and noise alike, scaled to leave the noise power as it is."""
+    passband: Annotated[float, Meta(ge=0.05, le=1)] = 1.0
+    """The share of the band that a sharp filter lets through."""
+    hump_db: Decibels | None = None
+    """More noise around DC, so far over the rest at its peak."""
+    hump_width: Annotated[float, Meta(ge=0.01, le=0.5)] = 0.1
+    """At half its power, as a share of the band."""
     coherence: Annotated[float, Meta(ge=0, le=1)] = 0.0
     """Between the noise of any two antennas."""
+    ambient_db: Decibels | None = None
+    """Noise from all around the array, whose coherence at a distance d is J0(2πd/λ)."""
     drift_db: Annotated[float, Meta(ge=0, le=60)] = 0.0
     """The gain of all antennas swings this much up and down, once in ``drift_samples``."""
     drift_samples: Length = 20_000 * 1024
+    gain_step_db: Decibels = 0.0
+    """The gain of all antennas is this much higher in every other stretch of the next length."""
+    gain_step_samples: Length = 200_000
+    hop_db: Annotated[float, Meta(ge=0, le=60)] = 0.0
+    """The noise hops to a new level up to this much higher, once in ``hop_samples`` on average."""
+    hop_samples: Length = 4096
     spurs: tuple[Spur, ...] = ()
     noise_steps: tuple[NoiseStep, ...] = ()
     impulses_per_sample: Annotated[float, Meta(ge=0, le=0.01)] = 0.0
-    """The rate of clicks, each four samples long and on all antennas at once."""
+    """The rate of clicks, each on all antennas at once."""
     impulse_db: Decibels = 20.0
+    impulse_samples: Annotated[int, Meta(ge=1, le=1024)] = 4
+    image_db: Annotated[float, Meta(ge=-150, le=0)] | None = None
+    """The mirror image that unequal I and Q paths make, relative to what it mirrors."""
     clip: bool = False
     """Limit I and Q to full scale."""
     bits: Annotated[int, Meta(ge=2, le=24)] | None = None
@@ -73,12 +93,29 @@ def _amplitude(level_db: float) -> float:
     return float(10 ** (level_db / 20))
 
 
+def _low_pass(share: float) -> Floats:
+    time = np.arange(_PASSBAND_TAPS) - _PASSBAND_TAPS // 2
+    return np.asarray(share * np.sinc(share * time) * np.hamming(_PASSBAND_TAPS), np.float32)
+
+
+def _ambient_mixing(positions: NDArray[np.float64]) -> Samples:
+    """A matrix that gives independent noises the coherence of equal waves from all around."""
+    waves = np.array([steering_vector(positions, angle) for angle in range(360)], complex)
+    values, vectors = np.linalg.eigh(waves.T @ waves.conj() / len(waves))
+    return np.asarray(vectors * np.sqrt(values.clip(0)), np.complex64)
+
+
 class Impairments:
     """Applies a `Receiver` to consecutive runs of signal, given in units of the noise."""
 
     def __init__(
-        self, receiver: Receiver, antennas: int, sample_rate_hz: float, rng: np.random.Generator
+        self,
+        receiver: Receiver,
+        positions: NDArray[np.float64],
+        sample_rate_hz: float,
+        rng: np.random.Generator,
     ) -> None:
+        antennas = len(positions)
         self._receiver, self._antennas, self._rng = receiver, antennas, rng
         self._keys = [kernels.new_key(rng) for _ in range(antennas)]
         self._shared_key, self._shared_phases = kernels.new_key(rng), self._phases()
@@ -91,12 +128,26 @@ class Impairments:
             for spur in receiver.spurs
         ]
         self._taps = np.array(receiver.colour, np.float32) / math.hypot(*receiver.colour)
+        if receiver.passband < 1:
+            self._taps = np.convolve(self._taps, _low_pass(receiver.passband))
         self._history = np.zeros((antennas, len(self._taps) - 1), np.complex64)
+        # A generator of their own, so that a seed's other draws do not depend on these faults.
+        (self._extra,) = rng.spawn(1)
+        self._extra_keys = [kernels.new_key(self._extra) for _ in range(2 * antennas)]
+        self._images = kernels.phasors(self._extra.random(antennas))[:, np.newaxis]
+        self._ambient = None if receiver.ambient_db is None else _ambient_mixing(positions)
+        self._hop_db = 0.0
 
     def receive(self, samples: Samples, first: int) -> None:
         """Turn ``(antenna, sample)`` from what is on the air into what the receiver gives."""
         receiver, count = self._receiver, samples.shape[1]
-        self._add_noise(samples, first)
+        if receiver.hop_db:
+            noise = np.zeros_like(samples)
+            self._add_noise(noise, first)
+            samples += noise * self._hops(count)
+        else:
+            self._add_noise(samples, first)
+        self._add_hump(samples, first)
         self._add_impulses(samples)
         if len(self._taps) > 1:
             for row, history in zip(samples, self._history, strict=True):
@@ -107,7 +158,12 @@ class Impairments:
         swing = np.sin(2 * np.pi * np.array([first, first + count]) / receiver.drift_samples)
         before, after = (_amplitude(receiver.drift_db * value) for value in swing)
         drift = before + np.arange(count, dtype=np.float32) * ((after - before) / count)
+        if receiver.gain_step_db:
+            high = np.arange(first, first + count) // receiver.gain_step_samples % 2 == 1
+            drift[high] *= _amplitude(receiver.gain_step_db)
         kernels.amplify(samples, self._dc, self._gains, drift)
+        if receiver.image_db is not None:
+            samples += _amplitude(receiver.image_db) * self._images * samples.conj()
 
         parts = samples.view(np.float32)
         if receiver.bits:
@@ -133,10 +189,37 @@ class Impairments:
                 common = np.zeros(stop - start, np.complex64)
                 kernels.add_gaussian(self._shared_key, start, rms * shared**0.5, common)
                 kernels.add_weighted(self._shared_phases, common, samples, start - first)
+        if self._ambient is not None:
+            level = _amplitude(self._receiver.ambient_db or 0)
+            for key, weights in zip(self._extra_keys, level * self._ambient.T, strict=False):
+                source = np.zeros(end - first, np.complex64)
+                kernels.add_gaussian(key, first, 1.0, source)
+                kernels.add_weighted(np.ascontiguousarray(weights), source, samples, 0)
+
+    def _hops(self, count: int) -> Floats:
+        """The noise's amplitude in each sample."""
+        receiver = self._receiver
+        hops = np.cumsum(self._extra.random(count) < 1 / receiver.hop_samples)
+        levels_db = np.r_[self._hop_db, self._extra.uniform(0, receiver.hop_db, hops[-1])]
+        self._hop_db = levels_db[-1]
+        return np.asarray(10 ** (levels_db / 20), np.float32)[hops]
+
+    def _add_hump(self, samples: Samples, first: int) -> None:
+        """White noise through a one-pole filter, which has a gain of 1 at DC."""
+        receiver = self._receiver
+        if receiver.hump_db is None:
+            return
+        taps = np.exp(-np.pi * receiver.hump_width * np.arange(_HUMP_TAPS), dtype=np.float32)
+        taps = taps[taps > 1e-3] / taps.sum()
+        for key, row in zip(self._extra_keys[self._antennas :], samples, strict=True):
+            white = np.zeros(len(taps) - 1 + len(row), np.complex64)
+            kernels.add_gaussian(key, first, _amplitude(receiver.hump_db), white)
+            kernels.filter_in_place(white[len(taps) - 1 :], white[: len(taps) - 1], taps)
+            row += white[len(taps) - 1 :]
 
     def _add_impulses(self, samples: Samples) -> None:
         receiver, count = self._receiver, samples.shape[1]
         for _ in range(self._rng.poisson(receiver.impulses_per_sample * count)):
-            click = kernels.phasors(self._rng.random(_IMPULSE_SAMPLES))
-            at = int(self._rng.integers(count - _IMPULSE_SAMPLES + 1))
+            click = kernels.phasors(self._rng.random(receiver.impulse_samples))
+            at = int(self._rng.integers(count - receiver.impulse_samples + 1))
             kernels.add_weighted(self._phases(_amplitude(receiver.impulse_db)), click, samples, at)

@@ -155,7 +155,8 @@ class Simulator:
         self.position = 0
         self._air = Air(scene)
         rng = np.random.default_rng([scene.seed, _RECEIVER])
-        self._impairments = Impairments(scene.receiver, scene.antennas, scene.sample_rate_hz, rng)
+        positions = antenna_positions(scene.array, scene.antennas)
+        self._impairments = Impairments(scene.receiver, positions, scene.sample_rate_hz, rng)
         self._unread = np.empty((scene.antennas, 0), np.complex64)
 
     def read(self, count: int) -> Samples:

@@ -15,11 +15,10 @@ from numpy.typing import NDArray
 from sensord.frames import Floats, Samples
 from sensord.sim import kernels
 
-Waveform = Literal["qpsk", "qpsk-rrc", "ofdm", "fm", "fsk", "ook", "carrier", "noise"]
+Waveform = Literal["qpsk", "qpsk-rrc", "ofdm", "ofdm-1k", "fm", "fsk", "ook", "carrier", "noise"]
 
 _ROLL_OFF = 0.35
 _TAPS, _PHASES = 16, 256
-_FFT, _PREFIX, _CARRIERS = 64, 16, 52
 _FM_PHASE_RMS = 4.0
 
 
@@ -75,21 +74,30 @@ def _qpsk_rrc(key: int, first: int, count: int, width: float) -> Samples:
     return _shaped(symbols, width / (1 + _ROLL_OFF), first, count, _ROLL_OFF)
 
 
-def _ofdm(key: int, first: int, count: int, width: float) -> Samples:
-    """The layout of IEEE 802.11a: 52 of 64 subcarriers, and a cyclic prefix of a quarter."""
+def _ofdm(
+    fft: int, prefix: int, carriers: int, key: int, first: int, count: int, width: float
+) -> Samples:
+    """QPSK on ``carriers`` of the ``fft`` subcarriers, and none on the middle one."""
 
     def critically_sampled(start: int, size: int) -> Samples:
-        symbol, skip = divmod(start, _FFT + _PREFIX)
-        symbols = math.ceil((skip + size) / (_FFT + _PREFIX))
-        bins = kernels.qpsk_symbols(key, symbol * _FFT, symbols * _FFT).reshape(-1, _FFT)
-        bins[:, 0] = bins[:, _CARRIERS // 2 + 1 : -_CARRIERS // 2] = 0
-        bodies = np.fft.ifft(bins) * (_FFT / math.sqrt(_CARRIERS))
-        stream = np.hstack([bodies[:, -_PREFIX:], bodies]).ravel()
+        symbol, skip = divmod(start, fft + prefix)
+        symbols = math.ceil((skip + size) / (fft + prefix))
+        bins = kernels.qpsk_symbols(key, symbol * fft, symbols * fft).reshape(-1, fft)
+        bins[:, 0] = bins[:, carriers // 2 + 1 : -carriers // 2] = 0
+        bodies = np.fft.ifft(bins) * (fft / math.sqrt(carriers))
+        stream = np.hstack([bodies[:, -prefix:], bodies]).ravel()
         return np.asarray(stream[skip : skip + size], np.complex64)
 
-    rate = width * _FFT / (_CARRIERS + 1)
-    passband_gain = _pulse(0)[0].sum() if rate < 1 else np.float32(1)
-    return _shaped(critically_sampled, rate, first, count) / passband_gain
+    rate = width * fft / (carriers + 1)
+    gain = _passband_gain(fft, carriers) if rate < 1 else np.float32(1)
+    return _shaped(critically_sampled, rate, first, count) / gain
+
+
+@cache
+def _passband_gain(fft: int, carriers: int) -> np.float32:
+    """The pulse's RMS gain over the subcarriers, the outer ones of which it weakens."""
+    response = np.fft.rfft(_pulse(0)[:-1], fft)[:, 1 : carriers // 2 + 1]
+    return np.float32(np.sqrt(np.mean(abs(response) ** 2)))
 
 
 def _fm(key: int, first: int, count: int, width: float) -> Samples:
@@ -123,7 +131,8 @@ def _noise(key: int, first: int, count: int, width: float) -> Samples:
 WAVEFORMS: dict[Waveform, Callable[[int, int, int, float], Samples]] = {
     "qpsk": _qpsk,
     "qpsk-rrc": _qpsk_rrc,
-    "ofdm": _ofdm,
+    "ofdm": partial(_ofdm, 64, 16, 52),  # as IEEE 802.11a
+    "ofdm-1k": partial(_ofdm, 1024, 64, 1000),
     "fm": _fm,
     "fsk": _fsk,
     "ook": _ook,

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import signal, special
 
 from sensord.sim import TEST_RECEIVER, Emitter, NoiseStep, Receiver, Scene, Simulator, Spur, Traffic
 
@@ -73,6 +74,39 @@ def test_impulses_come_at_their_rate_and_level_on_all_antennas():
     assert np.mean(loud[0] != loud[1]) < 1e-4
     assert loud.mean() == pytest.approx(4e-3, rel=0.2)
     assert np.median(abs(samples[loud])) == pytest.approx(100, rel=0.01)
+
+
+def test_a_passband_and_a_hump_shape_the_spectrum():
+    def density_db(cycles, **faults):
+        frequencies, density = signal.welch(
+            noise(**faults)[0], nperseg=200, detrend=False, return_onesided=False
+        )
+        return 10 * np.log10(np.interp(cycles, frequencies, density, period=1))
+
+    np.testing.assert_allclose(density_db([0, -0.17, 0.17], passband=0.4), 0, atol=0.4)
+    assert density_db([-0.23, 0.23], passband=0.4).max() < -40
+    humped = density_db([0, 0.05], hump_db=20, hump_width=0.1)
+    np.testing.assert_allclose(humped, [20, 17], atol=0.4)
+
+
+def test_noise_from_all_around_has_the_coherence_of_a_bessel_function():
+    distances = 0.5 * abs(np.subtract.outer(range(4), range(4)))
+    expected = np.eye(4) + 10 * special.j0(2 * np.pi * distances)
+    np.testing.assert_allclose(np.cov(noise(4, ambient_db=10)), expected, atol=11 * SCATTER)
+
+
+def test_the_gain_steps_and_the_noise_hops():
+    stepped = noise(gain_step_db=3, gain_step_samples=N // 4)
+    np.testing.assert_allclose(decibels(stepped.reshape(4, -1)), [0, 3, 0, 3], atol=0.07)
+    levels_db = 20 * np.log10(abs(noise(hop_db=2.5, hop_samples=1000) / noise()))[0]
+    assert (levels_db.min(), levels_db.max()) == pytest.approx((0, 2.5), abs=0.1)
+    assert np.mean(abs(np.diff(levels_db)) > 1e-3) == pytest.approx(1e-3, rel=0.2)
+
+
+def test_an_image_mirrors_what_is_received():
+    spur = Spur(offset_hz=0.125, level_db=50)
+    spectrum = abs(np.fft.fft(noise(2, spurs=(spur,), image_db=-30)))
+    np.testing.assert_allclose(spectrum[:, -N // 8] / spectrum[:, N // 8], 10**-1.5, rtol=0.01)
 
 
 def test_clipping_and_quantisation_act_on_i_and_q():
