@@ -1,7 +1,7 @@
 """Detection on labelled recordings from real receivers, through `sensord detect`.
 
 FOLDER holds the recordings and a `manifest.json` with their `quiet` and `occupied` sample ranges.
-Each file's warm-up and the first window of each quiet range are left out.
+The first window of each quiet range is left out.
 """
 
 import argparse
@@ -21,7 +21,6 @@ from sensord import messages
 from sensord.cli.main import main as sensord
 
 FOLDER = Path(os.environ.get("SENSORD_RECORDINGS", "../shared/recordings"))
-WARM_UP_WINDOWS = 8
 MOST_NOT_IDLE = 0.02
 LEAST_FOUND = 0.95
 PLANS = {"whole band": (), "4 channels": ("--channels", "4", "--window", "256")}
@@ -68,26 +67,20 @@ def score(folder: Path, entry: Entry, *options: str) -> Score:
     start, end = np.array([(d.start_sample, d.end_sample) for d in decisions]).T
     state = np.array([d.state for d in decisions])
     window = np.max(end - start)
-    judged = start >= WARM_UP_WINDOWS * window
-    quiet = np.zeros_like(judged)
+    quiet = np.zeros(len(state), bool)
     for first, stop in entry["quiet"]:
-        quiet |= judged & (start >= first + window) & (end <= stop)
-    occupied = judged & (state == "occupied")
-    found = [
-        np.any(occupied & (start < stop) & (end > first))
-        for first, stop in entry["occupied"]
-        if stop > start[judged][0]
-    ]
+        quiet |= (start >= first + window) & (end <= stop)
+    occupied = state == "occupied"
+    found = [np.any(occupied & (start < stop) & (end > first)) for first, stop in entry["occupied"]]
     return Score(int(quiet.sum()), int(np.sum(state[quiet] != "idle")), len(found), int(sum(found)))
 
 
 def packets_in_events(folder: Path, entry: Entry) -> list[bool]:
-    """For each packet that rtl_433 decodes after the warm-up, whether an event holds its start."""
+    """For each packet that rtl_433 decodes, whether an event holds its start."""
     ends = [event for event in detect(folder, entry, "events") if event.kind == "end"]
     return [
         any(event.start_sample <= sample < event.end_sample for event in ends)
         for sample in entry["rtl_433_packet_starts"]
-        if sample >= WARM_UP_WINDOWS * 1024
     ]
 
 

@@ -132,6 +132,10 @@ FIT = np.dtype(
         ("coherence_scale", np.float32),  # gives noise coherences a mean square of 1
         ("shape_unsteadiness", np.float32),  # as `unsteadiness`, for coherence and sub-bands
         ("shape_error", np.float32),  # variance of the learnt shape, relative to one window's
+        ("band_power", np.float32),  # as `power`, for the level that several channels share
+        ("shared", np.float32),  # how far the floor follows the other channels in this window
+        ("jump", np.float32),  # 1 where the floor has jumped to that level
+        ("assigned", np.float32),  # 1 while a signal has hidden the noise from the start
     ]
 )
 
@@ -146,6 +150,16 @@ class WhitenedFrames:
     """``(frame, channel, BANDS)``: each sub-band's excess, in standard deviations."""
     fit: NDArray[np.void]
     """``(frame, channel)`` of ``FIT``."""
+
+
+@dataclass(frozen=True)
+class SteadyLine:
+    """An unmodulated carrier that is on throughout a survey of the band."""
+
+    center_hz: float
+    level_dbfs: float
+    snr_db: float
+    """Over the noise of the whole band."""
 
 
 class State(IntEnum):

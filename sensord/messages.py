@@ -126,6 +126,9 @@ class Status(_Envelope):
     samples: SampleCounts = msgspec.field(default_factory=SampleCounts)
     antennas: list[AntennaStatus] = []
     channels: list[ChannelStatus] = []
+    lines: tuple[frames.SteadyLine, ...] = ()
+    floor_rise_db: float = 0.0
+    """Of the noise floor, since the start or the calibration."""
 
 
 Message = Decision | Event | Status

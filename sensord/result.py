@@ -60,6 +60,8 @@ class Result:
         By channel name, the occupied share of the time observed; NaN if none was.
     windows
         By channel name, its `Windows`.
+    lines
+        The steady lines in the last survey of the band: ``center_hz``, ``level_dbfs``, ``snr_db``.
     """
 
     def __init__(
@@ -69,7 +71,7 @@ class Result:
         blocks: Callable[[], Iterable[IQBlock]],
         title: str,
     ) -> None:
-        self.info, self.channels = sensor.info, sensor.channels
+        self.info, self.channels, self.lines = sensor.info, sensor.channels, sensor.lines
         self._findings, self._blocks, self._title = findings, blocks, title
         composer = Composer(sensor.settings.name)
         messages = (event for part in findings for event in composer.events(part))

@@ -10,7 +10,7 @@ from sensord.config.keywords import Keywords
 from sensord.config.settings import Config
 from sensord.dsp.calibration import Calibration
 from sensord.errors import InputError
-from sensord.frames import Channel, Findings, IQBlock, StreamInfo
+from sensord.frames import Channel, Findings, IQBlock, SteadyLine, StreamInfo
 from sensord.interfaces import Detector
 from sensord.sources.arrays import array_blocks, as_iq
 
@@ -77,6 +77,11 @@ class Sensor:
     @property
     def channels(self) -> tuple[Channel, ...]:
         return self.pipeline.channels
+
+    @property
+    def lines(self) -> tuple[SteadyLine, ...]:
+        """The unmodulated lines in the latest survey of the band, whether spurs or signals."""
+        return self.pipeline.lines
 
     def push(self, iq: ArrayLike | IQBlock, first_sample: int | None = None) -> Findings:
         """Take the next samples: any complex array, ``(sample,)`` or ``(antenna, sample)``.

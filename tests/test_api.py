@@ -244,7 +244,9 @@ def test_a_gap_is_unknown_and_keeps_the_time(iq):
     sensor = sensord.Sensor(**RATE, antennas=2, start_time_ns=10**18)
     sensor.push(iq[:, : 70 * WINDOW])
     findings = sensor.push(iq[:, 100 * WINDOW :], first_sample=100 * WINDOW)
-    gap, (cut, start, *_) = findings.decisions[0], findings.events
+    findings.extend(sensor.pause())
+    (gap,) = (batch for batch in findings.decisions if not batch.state.any())
+    _, cut, start, *_ = findings.events
     assert (gap.state.item(), gap.new_samples.item()) == (State.UNKNOWN, 30 * WINDOW)
     assert (cut.end_sample, cut.cut_short) == (70 * WINDOW, True)
     assert findings.time_ns(start.start_sample) == 10**18 + 120 * WINDOW * 1000

@@ -5,12 +5,7 @@ import pytest
 from benchmarks.detection import bursts, comparison, real, steady
 from benchmarks.detection.bench import Bench
 from benchmarks.detection.false_alarms import Noise, with_8_bits, with_quarter_hop, with_window
-
-
-def check(case, size):
-    figures = case(Bench(size, seed=2))
-    assert figures
-    assert all(figure.holds for figure in figures), "\n".join(map(str, figures))
+from tests.support.benchmark import check
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,16 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from benchmarks import recordings
-from benchmarks.detection import bursts, comparison, false_alarms, real, steady
+from benchmarks.detection import (
+    air,
+    always_on,
+    bursts,
+    comparison,
+    false_alarms,
+    faults,
+    real,
+    steady,
+)
 from benchmarks.detection.bench import Bench, Figure
 
 Case = Callable[[Bench], list[Figure]]
@@ -26,7 +35,9 @@ PARTS: dict[int, tuple[str, list[Case]]] = {
     4: ("Bursts at 0 dB", bursts.STRONG),
     5: ("Steady signals and noise steps", steady.CASES),
     6: ("With a calibration", [steady.calibrated]),
-    7: ("Real recordings", [real.labelled] * HAVE_RECORDINGS),
+    7: ("Real recordings", [real.labelled, *real.CHANNELS, *air.CASES] * HAVE_RECORDINGS),
+    8: ("Signals that are always on, long or early", always_on.CASES),
+    9: ("What a receiver makes", faults.CASES),
 }
 
 

@@ -21,7 +21,6 @@ from sensord.config.plans import plan_channels
 from sensord.dsp.calibration import Calibration
 from sensord.frames import State
 from sensord.sim import TEST_RECEIVER, Emitter, NoiseStep, Simulator
-from sensord_models.evaluation.runner import WARM_UP_WINDOWS
 
 WINDOWS = 30_000
 """One and a half swings of the test receiver's drift."""
@@ -90,7 +89,7 @@ def calibrated(bench: Bench) -> list[Figure]:
         for block in simulator.blocks(start + bench.windows(WINDOWS) * WINDOW):
             renumbered = replace(block, first_sample=block.first_sample - start)
             batches += pipeline.push(renumbered).decisions
-        return np.concatenate([batch.state[:, 0] for batch in batches])[WARM_UP_WINDOWS:]
+        return np.concatenate([batch.state[:, 0] for batch in batches])
 
     found = np.mean(states(Emitter(snr_db=-15, start_sample=measured)) == State.OCCUPIED)
     wrong, most = np.mean(states() != State.IDLE), ALLOWANCE * FALSE_ALARM

@@ -17,6 +17,7 @@ from sensord_models.weights import ModelFile
 
 NAME = "cm-lstm"
 LIMITS: tuple[str, ...] = ("antennas", "window")
+_READABLE = ("1", str(features.VERSION))
 
 
 @dataclass(frozen=True)
@@ -57,13 +58,15 @@ class Model:
     @classmethod
     def read(cls, file: ModelFile, path: Path) -> "Model":
         arrays, metadata = file.arrays, file.metadata
-        if metadata.get("kind") != NAME or metadata.get("features") != str(features.VERSION):
+        if metadata.get("kind") != NAME or metadata.get("features") not in _READABLE:
             raise InputError(
                 f"{path} is a model of kind {metadata.get('kind')!r} on features version "
-                f"{metadata.get('features')}, and this sensord runs {NAME!r} on version "
+                f"{metadata.get('features')}, and this sensord runs {NAME!r} on versions up to "
                 f"{features.VERSION}: upgrade sensord, or run `sensord train` again"
             )
         try:
+            if metadata["features"] == "1":
+                arrays = arrays | {"weight0": _with_new_inputs(arrays["weight0"])}
             weights = {name: arrays[name].reshape(shape) for name, shape in SHAPES.items()}
             counts, rates = arrays["antennas"].ravel(), arrays["false_alarms"].ravel()
             scores = arrays["thresholds"].reshape(len(counts), len(rates))
@@ -81,6 +84,13 @@ class Model:
             {**self.weights, **arrays, "thresholds": table.scores, "events": table.events},
             {key: str(value) for key, value in {**metadata, **self.holds_for}.items()},
         ).save(path)
+
+
+def _with_new_inputs(weight: Floats) -> Floats:
+    """Zero weights for what came after version 1, so that such a model scores as it did."""
+    added = features.FEATURES - features.FIRST_FEATURES
+    rows = weight.reshape(-1, SHAPES["weight0"][1])
+    return np.insert(rows, [min(features.FIRST_FEATURES, len(rows))] * added, 0, axis=0)
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ import numpy as np
 from sensord.dsp.jit import Record, step
 from sensord.frames import BANDS, Floats, Samples, WhitenedFrames
 
-VERSION = 1
+VERSION = 2
 """A model holds only for the version of these features that it was trained on."""
 
 _SPACE_RATES = (1.0, 1 / 2, 1 / 5, 1 / 20)
@@ -24,7 +24,13 @@ _BAND_RATES = (1.0, 1 / 3, 1 / 16)
 
 COHERENCE = 9
 _SPACE, _BAND = 10, 10 + 2 * len(_SPACE_RATES)
-FEATURES = _BAND + 2 * len(_BAND_RATES)
+SUB_BAND = _BAND
+FIRST_FEATURES = _BAND + 2 * len(_BAND_RATES)
+"""Those of version 1, which keep their places and their meaning."""
+FEATURES = FIRST_FEATURES + 4
+POWER, BAND_POWER, SHARED = 0, FIRST_FEATURES, FIRST_FEATURES + 1
+CONTEXT = {3: 3.0, 4: 1.0, 5: 4.0, 6: 2.0} | dict(enumerate((4.0, 1.0, 1.0, 1.0), FIRST_FEATURES))
+"""Those that describe the background and not the window, and about how high each goes."""
 
 _LOUDEST = 6.0
 """Standard deviations. A stronger window counts as this, so that it soon leaves the averages."""
@@ -74,7 +80,7 @@ def _extract(
                 directions[channel][:] = 0
                 band_means[channel][:] = 0
                 continue
-            out[0] = _squash(fit.power)
+            out[POWER] = _squash(fit.power)
             out[1] = min(max(fit.power, -4), 6) / 3
             out[2] = _squash(8 * fit.rise)
             out[3] = math.log(fit.unsteadiness) / 2
@@ -83,6 +89,8 @@ def _extract(
             out[6] = 2 * math.sqrt(fit.shape_error)
             out[7] = 1 / fit.antennas
             out[8] = math.sqrt(fit.antennas) / 4
+            out[BAND_POWER], out[SHARED] = _squash(fit.band_power), fit.shared
+            out[FIRST_FEATURES + 2], out[FIRST_FEATURES + 3] = fit.jump, fit.assigned
             if fit.antennas > 1:
                 matrix, means = matrices[frame, channel], coherences[channel]
                 out[COHERENCE] = _squash(_take_coherence(matrix, fit, scratch, means[0]))

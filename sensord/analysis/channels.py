@@ -1,32 +1,49 @@
 """Decisions and events for the planned channels of one filter bank."""
 
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
 from sensord.analysis.events import EventTracker
-from sensord.detectors.judge import Judge, Verdicts
-from sensord.dsp.background import Background, BandSurvey
+from sensord.detectors.judge import Judge
+from sensord.dsp.background import Background
 from sensord.dsp.calibration import Calibration
+from sensord.dsp.conditioning.clipping import ClipLog
 from sensord.dsp.frontend import FrontEnd
+from sensord.dsp.survey import Survey
 from sensord.frames import (
     ChannelGroup,
     CovarianceFrames,
     DecisionBatch,
     Findings,
+    Floats,
     IQBlock,
     Samples,
     Tuning,
 )
 from sensord.interfaces import Detector
 
-_SURVEY_WINDOWS = 4
+
+class _Windows(NamedTuple):
+    start: NDArray[np.int64]
+    end: NDArray[np.int64]
+    matrices: Samples
+    bands: Floats
+    distortion: Floats
 
 
 class ChannelAnalyser:
     """An `Analyser`. Its blocks follow each other without a gap, except after a `pause`.
 
-    Overlapping windows are not independent, which both the background and the detectors count on.
-    So they are dealt in turn to several judges, each of which sees windows that do not overlap.
+    Without a calibration, the first windows wait for a survey of the band, and are judged then.
+
+    Parameters
+    ----------
+    clipping
+        The log of the conditioner that the blocks come through.
     """
 
     def __init__(
@@ -35,108 +52,131 @@ class ChannelAnalyser:
         group: ChannelGroup,
         tuning: Tuning,
         detector: Detector,
-        min_snr_db: float | None,
-        calibration: Calibration | None,
+        clipping: ClipLog,
+        *,
+        ignore: Sequence[tuple[float, float]] = (),
+        min_snr_db: float | None = None,
+        calibration: Calibration | None = None,
     ) -> None:
-        self.group, self.front, self._tuning = group, front, tuning
+        self.group, self.front, self._tuning, self._clipping = group, front, tuning, clipping
         self.latest: Samples | None = None
         """``(channel, antenna, antenna)`` of the last window."""
-        self._judges = [
-            Judge(_background(front, calibration), detector, min_snr_db)
-            for _ in range(-(-front.window // front.hop))
-        ]
-        self._turn = self._covered = 0
-        self._paused = True
+        self.background = _background(front, tuning, calibration)
+        self._judge = Judge(
+            detector, self.background.dimensions, self.background.stride, min_snr_db
+        )
         self._events = EventTracker(group, tuning, front.antennas)
-        self._window_samples = front.window * front.bank.decimation
-        self._survey = None
-        if front.bank.decimation > 1 and calibration is None:
-            self._survey = BandSurvey(front.antennas, int(_SURVEY_WINDOWS * self._window_samples))
-
-    @property
-    def live(self) -> NDArray[np.int64]:
-        return self._judges[0].background.live
+        self._ignore = (np.reshape(ignore, (-1, 2)) - tuning.center_hz) / tuning.sample_rate_hz
+        self._survey: Survey | None = None
+        self._waiting: list[_Windows] = []
+        self._covered, self._paused = 0, True
 
     def push(self, block: IQBlock) -> Findings:
-        samples, findings = block.samples, Findings(self._tuning)
+        findings = Findings(self._tuning)
         if self._paused:
             self._resume(block.first_sample, findings)
-        while self._survey and samples.size:
-            head, samples = np.hsplit(samples, [self._survey.wanted])
-            noise = self._survey.add(head)
-            self._decide(self.front.push(np.ascontiguousarray(head)), findings)
-            if noise is not None and self._judges[0].background.warm:
-                self._survey = None
-            elif noise is not None:
-                for judge in self._judges:
-                    judge.background.expect(noise / self.front.bank.decimation)
-        self._decide(self.front.push(np.ascontiguousarray(samples)), findings)
+        self._take(self.front.push(block.samples), findings)
+        return findings
+
+    def take_survey(self, survey: Survey | None, within_s: float) -> Findings:
+        """End the warm-up, or review the channels that would need it ``within_s``.
+
+        With no survey, the samples were unusable, and so are the windows that wait.
+        """
+        findings = Findings(self._tuning)
+        if not self.background.started:
+            self._survey = survey
+            self._release(findings, everything=True)
+        elif survey:
+            self.background.review(self.front.outlook(survey, self._ignore.tolist()), within_s)
+        return findings
+
+    def flush(self) -> Findings:
+        """Take the windows that the bank still holds back. A `pause` must follow."""
+        findings = Findings(self._tuning)
+        self._take(self.front.flush(), findings)
         return findings
 
     def pause(self) -> Findings:
-        """Decide what can still be decided, and cut open events short."""
+        """Cut open events short."""
         findings = Findings(self._tuning)
-        self._decide(self.front.flush(), findings)
+        self._release(findings, everything=True)
         findings.events.extend(self._events.pause())
         self.latest, self._paused = None, True
         return findings
-
-    def _resume(self, first_sample: int, findings: Findings) -> None:
-        """Start again at this index. The time since the last decision is one unknown frame."""
-        self.front.restart(first_sample)
-        missed = first_sample - self._covered
-        for judge in self._judges:
-            judge.background.skip(max(missed, 0) / self._window_samples)
-            judge.scorer.reset()
-        if missed > 0:
-            gap = DecisionBatch.unknown(self.group, self._covered, first_sample)
-            findings.decisions.append(gap)
-        self._covered, self._paused = first_sample, False
 
     def compile(self) -> None:
         silence = np.zeros((self.front.antennas, 4096), np.complex64)
         while not self.front.bank.process(silence).size:
             pass
         self.front.restart(0)
+        self.background.compile()
         frames = self.front.push(silence[:, :0].copy())
-        verdicts = self._judges[0].decide(frames)
+        verdicts = self._judge.decide(self.background.whiten(frames))
         start, end = self.front.edges(0)
         self._events.update(DecisionBatch(self.group, start, end, end, *verdicts), frames.matrices)
 
-    def _decide(self, frames: CovarianceFrames, findings: Findings) -> None:
-        count = len(frames.matrices)
-        if not count:
+    def _resume(self, first_sample: int, findings: Findings) -> None:
+        """Start again at this index. The time since the last decision is one unknown frame."""
+        self.front.restart(first_sample)
+        self._judge.reset()
+        if (missed := first_sample - self._covered) > 0:
+            self.background.skip(missed / self._tuning.sample_rate_hz)
+            gap = DecisionBatch.unknown(self.group, self._covered, first_sample)
+            findings.decisions.append(gap)
+        self._covered, self._paused = first_sample, False
+
+    def _take(self, frames: CovarianceFrames, findings: Findings) -> None:
+        if not len(frames.matrices):
             return
-        start, end = self.front.edges(count)
+        start, end = self.front.edges(len(frames.matrices))
+        bank = self.front.bank
+        reach = int(bank.offset)  # of the channel filter, past a window's edges
+        distortion = self._clipping.distortion(start - reach, end + reach, 1 / bank.decimation)
+        windows = _Windows(start, end, frames.matrices, frames.bands, distortion)
+        self.latest = frames.matrices[-1]
+        if self.background.started:
+            self._decide(windows, findings)
+        else:
+            self._waiting.append(windows)
+            if self._survey:
+                self._release(findings, everything=False)
+
+    def _release(self, findings: Findings, *, everything: bool) -> None:
+        """Judge the windows that wait, having started from ``everything`` or the first usable one.
+
+        The choice must not depend on how many of them the last block brought.
+        """
+        if not self._waiting:
+            return
+        windows = _Windows(*map(np.concatenate, zip(*self._waiting, strict=True)))
+        self._waiting = []
+        powers = np.diagonal(windows.matrices, axis1=2, axis2=3).real
+        usable = np.flatnonzero(((powers > 0) & (powers < np.inf)).any(axis=(1, 2)))
+        if self._survey and len(usable):
+            part = slice(usable[0], None if everything else usable[0] + 1)
+            frames = CovarianceFrames(windows.matrices[part], windows.bands[part])
+            self.background.start(frames, self.front.outlook(self._survey, self._ignore.tolist()))
+        else:
+            windows = windows._replace(matrices=np.zeros_like(windows.matrices))
+        self._decide(windows, findings)
+
+    def _decide(self, windows: _Windows, findings: Findings) -> None:
+        start, end, matrices, bands, distortion = windows
+        whitened = self.background.whiten(CovarianceFrames(matrices, bands), distortion)
         new = end - start
-        if len(self._judges) > 1:
+        if self.background.stride > 1:
             new = np.minimum(new, np.diff(end, prepend=self._covered))
-        batch = DecisionBatch(self.group, start, end, new, *self._judge(frames))
-        self._covered, self.latest = int(end[-1]), frames.matrices[-1]
+        batch = DecisionBatch(self.group, start, end, new, *self._judge.decide(whitened))
+        self._covered = int(end[-1])
         findings.decisions.append(batch)
-        findings.events.extend(self._events.update(batch, frames.matrices))
-
-    def _judge(self, frames: CovarianceFrames) -> Verdicts:
-        count, judges = len(frames.matrices), len(self._judges)
-        if judges == 1:
-            return self._judges[0].decide(frames)
-        state, score, snr_db, certain = self._blank(count)
-        for first in range(min(count, judges)):
-            judge, own = self._judges[(self._turn + first) % judges], slice(first, None, judges)
-            parts = judge.decide(CovarianceFrames(frames.matrices[own], frames.bands[own]))
-            state[own], score[own], snr_db[own], certain[own] = parts
-        self._turn = (self._turn + count) % judges
-        return state, score, snr_db, certain
-
-    def _blank(self, count: int) -> Verdicts:
-        shape = count, len(self.group.channels)
-        score, snr_db = np.full((2, *shape), np.nan, np.float32)
-        return np.zeros(shape, np.uint8), score, snr_db, np.zeros(shape, np.bool_)
+        findings.events.extend(self._events.update(batch, matrices))
 
 
-def _background(front: FrontEnd, calibration: Calibration | None) -> Background:
-    channels, share = front.bank.channels, 1 / front.bank.decimation
-    background = Background(len(channels), front.antennas, front.window, share, front.passband)
+def _background(front: FrontEnd, tuning: Tuning, calibration: Calibration | None) -> Background:
+    channels, hop_s = front.bank.channels, front.hop * front.bank.decimation / tuning.sample_rate_hz
+    stride = math.ceil(front.window / front.hop)
+    background = Background(len(channels), front.antennas, front.window, hop_s, stride)
     if calibration:
         rows = calibration.rows(channels)
         windows = np.maximum(calibration.samples[rows] // front.window, 1)

@@ -7,8 +7,8 @@ import numpy as np
 from sensord.analysis.channels import ChannelAnalyser
 from sensord.dsp.calibration import Calibration
 from sensord.dsp.channelizer import make_banks
-from sensord.dsp.flatline import Flatline
-from sensord.dsp.frontend import FrontEnd
+from sensord.dsp.frontend import FrontEnd, conditioner_for
+from sensord.dsp.survey import Survey, Surveyor
 from sensord.errors import InputError
 from sensord.frames import (
     MAX_ANTENNAS,
@@ -17,6 +17,7 @@ from sensord.frames import (
     Findings,
     IQBlock,
     Samples,
+    SteadyLine,
     StreamInfo,
 )
 from sensord.interfaces import Detector
@@ -51,25 +52,35 @@ class Pipeline:
         if calibration:
             calibration.check(info, ignore)
         self.info, self.channels, self.detector = info, tuple(channels), detector
-        self._flatline = Flatline(info.antennas)
+        self.survey: Survey | None = None
+        """The latest."""
+        self.lines: tuple[SteadyLine, ...] = ()
+        """Its strongest, in order of frequency."""
         self._tuning = info.tuning
+        fronts = [FrontEnd(bank, info.antennas) for bank in make_banks(info, channels, ignore)]
+        self._conditioner = conditioner_for(fronts)
         self._banks = [
             ChannelAnalyser(
-                FrontEnd(bank, info.antennas),
-                ChannelGroup.of(bank.channels, channels),
+                front,
+                ChannelGroup.of(front.bank.channels, channels),
                 self._tuning,
                 detector,
-                min_snr_db,
-                calibration,
+                self._conditioner.clipping,
+                ignore=ignore,
+                min_snr_db=min_snr_db,
+                calibration=calibration,
             )
-            for bank in make_banks(info, channels, ignore)
+            for front in fronts
         ]
+        self._surveyor = Surveyor(info.antennas, info.sample_rate_hz)
         self._position: int | None = None
         """The index that continues the stream; None before the first block and after a break."""
+        self._conditioned = 0
+        """The index of the next sample out of the conditioner."""
 
     def compile(self) -> None:
         """Load every kernel now, so that the first block is not held up. Call it before any."""
-        self._flatline.mark(np.zeros((self.info.antennas, 0), np.complex64))
+        self._conditioner.push(np.zeros((self.info.antennas, 0), np.complex64))
         for bank in self._banks:
             bank.compile()
 
@@ -80,13 +91,12 @@ class Pipeline:
                 f"expected complex64 of shape ({self.info.antennas}, n), "
                 f"not {samples.dtype} of shape {samples.shape}"
             )
-        findings = Findings(self._tuning) if block.first_sample == self._position else self.pause()
+        findings = Findings(self._tuning)
+        if block.first_sample != self._position:
+            findings, self._conditioned = self.pause(), block.first_sample
+            self._conditioner.restart(block.first_sample)
         self._position = block.end_sample
-        samples = self._flatline.mark(np.ascontiguousarray(samples))
-        if samples is not block.samples:
-            block = IQBlock(samples, block.first_sample)
-        for bank in self._banks:
-            findings.extend(bank.push(block))
+        self._analyse(self._conditioner.push(samples), findings)
         return findings
 
     def pause(self) -> Findings:
@@ -94,15 +104,47 @@ class Pipeline:
         findings = Findings(self._tuning)
         if self._position is not None:
             self._position = None
-            self._flatline.reset()
+            self._analyse(self._conditioner.flush(), findings)
+            for bank in self._banks:
+                findings.extend(bank.flush())
+            if self.survey is None:
+                self._share(self._surveyor.so_far(), findings)
             for bank in self._banks:
                 findings.extend(bank.pause())
         return findings
 
+    def _analyse(self, samples: Samples, findings: Findings) -> None:
+        """Surveys end at fixed places in the stream, so a block is cut there."""
+        while True:
+            head, samples = samples[:, : self._surveyor.wanted], samples[:, self._surveyor.wanted :]
+            block = IQBlock(np.ascontiguousarray(head), self._conditioned)
+            self._conditioned = block.end_sample
+            for bank in self._banks:
+                findings.extend(bank.push(block))
+            if self._surveyor.add(head):
+                self._share(self._surveyor.so_far(), findings)
+            if not self._surveyor.wanted:
+                self._surveyor.plan(min(bank.background.review_in_s() for bank in self._banks))
+            if not samples.size:
+                return
+
+    def _share(self, survey: Survey | None, findings: Findings) -> None:
+        if survey:
+            self.survey, self.lines = survey, survey.steady_lines(self._tuning)
+        for bank in self._banks:
+            findings.extend(bank.take_survey(survey, self._surveyor.lead_s))
+
+    @property
+    def floor_rise_db(self) -> float:
+        """Of the noise floor since the start or the calibration."""
+        return max(bank.background.rise_db for bank in self._banks)
+
     @property
     def dead_antennas(self) -> tuple[int, ...]:
         """Those that are constant or not finite, and that every channel has stopped using."""
-        live = int(np.bitwise_or.reduce(np.concatenate([bank.live for bank in self._banks])))
+        live = int(
+            np.bitwise_or.reduce(np.concatenate([bank.background.live for bank in self._banks]))
+        )
         return tuple(n for n in range(self.info.antennas) if live and not live >> n & 1)
 
     def covariance(self, channel: int) -> Samples | None:

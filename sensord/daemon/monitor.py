@@ -33,6 +33,7 @@ from sensord.sources.connection import Arrival
 from sensord.sources.feed import REPEATED
 from sensord.units import format_hz
 
+NOTABLE_RISE_DB = 3.0
 MAX_MEASURED_HZ = 4e6
 """Samples a second, over all antennas, above which levels are taken from a part of them."""
 WARMING_UP = "warming up: no window can be judged yet"
@@ -195,9 +196,12 @@ class Monitor:
         if error := self._history_error():
             problems["history"] = error
 
+        rise_db = self._sensor.pipeline.floor_rise_db if self._sensor else 0.0
         healthy = self.streaming and bool(self._tally.state.any() or sums.any())
         if healthy:
             summary = f"classifying {self._describe()}"
+            if rise_db >= NOTABLE_RISE_DB:
+                summary += f"; the noise floor has risen by {rise_db:.0f} dB"
         elif not self.streaming:
             summary = f"{self._state}: {self._reason}"
         else:
@@ -222,6 +226,8 @@ class Monitor:
             samples=msgspec.structs.replace(self._account.counts),
             antennas=antennas,
             channels=channels,
+            lines=self._sensor.lines if self._sensor else (),
+            floor_rise_db=round(rise_db, 1),
         )
 
     def _describe(self) -> str:

@@ -1,13 +1,12 @@
-"""Covariance frames to states: the background, a detector's score, and its thresholds."""
+"""Whitened frames to states: a detector's score, and its thresholds."""
 
 import math
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sensord.dsp.background import Background
 from sensord.dsp.jit import Record, step
-from sensord.frames import CovarianceFrames, Floats, State
+from sensord.frames import Floats, State, WhitenedFrames
 from sensord.interfaces import Detector
 
 FAINTEST_SNR_DB = -30.0
@@ -20,35 +19,56 @@ Verdicts = tuple[NDArray[np.uint8], Floats, Floats, NDArray[np.bool_]]
 
 
 class Judge:
-    """Decides on a sequence of windows that do not overlap."""
+    """Overlapping windows are not independent, which the detectors count on.
+
+    So they are dealt in turn to ``stride`` scorers, each of which sees windows that do not overlap.
+    """
 
     def __init__(
-        self, background: Background, detector: Detector, min_snr_db: float | None
+        self,
+        detector: Detector,
+        dimensions: tuple[int, int, int],
+        stride: int = 1,
+        min_snr_db: float | None = None,
     ) -> None:
-        channels, antennas, window = background.dimensions
-        self.background = background
-        self.scorer = detector.start(channels, antennas, window)
-        self._false_alarm = detector.false_alarm
+        """``dimensions`` are the channels, the antennas and the window."""
+        self._scorers = [detector.start(*dimensions) for _ in range(stride)]
+        self._turn, self._false_alarm = 0, detector.false_alarm
         self._min_snr_db = -math.inf if min_snr_db is None else float(min_snr_db)
-        self._thresholds = np.full((antennas + 1, 2), np.nan)
-        self._find_thresholds(antennas)
+        self._thresholds = np.full((dimensions[1] + 1, 2), np.nan)
+        self._find_thresholds(dimensions[1])
 
-    def decide(self, frames: CovarianceFrames) -> Verdicts:
-        whitened = self.background.whiten(frames)
-        score = self.scorer.score(whitened)
+    def reset(self) -> None:
+        for scorer in self._scorers:
+            scorer.reset()
+
+    def decide(self, frames: WhitenedFrames) -> Verdicts:
+        score = self._score(frames)
         verdicts = (
             np.empty(score.shape, np.uint8),
             score,
             np.empty(score.shape, np.float32),
             np.empty(score.shape, np.bool_),
         )
-        while antennas := _decide(whitened.fit, self._thresholds, self._min_snr_db, *verdicts):
+        while antennas := _decide(frames.fit, self._thresholds, self._min_snr_db, *verdicts):
             self._find_thresholds(antennas)
         return verdicts
 
+    def _score(self, frames: WhitenedFrames) -> Floats:
+        count, stride = len(frames.fit), len(self._scorers)
+        if stride == 1:
+            return self._scorers[0].score(frames)
+        score = np.empty(frames.fit.shape, np.float32)
+        for first in range(min(count, stride) or 1):
+            parts = (part[first::stride].copy() for part in vars(frames).values())
+            scorer = self._scorers[(self._turn + first) % stride]
+            score[first::stride] = scorer.score(WhitenedFrames(*parts))
+        self._turn = (self._turn + count) % stride
+        return score
+
     def _find_thresholds(self, antennas: int) -> None:
-        occupied = self.scorer.threshold(self._false_alarm, antennas)
-        self._thresholds[antennas] = occupied, self.scorer.event_threshold(antennas)
+        occupied = self._scorers[0].threshold(self._false_alarm, antennas)
+        self._thresholds[antennas] = occupied, self._scorers[0].event_threshold(antennas)
 
 
 @step

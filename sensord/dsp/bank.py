@@ -33,8 +33,9 @@ class Bank:
         """``E[y[n+k] conj(y[n])]`` for white input noise, relative to a channel with no notch."""
         self.noise_lags[:, 0] = 1
         centers_hz = np.array([channel.center_hz for channel in channels])
-        self._centers = (centers_hz - info.center_hz) / info.sample_rate_hz
-        dc = -self._centers * decimation
+        self.centers = (centers_hz - info.center_hz) / info.sample_rate_hz
+        """In cycles per input sample."""
+        dc = -self.centers * decimation
         self.dc_cycles: NDArray[np.float64] = np.where(abs(dc) < REACH, dc, np.nan)
         """Where the input's DC lands, in cycles per channel sample; NaN in the stop band."""
         self._antennas = info.antennas

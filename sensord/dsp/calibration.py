@@ -10,8 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sensord.dsp.channelizer import make_banks
-from sensord.dsp.flatline import Flatline
-from sensord.dsp.frontend import FrontEnd
+from sensord.dsp.frontend import FrontEnd, conditioner_for
 from sensord.dsp.tensorfile import Arrays, read_tensors, write_tensors
 from sensord.errors import InputError
 from sensord.frames import BANDS, Channel, CovarianceFrames, Floats, IQBlock, Samples, StreamInfo
@@ -62,9 +61,12 @@ class Calibration:
         apart = [Channel(c.name, c.center_hz, c.bandwidth_hz, c.window, c.window) for c in channels]
         ends = [FrontEnd(bank, info.antennas) for bank in make_banks(info, apart, ignore)]
         frames: list[list[CovarianceFrames]] = [[] for _ in ends]
-        flatline, position, held = Flatline(info.antennas), 0, 0
+        conditioner, position, held = conditioner_for(ends), 0, 0
         for block in blocks:
-            samples = flatline.mark(block.samples)
+            if block.first_sample != position:
+                conditioner.flush()
+                conditioner.restart(block.first_sample)
+            samples = conditioner.push(block.samples)
             for end, kept in zip(ends, frames, strict=True):
                 if block.first_sample != position:
                     end.restart(block.first_sample)

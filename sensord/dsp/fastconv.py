@@ -48,8 +48,8 @@ class FastConvolutionBank(Bank):
 
         # A channel reads two periods of its own rate, starting on a multiple of that period,
         # counted from the bin nearest to its centre.
-        nearest = np.rint(self._centers * self._frame).astype(np.int64)
-        residue = self._centers * self._frame - nearest
+        nearest = np.rint(self.centers * self._frame).astype(np.int64)
+        residue = self.centers * self._frame - nearest
         self._first_bins = (nearest - bins) % self._frame
         frequency = (np.arange(-bins, bins) - residue[:, np.newaxis]) / bins
         if whole_band:
@@ -91,7 +91,7 @@ class FastConvolutionBank(Bank):
             folded = np.empty(shape, np.complex64)
             _fold(spectra, self._first_bins, self._weights, folded)
             folded = scipy.fft.ifft(folded, norm="forward", overwrite_x=True)
-            _join(folded, self._ramps, self._centers * step, self._phases, first * kept, out)
+            _join(folded, self._ramps, self.centers * step, self._phases, first * kept, out)
         backlog.drop(frames * step)
         return out
 

@@ -1,11 +1,15 @@
 """IQ to covariance frames, for the channels of one filter bank."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
 from sensord.dsp.bank import Bank
+from sensord.dsp.conditioning import Conditioner
 from sensord.dsp.covariance import LAGS_TO_BANDS
 from sensord.dsp.ring import CovarianceRing
+from sensord.dsp.survey import Outlook, Survey
 from sensord.frames import CovarianceFrames, Floats, Samples
 
 
@@ -24,6 +28,15 @@ class FrontEnd:
         """``(channel, BANDS)``: the sub-band powers that white input gives."""
         lags = self.bank.noise_lags
         return np.asarray(1 + ((lags[:, 1:] / lags[:, :1]) @ LAGS_TO_BANDS.T).real, np.float32)
+
+    def outlook(self, survey: Survey, ignore: Sequence[tuple[float, float]]) -> Outlook:
+        """What a survey expects of these channels. ``ignore`` is in cycles per input sample."""
+        outlook = survey.outlook(self.bank.centers, 1 / self.bank.decimation, ignore)
+        bands = outlook.bands * self.passband
+        return outlook._replace(
+            power=outlook.power * self.bank.noise_lags[:, 0].real,
+            bands=bands / bands.mean(axis=1, keepdims=True),
+        )
 
     def restart(self, first_sample: int) -> None:
         """Forget all input. The next begins at this index."""
@@ -51,3 +64,12 @@ class FrontEnd:
     def _count(self, frames: CovarianceFrames) -> CovarianceFrames:
         self._frames += len(frames.matrices)
         return frames
+
+
+def conditioner_for(fronts: Sequence[FrontEnd]) -> Conditioner:
+    """The one that comes before these, which all take the same stream."""
+    banks = [front.bank for front in fronts]
+    # A bank holds back less than a window and its filter's length, twice over.
+    reach = max(4 * (f.window * f.bank.decimation + 2 * f.bank.offset) for f in fronts)
+    image = any(type(bank) is not Bank for bank in banks)
+    return Conditioner(fronts[0].antennas, int(reach), image=image)

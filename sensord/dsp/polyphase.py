@@ -62,8 +62,8 @@ class PolyphaseBank(Bank):
     def __init__(self, info: StreamInfo, channels: tuple[Channel, ...]) -> None:
         branches = round(info.sample_rate_hz / channels[0].bandwidth_hz)
         super().__init__(info, channels, float(branches), SPAN)
-        shift = branches * self._centers[0] % 1
-        bins = np.rint(branches * self._centers - shift).astype(np.int64)
+        shift = branches * self.centers[0] % 1
+        bins = np.rint(branches * self.centers - shift).astype(np.int64)
         taps = prototype((np.arange(SPAN * branches) + 0.5) / branches - SPAN / 2)
         times = np.r_[0:_TILE:2, 1:_TILE:2] - (1 - SPAN) % _TILE
         self._design = _Design(

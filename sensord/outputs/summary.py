@@ -15,7 +15,7 @@ from sensord.interfaces import Sink
 from sensord.sensor import Sensor
 from sensord.units import format_hz, format_seconds
 
-_LISTED_EVENTS = 10
+_LISTED_EVENTS = _LISTED_LINES = 10
 
 
 @dataclass
@@ -28,7 +28,7 @@ class _EventTotals:
 
 
 class Summary(Sink):
-    """Totals by channel, and the first few events."""
+    """Totals by channel, the first few events, and the strongest steady lines."""
 
     def __init__(self, sensor: Sensor) -> None:
         self._sensor = sensor
@@ -76,6 +76,9 @@ class Summary(Sink):
             console.print(self._event_table())
         if more := sum(totals.count for totals in self._totals) - len(self._first):
             console.print(f"and {more:,} more: --output events lists them all")
+        if self._sensor.lines:
+            console.print()
+            console.print(self._line_table())
         for sentence in cautions:
             console.print(f"\n{_capitalised(sentence)}.")
         return page.getvalue()
@@ -101,6 +104,14 @@ class Summary(Sink):
             )
         return table
 
+    def _line_table(self) -> Table:
+        table = _table("Level", "Over the band's noise", first="Steady line")
+        strongest = sorted(self._sensor.lines, key=lambda line: -line.snr_db)[:_LISTED_LINES]
+        for line in sorted(strongest, key=lambda line: line.center_hz):
+            level = f"{line.level_dbfs:z.1f} dBFS"
+            table.add_row(format_hz(round(line.center_hz, -1)), level, _decibels(line.snr_db))
+        return table
+
     def _event_table(self) -> Table:
         table = _table("Event at", "Duration", "SNR", "Cut short")
         for name, event in self._first:
@@ -121,9 +132,9 @@ def _capitalised(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
-def _table(*numbers: str) -> Table:
+def _table(*numbers: str, first: str = "Channel") -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 0, 0, 1), pad_edge=False)
-    table.add_column("Channel")
+    table.add_column(first)
     for heading in numbers:
         table.add_column(heading, justify="right")
     return table

@@ -42,9 +42,9 @@ def test_findings_do_not_depend_on_how_the_input_is_cut(troubled, plan, cuts):
 
 
 @pytest.mark.parametrize("name", detector_names())
-def test_every_detector_finds_a_burst_after_the_warm_up(name):
+def test_every_detector_finds_a_burst_in_the_warm_up(name):
     states = states_of(samples_of(3, 60, burst(30, 40)), detector=load_detector(name, 1e-5))
-    assert states.tolist() == [UNKNOWN] * 8 + [IDLE] * 22 + [OCCUPIED] * 10 + [IDLE] * 20
+    assert states.tolist() == [IDLE] * 30 + [OCCUPIED] * 10 + [IDLE] * 20
 
 
 @pytest.mark.parametrize("hop", [WINDOW, 256, 300])

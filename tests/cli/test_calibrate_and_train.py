@@ -97,7 +97,7 @@ def test_a_calibration_holds_for_one_gain():
 
 
 def test_a_seeded_run_from_scratch_repeats_and_learns(monkeypatch):
-    monkeypatch.setattr(recipe, "QUICK", recipe.Effort(32, 6, 1))
+    monkeypatch.setattr(recipe, "QUICK", recipe.Effort(32, 2, 6, 1))
     monkeypatch.setattr(recipe, "_ANTENNA_COUNTS", (1, 2))
     assert sensord("train a --quick") == sensord("train b --quick") == 0
     first, second = (load_detector(false_alarm=0.03, model=Path(name)) for name in "ab")

@@ -80,8 +80,8 @@ def test_summary_gives_occupancy_events_and_snr_by_channel(sensord, recording):
     summary = sensord("detect", recording, "--channels", 4, "--window", 256).out
     assert "400 ms of 1 MHz around 433.92 MHz, 2 antennas, simulated" in summary
     _, center, _, width, _, occupancy, observed, events, longest, _, snr, _ = row(summary, "ch4")
-    assert (center, width, observed, events) == ("434.295", "250", "98%", "2")
-    assert float(occupancy[:-1]) == pytest.approx(100 * 60_000 / (TOTAL - 8 * WINDOW), abs=1)
+    assert (center, width, observed, events) == ("434.295", "250", "100%", "2")
+    assert float(occupancy[:-1]) == pytest.approx(100 * 60_000 / TOTAL, abs=1)
     assert float(longest) == pytest.approx(40, abs=2)
     assert float(snr) == pytest.approx(16, abs=1)
     assert row(summary, "ch2")[-3:] == ["0", "-", "-"]
@@ -92,8 +92,8 @@ def test_decisions_tile_the_file_and_follow_the_truth(lines, recording):
     assert spans(decisions) == [(n * WINDOW, (n + 1) * WINDOW) for n in range(TOTAL // WINDOW)]
     assert [d["seq"] for d in decisions] == list(range(len(decisions)))
     assert {(d["channel"], d["detector"]) for d in decisions} == {("band", "cm-lstm")}
-    assert [(d["state"], d["score"]) for d in decisions[:8]] == [("unknown", None)] * 8
-    for d in decisions[8:]:
+    assert "unknown" not in {d["state"] for d in decisions}
+    for d in decisions:
         assert d["time_ns"] == 1000 * d["end_sample"]
     on = [any(a < d["end_sample"] and d["start_sample"] < b for a, b in BURSTS) for d in decisions]
     states = np.array([d["state"] for d in decisions])
@@ -134,7 +134,7 @@ def test_dead_input_is_unknown_and_the_stream_recovers(lines, iq, tmp_path, valu
     np.testing.assert_allclose(spans(lines("events", *options)), BURSTS, rtol=0, atol=WINDOW)
 
 
-@pytest.mark.parametrize("samples", [np.zeros(50_000), np.arange(3000) % 7, np.ones(1)])
+@pytest.mark.parametrize("samples", [np.zeros(50_000), np.arange(1500) % 7, np.ones(1)])
 def test_a_file_that_cannot_be_judged_is_unknown_and_says_why(sensord, tmp_path, samples):
     samples.astype(np.complex64).tofile(path := tmp_path / "a_1Msps.cf32")
     result = sensord("detect", path, "--plot", tmp_path / "a.png")
@@ -202,18 +202,17 @@ def test_history_feeds_the_report(sensord, recording, tmp_path):
     with table.open(encoding="utf-8-sig") as file:
         rows = [r for r in csv.DictReader(file) if r["channel"] == "band"]
     observed, occupied = (sum(float(r[k]) for r in rows) for k in ("observed_s", "occupied_s"))
-    assert observed == pytest.approx((TOTAL // WINDOW - 8) * WINDOW / 1e6, abs=0.002)
+    assert observed == pytest.approx(TOTAL // WINDOW * WINDOW / 1e6, abs=0.002)
     assert 100 * occupied / observed == pytest.approx(float(row(summary, "band")[5][:-1]), abs=0.5)
 
 
 def test_plot_shows_the_bursts_where_they_are(sensord, recording, tmp_path):
     sensord("detect", recording, "--plot", path := tmp_path / "plot.png")
     pixels = (matplotlib.image.imread(path)[..., :3] * 255).round()
-    grey, orange = ((pixels == rgb).all(axis=2) for rgb in ((134, 142, 150), (232, 89, 12)))
-    line = np.flatnonzero(grey.any(axis=1) & (orange.sum(axis=1) > 150))[5]
-    strip = np.flatnonzero((pixels[line] == (248, 249, 250)).all(axis=1) | grey[line])
-    left = np.flatnonzero(grey[line])[0]
-    samples = (np.flatnonzero(np.diff(orange[line])) - left) * TOTAL / (strip[-1] - left)
+    idle, orange = ((pixels == rgb).all(axis=2) for rgb in ((248, 249, 250), (232, 89, 12)))
+    line = np.flatnonzero((idle.sum(axis=1) > 500) & (orange.sum(axis=1) > 150))[5]
+    left, *_, right = np.flatnonzero(idle[line])
+    samples = (np.flatnonzero(np.diff(orange[line])) - left) * TOTAL / (right - left)
     for edge in np.ravel(BURSTS):
         assert abs(samples - edge).min() < 2 * WINDOW
 

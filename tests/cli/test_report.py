@@ -129,4 +129,4 @@ def test_detect_writes_a_recording_once_however_often_it_is_run(sensord, tmp_pat
         sum(float(row[key]) for row in rows) for key in ("observed_s", "occupied_s", "events")
     )
     assert "From recordings" in out and events == 1
-    assert 4.5 < observed_s <= 5.12 and occupied_s == pytest.approx(1.024, abs=0.03)
+    assert (observed_s, occupied_s) == pytest.approx((5.12, 1.024), abs=0.03)

@@ -47,7 +47,7 @@ def test_the_default_scene_gives_decisions_events_and_metrics(daemon):
     )
     decisions = [message for message in daemon.seen if isinstance(message, Decision)]
     assert {d.channel for d in decisions} == set(CHANNELS)
-    assert {d.state for d in decisions} == {"unknown", "idle", "occupied"}
+    assert {d.state for d in decisions} == {"idle", "occupied"}
     assert {(d.sensor, d.detector) for d in decisions} == {("[bold]roof", "cm-lstm")}
     assert daemon.subscriber.lost == 0
     assert daemon.get("/healthz") == (200, "ok\n")

@@ -230,7 +230,9 @@ def test_what_no_reconnection_cures_ends_the_daemon(start, error):
 def test_channels_of_unlike_timing_are_each_counted_and_samples_only_once(start):
     plan = [("high", 100.05e6, 25e3), ("wide", 100e6, 50e3), ("low", 99.95e6, 25e3)]
     entry = '[[channels]]\nname = "{}"\ncenter_hz = {}\nbandwidth_hz = {}\n'
-    sensor = start(config="".join(entry.format(*channel) for channel in plan))
+    sensor = start("absent", "".join(entry.format(*channel) for channel in plan))
+    sensor.status(lambda status: True)  # subscribed, so the first decisions are heard too
+    sensor.radio.fault = None
     status = sensor.status(lambda status: min(c.observed_s for c in status.channels) > 0.5)
     for channel in status.channels:
         known = [d for d in sensor.decisions if d.channel == channel.name and d.state != "unknown"]

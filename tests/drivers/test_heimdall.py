@@ -50,7 +50,7 @@ def test_detect_classifies_only_the_usable_frames_of_a_real_retune(recordings):
     lines = subprocess.check_output([sys.executable, "-m", "sensord", *detect]).splitlines()
     gap, *rest = map(json.loads, lines)
     assert (gap["state"], gap["start_sample"], gap["end_sample"]) == ("unknown", 0, 25 * 4096)
-    assert {decision["state"] for decision in rest} == {"unknown", "idle"}
+    assert {decision["state"] for decision in rest} == {"idle"}
     assert (len(rest), rest[-1]["state"], rest[-1]["center_hz"]) == (48, "idle", 433.92e6)
 
 

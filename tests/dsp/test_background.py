@@ -2,9 +2,10 @@ import msgspec
 import numpy as np
 import pytest
 
-from sensord.dsp.background import Background, BandSurvey
+from sensord.dsp.background import Background
 from sensord.dsp.ring import CovarianceRing
-from sensord.frames import State
+from sensord.dsp.survey import Survey
+from sensord.frames import CovarianceFrames, State
 from sensord.sim import TEST_RECEIVER, Emitter, NoiseStep, Receiver, Spur, Traffic
 from tests.support.scenes import WINDOW, burst, outcome_of, pipeline_for, samples_of, states_of
 
@@ -17,7 +18,13 @@ def receiver(**faults):
 
 def whitened(samples):
     frames = CovarianceRing(len(samples), WINDOW, WINDOW, [0]).push(samples[np.newaxis])
-    return Background(1, len(samples), WINDOW).whiten(frames)
+    background, survey = (
+        Background(1, len(samples), WINDOW, 1e-3),
+        Survey.measure(samples[0, :100_000]),
+    )
+    first = CovarianceFrames(frames.matrices[:97], frames.bands[:97])
+    background.start(first, survey.outlook(np.zeros(1), 1.0))
+    return background.whiten(frames)
 
 
 def with_gain(samples, gain_db):
@@ -37,11 +44,20 @@ def test_a_faulty_receiver_s_noise_comes_out_standard(antennas):
         assert np.mean(abs(coherence) ** 2) == pytest.approx(1, abs=0.1)
 
 
+@pytest.mark.parametrize("share", [0.4, 0.6, 0.8])
+def test_noise_behind_a_brick_wall_is_idle_in_every_channel(share):
+    spectrum = np.fft.fft(samples_of(1, 2048, receiver=Receiver()))
+    spectrum[:, abs(np.fft.fftfreq(spectrum.size)) > share / 2] = 0
+    filtered = np.fft.ifft(spectrum).astype(np.complex64)
+    outcome = outcome_of(pipeline_for(1, channels=16, window=256), filtered)
+    assert np.mean(outcome.state != IDLE, axis=0).max() < 0.01 and not outcome.events
+
+
 def test_a_spur_is_background_and_a_strong_carrier_is_not():
     spur = receiver(spurs=(Spur(offset_hz=2e5, level_db=-10),))
-    assert (states_of(samples_of(1, 200, receiver=spur))[8:] == IDLE).all()
+    assert (states_of(samples_of(1, 200, receiver=spur)) == IDLE).all()
     carrier = Emitter(waveform="carrier", offset_hz=2e5)
-    assert (states_of(samples_of(1, 200, carrier))[8:] == OCCUPIED).all()
+    assert (states_of(samples_of(1, 200, carrier)) == OCCUPIED).all()
 
 
 @pytest.mark.parametrize("antennas", [1, 2])
@@ -68,12 +84,12 @@ def test_idle_channels_follow_the_drift_for_a_busy_one():
     assert np.mean(outcome.state[2201:, 2] != IDLE) < 0.02
 
 
-@pytest.mark.parametrize(("step_db", "idle_from"), [(-6, 300), (1.8, 720)])
-def test_one_antenna_takes_a_fall_or_a_small_step_for_noise(step_db, idle_from):
+@pytest.mark.parametrize(("step_db", "idle_from"), [(-6, 300), (1.8, 10_070)])
+def test_one_antenna_takes_a_fall_at_once_for_noise_and_a_rise_in_ten_seconds(step_db, idle_from):
     stepping = Receiver(noise_steps=(NoiseStep(sample=300 * WINDOW, change_db=step_db),))
-    states = states_of(samples_of(1, 900, burst(850, 870, step_db), receiver=stepping))
-    assert (states[idle_from:850] == IDLE).all()
-    assert (states[850:870] == OCCUPIED).all()
+    states = states_of(samples_of(1, 10_400, burst(10_300, 10_320, step_db), receiver=stepping))
+    assert np.mean(states[idle_from:10_300] != IDLE) < 1e-3
+    assert (states[10_300:10_320] == OCCUPIED).all()
 
 
 def test_the_floor_does_not_follow_an_agc_that_ducks_after_a_strong_burst():
@@ -99,20 +115,10 @@ def test_faint_traffic_is_not_taken_for_an_unsteady_floor():
     assert fit["unsteadiness"][1000:].mean() < 1.2
 
 
-def test_the_band_survey_sees_the_noise_under_strong_signals():
-    emitters = [
-        Emitter(snr_db=20, waveform="qpsk-rrc", offset_hz=f, bandwidth_hz=5e4) for f in (-3e5, 1e5)
-    ]
-    samples = samples_of(2, 8, *emitters, receiver=Receiver(noise_dbfs=0))
-    survey = BandSurvey(2, samples.shape[1])
-    assert survey.add(samples[:, :100]) is None
-    assert survey.add(samples[:, 100:]) == pytest.approx(1, rel=0.15)
-
-
 @pytest.mark.parametrize("antennas", [1, 2])
 def test_four_times_the_usual_drift_is_followed(antennas):
     samples = samples_of(antennas, 5000, receiver=receiver(drift_samples=5000 * WINDOW))
-    assert np.mean(states_of(samples)[8:] != IDLE) < 1e-3
+    assert np.mean(states_of(samples) != IDLE) < 1e-3
 
 
 @pytest.mark.parametrize("start_window", [0, 200])
@@ -139,12 +145,12 @@ def test_short_frequent_bursts_are_not_taken_for_jitter():
 
 
 @pytest.mark.parametrize("antennas", [1, 2])
-@pytest.mark.parametrize("channels", [4, 16, 64])
-def test_a_spur_is_background_in_a_narrow_channel_too(antennas, channels):
-    spur = receiver(spurs=(Spur(offset_hz=3.93e5, level_db=-10),))
+@pytest.mark.parametrize(("channels", "level_db"), [(4, -10), (16, -10), (64, -16)])
+def test_a_spur_under_3_db_is_background_in_a_narrow_channel_too(antennas, channels, level_db):
+    spur = receiver(spurs=(Spur(offset_hz=3.93e5, level_db=level_db),))
     samples = samples_of(antennas, 40 * channels, receiver=spur)
     outcome = outcome_of(pipeline_for(antennas, channels=channels, window=256), samples)
-    assert np.mean(outcome.state[8:] != IDLE, axis=0).max() < 0.01
+    assert np.mean(outcome.state != IDLE, axis=0).max() < 0.01
 
 
 @pytest.mark.parametrize("antennas", [1, 2, 5])

@@ -48,17 +48,21 @@ def test_scrambled_weights_destroy_detection(model):
         return np.mean((states == State.OCCUPIED) == truth)
 
     rng = np.random.default_rng(0)
-    scrambled = {name: rng.permuted(array) for name, array in model.weights.items()}
+    scrambles = [{name: rng.permuted(w) for name, w in model.weights.items()} for _ in range(8)]
     assert accuracy(model.weights) > 0.97
-    assert accuracy(scrambled) < 0.65
+    # One random network may follow the power a little, by chance.
+    assert np.mean([accuracy(weights) for weights in scrambles]) < 0.65
 
 
 def test_a_signal_that_has_lasted_for_ages_is_let_go_at_once(model):
     rng, on = np.random.default_rng(1), np.repeat([0.0, 1.0, 0.0], [500, 100_000, 50])
     signal = Component(on, np.ones((len(on), 2), complex), np.zeros((len(on), LAGS), complex))
     frames = draw_frames(rng, 2, WINDOW, np.zeros(len(on)), [signal])
-    states, *_ = Judge(Background(1, 2, WINDOW), CmLstm(model, 1e-3), None).decide(frames)
-    np.testing.assert_array_equal(states[8:, 0] == State.OCCUPIED, on[8:])
+    background = Background(1, 2, WINDOW, 1e-3)
+    background.calibrate(frames.matrices[:500].mean(0), frames.bands[:500].mean(0), np.array([500]))
+    judge = Judge(CmLstm(model, 1e-3), background.dimensions)
+    states, *_ = judge.decide(background.whiten(frames))
+    np.testing.assert_array_equal(states[:, 0] == State.OCCUPIED, on)
 
 
 def whitened(matrices):

@@ -9,8 +9,11 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
+from safetensors.numpy import load_file
 
+from sensord.plugins import load_detector
 from tests.support.command import exit_status
 from tests.support.history import query
 
@@ -53,3 +56,10 @@ def test_the_calibration_and_the_model_find_the_same_event(option, name, capfd):
     (burst,) = json.loads(recording.read_text())["annotations"]
     assert (end["start_sample"], end["cut_short"]) == (burst["core:sample_start"], False)
     assert end["duration_s"] == pytest.approx(0.049152)
+
+
+def test_the_model_keeps_its_weights_and_has_none_for_the_later_inputs():
+    stored = load_file(FILES / "roof.safetensors")["weight0"]
+    migrated = load_detector(model=FILES / "roof.safetensors").model.weights["weight0"]
+    np.testing.assert_array_equal(np.delete(migrated, range(24, 28), axis=0), stored)
+    assert not migrated[24:28].any()

@@ -6,12 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from sensord.config.plans import window_samples
 from sensord.frames import Channel, DecisionBatch, Floats, State, StreamInfo, join_batches
 from sensord.interfaces import Analyser
 from sensord_models.evaluation.material import Indices, Material, Span, Truth
-
-WARM_UP_WINDOWS = 8
 
 Contestants = Mapping[str, Callable[[StreamInfo], Analyser]]
 """By name, how to build each detector's sensor for a stream."""
@@ -55,18 +52,16 @@ def _traces(batches: list[DecisionBatch], material: Material) -> list[Trace]:
     for batch in join_batches(batches):
         start, end, state, score = batch.start_sample, batch.end_sample, batch.state, batch.score
         for index, channel in enumerate(batch.channels):
-            window = window_samples(channel, material.info)
-            truth, bursts = _score(material.truth, channel, start, end, WARM_UP_WINDOWS * window)
+            truth, bursts = _score(material.truth, channel, start, end)
             traces.append(Trace(start, end, state[:, index], score[:, index], truth, bursts))
     return traces
 
 
 def _score(
-    truth: Truth, channel: Channel, start: Indices, end: Indices, warm_up: float
+    truth: Truth, channel: Channel, start: Indices, end: Indices
 ) -> tuple[NDArray[np.uint8], list[Span]]:
     states = truth.states(channel, start, end)
-    states[start < warm_up] = State.UNKNOWN
     spans = np.array(sorted(truth.bursts(channel)), np.int64).reshape(-1, 2)
-    spans = spans[(spans[:, 0] < spans[:, 1]) & (spans[:, 1] > warm_up)]
+    spans = spans[spans[:, 0] < spans[:, 1]]
     scored = truth.states(channel, spans[:, 0], spans[:, 1]) == State.OCCUPIED
     return states, [(first, last) for first, last in spans[scored].tolist()]

@@ -52,7 +52,10 @@ def fit(
                 at = slice(first, first + _STRETCH_WINDOWS), torch.from_numpy(batch)
                 scores, after = network(features[at], states)
                 loss = binary_cross_entropy_with_logits(scores, occupied[at], weight[at])
-                loss += _PLAIN_WEIGHT * (softplus(_PLAIN_SCORE - scores) * plain[at]).mean()
+                loss += (
+                    _PLAIN_WEIGHT
+                    * (softplus(_PLAIN_SCORE - scores) * plain[at] * weight[at]).mean()
+                )
                 for _, cells in after:
                     loss += 1e-3 * (cells.abs() - _CELL_COMFORT).relu().square().mean()
                 optimiser.zero_grad()

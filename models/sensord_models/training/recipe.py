@@ -7,6 +7,8 @@ import numpy as np
 
 from sensord.frames import Floats
 from sensord_models.detector import LIMITS, Model
+from sensord_models.training.air import air_streams
+from sensord_models.training.context import join_band, vary_context
 from sensord_models.training.fit import fit
 from sensord_models.training.scenes import Stream, draw_receiver, draw_stream, draw_traffic
 from sensord_models.training.thresholds import exceeded, idle_scores, measure_thresholds
@@ -14,7 +16,7 @@ from sensord_models.training.thresholds import exceeded, idle_scores, measure_th
 STREAM_WINDOWS = 1536
 
 _ANTENNA_COUNTS = (1, 2, 3, 5, 8, 16, 40)
-_DATA, _THRESHOLDS = range(2)
+_DATA, _THRESHOLDS, _AIR, _CONTEXT = range(4)
 
 Stage = Callable[[str, int], Callable[[], None]]
 """Announces a stage of so many steps, and returns what to call after each."""
@@ -23,13 +25,15 @@ Stage = Callable[[str, int], Callable[[], None]]
 @dataclass(frozen=True)
 class Effort:
     streams: int
+    air_streams: int
+    """From simulated IQ, beside those that are drawn."""
     epochs: int
     threshold_streams: int
 
 
-FULL = Effort(streams=3600, epochs=15, threshold_streams=120)
-TUNING = Effort(streams=512, epochs=12, threshold_streams=120)
-QUICK = Effort(streams=128, epochs=4, threshold_streams=2)
+FULL = Effort(streams=3200, air_streams=2200, epochs=15, threshold_streams=120)
+TUNING = Effort(streams=512, air_streams=192, epochs=12, threshold_streams=120)
+QUICK = Effort(streams=128, air_streams=8, epochs=4, threshold_streams=2)
 
 
 def train_general(effort: Effort, seed: int, stage: Stage) -> Model:
@@ -82,7 +86,7 @@ def tune(
 def _draw(
     effort: Effort, seed: int, stage: Stage, shape: tuple[int, int] | None = None
 ) -> list[Stream]:
-    advance, streams = stage("Simulating", effort.streams), []
+    advance, streams = stage("Simulating", effort.streams + effort.air_streams), []
     for index in range(effort.streams):
         rng = np.random.default_rng([seed, _DATA, index])
         receiver = draw_receiver(rng)
@@ -90,6 +94,16 @@ def _draw(
             receiver = replace(receiver, antennas=shape[0], window=shape[1])
         streams.append(draw_stream(rng, receiver, draw_traffic(rng, receiver), STREAM_WINDOWS))
         advance()
+    rng = np.random.default_rng([seed, _AIR])
+    while (wanted := effort.streams + effort.air_streams - len(streams)) > 0:
+        for stream in air_streams(rng, STREAM_WINDOWS)[:wanted]:
+            streams.append(stream)
+            advance()
+    rng = np.random.default_rng([seed, _CONTEXT])
+    for stream in streams[::2]:
+        vary_context(rng, stream)
+    for stream in streams[1 : effort.streams : 8]:
+        join_band(rng, stream)
     return streams
 
 

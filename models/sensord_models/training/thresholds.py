@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 
-from sensord.frames import Floats
+from sensord.frames import MIN_WINDOW, Floats
 from sensord.interfaces import EVENT_FALSE_ALARM
 from sensord_models.cmlstm import Network
 from sensord_models.detector import Thresholds
@@ -17,6 +17,7 @@ from sensord_models.training.scenes import DrawnReceiver, DrawnTraffic, Stream, 
 
 FALSE_ALARMS = np.array([0.5, 0.2, 0.1, 0.03, 0.01, 3e-3, 1e-3, 3e-4, 1e-4], np.float32)
 
+_ONE_ANTENNA = 0.5  # of each rate: it goes by power alone, whose tail in IQ is heavier than drawn
 _STREAM_WINDOWS = 2500
 _LEAST_EXCEEDING = 20  # scores above a quantile, for it to be believed
 
@@ -56,8 +57,13 @@ def measure_thresholds(
             idle_scores(weights, (draw_stream(rng, receiver, t, _STREAM_WINDOWS) for t in kinds))
             for kinds in ([None] * count, traffic)
         )
-        rows.append([max(exceeded(noise, p), exceeded(gaps, p)) for p in FALSE_ALARMS.tolist()])
-        events.append(exceeded(noise, EVENT_FALSE_ALARM))
+        rates = FALSE_ALARMS * (_ONE_ANTENNA if antennas == 1 else 1)
+        rows.append([max(exceeded(noise, p), exceeded(gaps, p)) for p in rates.tolist()])
+        # The power of a short window is skewed, which shows far out in the tail.
+        short = DrawnReceiver(antennas, max(MIN_WINDOW, 8 * antennas))
+        skewed = (draw_stream(rng, short, None, _STREAM_WINDOWS) for _ in range(count))
+        tails = noise, idle_scores(weights, skewed)
+        events.append(max(exceeded(scores, EVENT_FALSE_ALARM) for scores in tails))
         advance()
     counts, scores = np.array(antenna_counts, np.float32), np.array(rows, np.float32)
     return Thresholds(counts, FALSE_ALARMS, scores, np.array(events, np.float32))

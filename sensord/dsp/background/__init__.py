@@ -1,15 +1,19 @@
-"""The receiver's own noise: learning it from quiet windows, and measuring windows against it.
+"""The receiver's own noise in each channel: learning it, and measuring windows against it.
 
-The background listens to no detector. It keeps signals out of what it learns by tests of its own,
-so every detector sees the same input, and none can talk it into believing a mistake.
+The noise covariance of channel c at time t is modelled as
 
-``floor`` follows the noise power and ``shape`` the covariance and spectrum. ``rules`` tells a
-receiver from a steady signal. ``jitter`` and ``band`` measure what all channels have in common,
-and ``tracker`` takes each window through them all.
+    R(c, t) = exp(level(t)) N(c)
+
+with one level for all the channels of a filter bank. ``band`` measures that level in each window,
+``drift`` follows it, and ``steps`` explains its jumps. ``shape`` learns N and its spectrum,
+``scatter`` how unsteady the power is, and ``gate`` which windows may be learnt from. ``tracker``
+takes each window through them all. ``start`` and ``review`` settle, with a survey of the band, what
+a channel's own past cannot; ``warm_up`` and ``coherence`` serve them.
+
+The background listens to no detector, so every detector sees the same input, and none can talk it
+into believing a mistake.
 """
 
-from sensord.dsp.background.band import BandSurvey
-from sensord.dsp.background.state import WARM_UP
-from sensord.dsp.background.tracker import Background
+from sensord.dsp.background.background import Background
 
-__all__ = ["WARM_UP", "Background", "BandSurvey"]
+__all__ = ["Background"]

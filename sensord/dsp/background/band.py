@@ -1,38 +1,111 @@
-"""The noise level of the band as a whole, which shows up a channel that is busy from the start."""
+"""The level that the channels of a bank have in common, in one window.
+
+It is the mean of those channels' log powers, each over its own noise, that lie within 3 standard
+deviations of an anchor. The anchor is the level expected, unless three quarters of the channels
+lie above that or most lie below: signals are many, but they only add power.
+"""
 
 import math
 
-import numpy as np
+from sensord.dsp.background.gate import SUSPECT
+from sensord.dsp.jit import step
+from sensord.dsp.records import Records
 
-from sensord.frames import Samples
-
-_SAMPLES = 8192
-_SEGMENTS = 16
+_MEMBER_SIGMAS = 3.0
+_BISECTIONS = 14
 
 
-class BandSurvey:
-    """Measures the median of the spectrum once in every ``period`` input samples."""
+class Reading:
+    """One channel in the present window."""
 
-    def __init__(self, antennas: int, period: int) -> None:
-        self._period = self.wanted = period
-        """Samples until the next measurement."""
-        size = min(period, _SAMPLES) // _SEGMENTS * _SEGMENTS
-        self._tail: Samples = np.zeros((antennas, size), np.complex64)
+    usable: bool
+    known: bool
+    """Its noise has been measured, so that it can speak for the band."""
+    member: bool
+    level: float
+    """The log of its power over its noise covariance N."""
+    theory: float
+    """The variance of that in steady Gaussian noise."""
+    variance: float
+    """The same with the channel's own wander."""
+    doubt: float
+    """The variance of the floor that it is measured against."""
+    coherence: float
+    """The mean square of the whitened coherences, over theory's."""
+    in_space: float
+    in_frequency: float
+    """How far the coherences and the highest sub-band are from noise, in standard deviations."""
+    directed: float
+    """The share of the power that would come from one direction, to give this matrix."""
 
-    def add(self, samples: Samples) -> float | None:
-        """Take at most ``wanted`` samples. With the last of them, return the noise power.
 
-        It is infinite if no antenna was live, so that no channel can stand out against it.
-        """
-        size = self._tail.shape[1]
-        self._tail = np.hstack([self._tail, samples[:, -size:]])[:, -size:]
-        self.wanted -= samples.shape[1]
-        if self.wanted:
-            return None
-        self.wanted = self._period
-        segments = self._tail[np.isfinite(self._tail).all(axis=1)].astype(np.complex128)
-        segments = segments.reshape(len(segments), _SEGMENTS, size // _SEGMENTS)
-        taper = np.blackman(segments.shape[2] + 2)[1:-1]
-        spectra = np.mean(abs(np.fft.fft(segments * taper)) ** 2, axis=1) / np.sum(taper**2)
-        floors = np.median(spectra, axis=1)
-        return float(floors[floors > 0].mean()) if floors.any() else math.inf
+class Band:
+    members: int
+    level: float
+    theory: float
+    """The variance of the level in steady Gaussian noise."""
+    in_space: float
+    in_frequency: float
+    directed: float
+    """The members' means."""
+
+
+@step
+def measure(band: Band, readings: Records, expected: float) -> None:
+    level = expected
+    known, under = _count(readings, math.inf), _count(readings, expected)
+    if 4 * under < known:
+        level = _ranked(readings, (known + 3) // 4)
+    elif 2 * under > known:
+        level = _ranked(readings, known // 2 + 1)
+    for _ in range(1 + (known > 1)):  # the second time about the mean, which takes out the bias
+        _gather(band, readings, level)
+        level = band.level
+
+
+@step
+def featureless(band: Band) -> bool:
+    return max(band.in_space, band.in_frequency) < SUSPECT
+
+
+@step
+def _gather(band: Band, readings: Records, anchor: float) -> None:
+    members, level, theory, in_space, in_frequency, directed = 0, 0.0, 0.0, 0.0, 0.0, 0.0
+    for channel in range(len(readings)):
+        own: Reading = readings[channel]
+        own.member = own.known and (own.level - anchor) ** 2 < _MEMBER_SIGMAS**2 * own.variance
+        if own.member:
+            members, level, theory = members + 1, level + own.level, theory + own.theory
+            in_space, in_frequency = in_space + own.in_space, in_frequency + own.in_frequency
+            directed += own.directed
+    band.members, band.level = members, anchor
+    if members:
+        band.level, band.theory, band.directed = (
+            level / members,
+            theory / members**2,
+            directed / members,
+        )
+        band.in_space, band.in_frequency = in_space / members, in_frequency / members
+
+
+@step
+def _count(readings: Records, limit: float) -> int:
+    count = 0
+    for channel in range(len(readings)):
+        own: Reading = readings[channel]
+        count += own.known and own.level <= limit
+    return count
+
+
+@step
+def _ranked(readings: Records, rank: int) -> float:
+    """The level that so many known channels do not exceed. Bisection needs no room to sort in."""
+    low, high = math.inf, -math.inf
+    for channel in range(len(readings)):
+        own: Reading = readings[channel]
+        if own.known:
+            low, high = min(low, own.level), max(high, own.level)
+    for _ in range(_BISECTIONS * (low < high)):
+        middle = (low + high) / 2
+        low, high = (low, middle) if _count(readings, middle) >= rank else (middle, high)
+    return high

@@ -1,235 +1,272 @@
-"""Each window's way through the background: measure it, judge it, and later learn from it."""
+"""Each window's way through the background: measure it, and later learn from it.
+
+A channel is measured against the level that the other channels show in the same window, as far as
+the receiver is known to wander. With V the level's variance and wander, θ the variance of their
+mean and d its rise,
+
+    floor = level + V / (V + θ) min(d, 3.5 √(V + θ))
+
+So fast changes of the whole band's noise drop out, while a larger rise reaches every channel.
+"""
 
 import math
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
 
-from sensord.dsp.background import floor, jitter, rules, shape
-from sensord.dsp.background.state import HINDSIGHT, MATRICES, NOISE, RECENT, TRACK, WARM_UP
+from sensord.dsp.background import band as bands
+from sensord.dsp.background import drift as drifts
+from sensord.dsp.background import gate as gates
+from sensord.dsp.background import scatter as scatters
+from sensord.dsp.background import shape as shapes
+from sensord.dsp.background import steps as stepping
+from sensord.dsp.background.gate import HINDSIGHT, RECENT
+from sensord.dsp.background.memory import Channel, Common
 from sensord.dsp.jit import Record, step
-from sensord.frames import BANDS, FIT, CovarianceFrames, Floats, Samples, WhitenedFrames
+from sensord.dsp.records import Records
+from sensord.frames import BANDS, Floats, Samples
 
-# In standard deviations.
-_PLAIN = 7.0  # a signal beyond doubt, which is kept out of the averages
-_SUSPECT = 3.5  # one window that is not learnt from
-_TREND = 2.5  # an average that suggests a weak signal
-_LOW = -5.0
-
-_YOUNG = 24  # windows of learning, before which a misshapen window may be the shape's fault
-_LOUD_RISE = 2.3  # 10 dB over the floor, enough to make a receiver turn its gain down
-_RECOVERY = 64  # windows, for the gain to come back
-_SETTLE = 4  # windows, before an antenna counts as dead or back
-
-
-class Background:
-    """The noise of some channels, followed over non-overlapping windows.
-
-    Parameters
-    ----------
-    share
-        The fraction of the input band that each channel covers.
-    passband
-        ``(channel, BANDS)``: the sub-band powers that white input would give.
-    """
-
-    def __init__(
-        self, channels: int, antennas: int, window: int, share: float = 1, passband: ArrayLike = 1
-    ) -> None:
-        self.dimensions = channels, antennas, window
-        self._tracks = np.zeros(channels, TRACK)
-        self._tracks["window"], self._tracks["share"] = window, share
-        self._tracks["drift"] = floor.usual_drift(window / share)
-        self._tracks["passband"], self._tracks["reference"] = passband, np.inf
-        self._tracks["last_power"] = self._tracks["change"] = np.nan
-        self._jitter = np.zeros(1, jitter.JITTER)
-        self._stacks = np.zeros((channels, MATRICES, antennas, antennas), np.complex64)
-
-    def expect(self, noise_power: float) -> None:
-        """Say what noise a channel should hold, going by the band as a whole."""
-        self._tracks["reference"] = math.log(noise_power)
-
-    def calibrate(self, matrices: Samples, bands: Floats, windows: NDArray[np.int64]) -> None:
-        """Start from measured noise, the mean of so many windows, and never restart its shape."""
-        antennas = self._stacks.shape[-1]
-        power = np.trace(matrices, axis1=1, axis2=2).real / antennas
-        self._stacks[:, NOISE] = matrices / power[:, None, None]
-        tracks = self._tracks
-        tracks["antennas"], tracks["live"] = antennas, (1 << antennas) - 1
-        tracks["bands"], tracks["level"] = bands, np.log(power)
-        tracks["seen"], tracks["calibrated"] = WARM_UP, True
-        _start_calibrated(tracks, self._stacks, windows)
-
-    @property
-    def live(self) -> NDArray[np.int64]:
-        """For each channel, a bit mask of the antennas in use; 0 before the first good window."""
-        return self._tracks["live"]
-
-    @property
-    def warm(self) -> bool:
-        """Whether any channel has a background yet."""
-        return bool((self._tracks["seen"] >= WARM_UP).any())
-
-    def skip(self, windows: float) -> None:
-        """Allow for the drift in a gap."""
-        floor.skip(self._tracks, windows)
-
-    def whiten(self, frames: CovarianceFrames) -> WhitenedFrames:
-        """Measure each window against the background as it stood before that window."""
-        matrices, bands = np.ascontiguousarray(frames.matrices), np.ascontiguousarray(frames.bands)
-        channels, _, antennas, _ = self._stacks.shape
-        expected = (len(matrices), channels, antennas, antennas), (len(matrices), channels, BANDS)
-        if (matrices.shape, bands.shape) != expected:
-            raise ValueError(f"expected shapes {expected}, not {matrices.shape, bands.shape}")
-        out = WhitenedFrames(
-            np.zeros(matrices.shape, np.complex64),
-            np.zeros(bands.shape, np.float32),
-            np.zeros(bands.shape[:2], FIT),
-        )
-        memory = self._tracks, self._stacks, self._jitter
-        _whiten(*memory, matrices, bands, out.matrices, out.bands, out.fit)
-        return out
+_REFRESH_WINDOWS = 13
+"""The whitener can lag a settled shape by so many."""
+_SETTLED_WEIGHT = 64
+_NEGLIGIBLE = 0.05
+"""Distortion of this share of a channel's noise."""
 
 
 @step
-def _start_calibrated(tracks: Record, stacks: Samples, windows: NDArray[np.int64]) -> None:
-    for channel in range(len(tracks)):
-        track = tracks[channel]
-        shape.start(track, stacks[channel], windows[channel])
-        track.spread, track.spread_weight = track.theory, WARM_UP
-        floor.place(track, track.level, floor.LOST)
-
-
-@step
-def _whiten(
-    tracks: Record,
+def track(
+    common_records: Records,
+    channels: Records,
     stacks: Samples,
-    common: Record,
+    recent: Samples,
     matrices: Samples,
-    bands: Floats,
+    powers: Floats,
+    distortion: Floats,
     whitened: Samples,
     excess: Floats,
-    fits: Record,
+    fits: Records,
 ) -> None:
+    common: Common = common_records[0]
     for frame in range(len(matrices)):
-        drift, witnesses, loud = 0.0, 0, False
-        for channel in range(len(tracks)):
-            track, stack, fit = tracks[channel], stacks[channel], fits[frame, channel]
-            if not _remember(track, stack, matrices[frame, channel], bands[frame, channel]):
-                continue
-            if track.seen <= WARM_UP:
-                if track.seen == WARM_UP:
-                    rules.restart(track, stack, WARM_UP, False)
-                continue
-            _measure(track, stack, whitened[frame, channel], excess[frame, channel], fit)
-            loud |= fit.rise > _LOUD_RISE
-            before = track.level
-            if (
-                _learn(track, stack)
-                and track.weight > _YOUNG
-                and floor.wander(track) < track.theory
-            ):
-                drift, witnesses = drift + track.level + track.slope - before, witnesses + 1
-        jitter.share(common[0], tracks)
-        for channel in range(len(tracks)):  # gain drift is common, so idle channels tell the busy
-            track = tracks[channel]
-            track.loud = _RECOVERY if loud else max(track.loud - 1, 0)
-            if witnesses and track.held > WARM_UP:
-                floor.follow(track, drift / witnesses)
-            else:
-                floor.age(track)
+        learning, antennas = common.frames % common.stride == 0, 0
+        common.frames += 1
+        for index in range(len(channels)):
+            at, channel = (frame, index), channels[index]
+            _read(
+                common, channel, stacks[index], matrices[at], powers[at], whitened[at], excess[at]
+            )
+            if distortion[frame] and channel.reading.usable:
+                _set_aside_distorted(common, channel, matrices[at], distortion[frame])
+            antennas = max(antennas, channel.noise.antennas * channel.reading.usable)
+        _read_band(common, channels, antennas, learning)
+        loudest = 0.0
+        for index in range(len(channels)):
+            at, channel = (frame, index), channels[index]
+            if channel.reading.usable:
+                _fit(common, channel, whitened[at], fits[at])
+                loudest = max(loudest, fits[at].rise)
+            if learning:
+                slot = common.windows % RECENT
+                _keep(channel, slot, matrices[at], powers[at], recent[index, slot])
+                _note(common, channel, stacks[index], whitened[at], excess[at], fits[at])
+        if learning:
+            _learn(common, channels, stacks, recent, loudest)
 
 
 @step
-def _remember(track: Record, stack: Samples, matrix: Samples, bands: Floats) -> bool:
-    """Keep the live antennas' part of a window. False if the window cannot be used."""
-    live = antennas = 0
-    for antenna in range(len(matrix)):
-        if 1e-30 < matrix[antenna, antenna].real < 1e30:
-            live, antennas = live | 1 << antenna, antennas + 1
-    if live != track.live or live == 0:
-        track.low = 0
-        track.strangers = track.strangers + 1 if live else 0
-        if live == 0 or (track.live and track.strangers < _SETTLE):
-            return False
-        track.live, track.antennas, track.seen, track.calibrated = live, antennas, 0, False
-    track.strangers = 0
-    slot = track.seen % WARM_UP
-    kept, to_row = stack[RECENT + slot], 0
-    for row in range(len(matrix)):
-        if live >> row & 1:
-            to_col = 0
-            for col in range(len(matrix)):
-                if live >> col & 1:
-                    kept[to_row, to_col] = matrix[row, col]
-                    to_col += 1
-            to_row += 1
-    for band in range(BANDS):
-        track.recent_bands[slot, band] = bands[band]
-    track.seen += 1
-    return True
+def _read(
+    common: Common,
+    channel: Channel,
+    stack: Samples,
+    matrix: Samples,
+    powers: Floats,
+    whitened: Samples,
+    excess: Floats,
+) -> None:
+    shape, reading = channel.noise, channel.reading
+    reading.usable = shapes.admit(shape, stack, matrix, common.drift.level)
+    reading.known = reading.usable and not shape.assigned
+    if reading.usable:
+        shapes.compare(shape, stack, matrix, powers, whitened, excess, reading)
+        own = reading.theory + scatters.wander(channel.scatter, reading.theory)
+        reading.variance = own * (1 + 1 / shape.weight)
 
 
 @step
-def _measure(track: Record, stack: Samples, whitened: Samples, excess: Floats, fit: Record) -> None:
-    """Whiten the newest window, and note how much it looks like a signal."""
-    slot = (track.seen - 1) % WARM_UP
-    matrix, bands = stack[RECENT + slot], track.recent_bands[slot]
-    if track.guessed and rules.signal_snr(track, matrix, bands, 1, rules.GONE) == 0:
-        rules.restart(track, stack, 1, False)
-    rise = math.log(shape.whiten(track, stack, matrix, whitened))
-    deviation = floor.deviation(track, 1)
-    coherence = shape.mean_square_coherence(whitened, track.antennas)
-    in_shape = max(
-        shape.coherence_excess(track, coherence, 1), shape.compare_bands(track, bands, excess) - 1
+def _set_aside_distorted(common: Common, channel: Channel, matrix: Samples, most: float) -> None:
+    """Clipping also suppresses what is weak, so a channel that seems quiet is no exception."""
+    shape, reading, power = channel.noise, channel.reading, 0.0
+    for antenna in shape.order[: shape.antennas]:
+        power += matrix[antenna, antenna].real / shape.antennas
+    noise = power * math.exp(common.drift.level - reading.level)
+    if most > _NEGLIGIBLE * noise and most > power - noise:
+        reading.usable = reading.known = False
+
+
+@step
+def _read_band(common: Common, channels: Records, antennas: int, learning: bool) -> None:
+    band, drift = common.band, common.drift
+    bands.measure(band, channels["reading"], drift.level)
+    common.kind, common.doubt, common.sigmas = stepping.NONE, drifts.doubt(drift, band.level), 0.0
+    if band.members:
+        common.wander = scatters.wander(common.scatter, band.theory)
+        rise = band.level - drift.level
+        deviation = math.sqrt(band.theory + common.wander + common.doubt)
+        last = common.levels[(common.windows - 1) % RECENT] - drift.level
+        common.kind = stepping.explain(
+            common.steps, band, rise, last, deviation, antennas, not learning
+        )
+        common.sigmas = rise / deviation
+
+
+@step
+def _fit(common: Common, channel: Channel, whitened: Samples, fit: Record) -> None:
+    band, shape, reading = common.band, channel.noise, channel.reading
+    floor, doubt, others = common.drift.level, common.doubt, band.members - reading.member
+    shared = 0.0
+    if common.kind != stepping.NONE:
+        # A channel that has not fallen as far as the band holds no signal for that.
+        floor, doubt = max(band.level, min(reading.level, floor)), band.theory
+    elif others:
+        rise = (band.members * band.level - reading.member * reading.level) / others - floor
+        error, unsure = band.theory * band.members / others, doubt + common.wander
+        shared = unsure / (unsure + error)
+        floor += shared * min(rise, gates.SUSPECT * math.sqrt(unsure + error))
+        doubt = unsure * (1 - shared)
+    if shape.assigned:
+        doubt = drifts.LOST
+    elif others:
+        doubt += reading.variance / (shape.weight + 1)
+    wander = scatters.wander(channel.scatter, reading.theory)
+    variance, reading.doubt = reading.theory + wander + doubt, doubt
+
+    gain = np.float32(math.exp(-floor))
+    for row in range(shape.antennas):
+        for col in range(shape.antennas):
+            whitened[row, col] *= gain
+    fit.antennas = 0 if channel.replaced or common.kind == stepping.UNSURE else shape.antennas
+    fit.rise, fit.power = reading.level - floor, (reading.level - floor) / math.sqrt(variance)
+    fit.unsteadiness, fit.doubt = 1 + wander / reading.theory, doubt / variance
+    fit.coherence_scale = 1 / math.sqrt(shapes.coherence_variance(shape))
+    fit.shape_unsteadiness = 1.0 if shape.assigned else shapes.unsteadiness(shape)
+    fit.shape_error = 1 / shape.weight
+    fit.band_power, fit.jump = common.sigmas * (others > 0), common.kind != stepping.NONE
+    fit.shared, fit.assigned, channel.replaced = shared, shape.assigned, False
+
+
+@step
+def _keep(channel: Channel, slot: int, matrix: Samples, powers: Floats, kept: Samples) -> None:
+    channel.live[slot] = channel.noise.live * channel.reading.usable
+    channel.levels[slot], channel.coherences[slot] = (
+        channel.reading.level,
+        channel.reading.coherence,
     )
-    fit.antennas, fit.rise, fit.power = track.antennas, rise, rise / deviation
-    fit.unsteadiness = 1 + floor.wander(track) / track.theory
-    fit.doubt = track.level_variance / deviation**2
-    fit.coherence_scale = 1 / math.sqrt(shape.coherence_variance(track))
-    fit.shape_unsteadiness, fit.shape_error = shape.unsteadiness(track), 1 / track.weight
-
-    if track.weight < _YOUNG and fit.power < 1.5:
-        in_shape = 0.0
-    plain = max(fit.power, in_shape) > _PLAIN
-    track.recent_power[slot] = track.level + rise
-    like_noise = abs(rise) < jitter.LARGEST_RISE and in_shape < _SUSPECT
-    jitter.note(track, track.level + rise if like_noise else np.nan)
-    track.recent_rise[slot] = 0.0 if plain else rise
-    track.recent_coherence[slot] = coherence * track.window / track.colour
-    track.recent_quiet[slot] = max(fit.power, in_shape) < _SUSPECT and fit.power > _LOW
-    track.low = track.low + 1 if fit.power <= _LOW else 0
-    track.ducked += track.low > 0
-    track.sag += (min(rise, _PLAIN * deviation) - track.sag) / 16
-    if plain:
-        track.misshapen += track.misshapen > 0 or in_shape > _PLAIN
-        return
-    misshapen = shape.follow_trend(track, stack, whitened, excess) > _TREND
-    track.misshapen = track.misshapen + 1 if misshapen and track.weight >= _YOUNG else 0
-    recent_rise = track.recent_rise.sum() / WARM_UP
-    if track.antennas == 1 and not track.misshapen:
-        floor.notice_lag(track, recent_rise)
-    raised = recent_rise > _TREND * floor.deviation(track, WARM_UP)
-    track.calm = 0 if raised or track.misshapen else track.calm + 1
+    for band in range(BANDS):
+        channel.bands[slot, band] = powers[band]
+    for row in range(len(matrix)):
+        for col in range(len(matrix)):
+            kept[row, col] = matrix[row, col]
 
 
 @step
-def _learn(track: Record, stack: Samples) -> bool:
-    """Learn from an earlier window if it has proved quiet, and say whether it has."""
-    slot = (track.seen - 1 - HINDSIGHT) % WARM_UP
-    fell = track.low >= min(2 + track.weight // 100, WARM_UP)
-    if track.loud and track.weight > 2 * _YOUNG and track.ducked < rules.REVIEW_WINDOWS:
-        fell = False  # were the floor to follow an AGC down, the noise would return as a signal
-    signal_left = track.misshapen > 32 and track.sag < -3 * floor.deviation(track, 31)
-    if fell or (signal_left and not track.calibrated):
-        rules.restart(track, stack, min(track.low, WARM_UP) if fell else WARM_UP, False)
-    elif track.recent_quiet[slot] and track.calm > HINDSIGHT:
-        track.held, track.ducked, track.peak = 0, 0, 0.0
-        shape.learn(track, stack, slot)
-        floor.learn(track, track.recent_power[slot])
+def _note(
+    common: Common, channel: Channel, stack: Samples, whitened: Samples, excess: Floats, fit: Record
+) -> None:
+    """How much the window looks like a signal."""
+    reading, gate = channel.reading, channel.gate
+    if not reading.usable:
+        return
+    in_shape = max(reading.in_space, reading.in_frequency)
+    sigmas = float(fit.power) if fit.power <= gates.LOW else max(float(fit.power), in_shape)
+    doubt, plain = reading.doubt, in_shape < gates.SUSPECT
+    if common.kind == stepping.NONE and not fit.assigned:
+        scatters.update(channel.scatter, float(fit.rise), reading.theory, doubt, plain)
+    misshapen = sigmas < gates.PLAIN and (
+        shapes.follow_trend(channel.noise, stack, whitened, excess) > gates.TREND
+    )
+    # The receiver's slow wander is the whole band's. Were a channel's own let in, faint traffic
+    # would raise its floor, the gaps would then read as wander, and more traffic would be let in.
+    alone = common.band.members == reading.member
+    slow = scatters.lasting(channel.scatter, reading.theory) * alone
+    deviation = math.sqrt(scatters.fresh(channel.scatter, reading.theory) / RECENT + slow + doubt)
+    gates.note(gate, common.windows % RECENT, float(fit.rise), sigmas, deviation, misshapen)
+    gate.held_s += common.window_s
+
+
+@step
+def _follow_band(common: Common, loudest: float) -> float:
+    """Note the band's level. If the floor moves to it, return the higher of the two, else NaN."""
+    band, drift, gate, now = common.band, common.drift, common.gate, common.windows % RECENT
+    before, noise = drift.level, band.theory + common.wander
+    rise, common.levels[now] = band.level - before, band.level
+    lasting = scatters.mean_variance(common.scatter, band.theory, RECENT) + common.doubt
+    gates.note(gate, now, rise, common.sigmas, math.sqrt(lasting), False)
+    steps, kind = common.steps, common.kind
+    if stepping.advance(steps, kind, rise, common.sigmas, loudest, gate.low, common.window_s):
+        # A jump may come within the window, which then shows only a part of it.
+        level = before + steps.depth if kind == stepping.RETURN else band.level
+        partial = (rise / 4 if kind == stepping.JUMP else level - band.level) ** 2
+        drifts.place(drift, level, min(2 * noise + partial, drifts.LOST))
+        gates.reset(gate)
+        return max(before, level)
+    if band.members:
+        drifts.watch_edges(drift, band.level, noise)
+        scatters.update(common.scatter, rise, band.theory, common.doubt, bands.featureless(band))
+    return math.nan
+
+
+@step
+def _has_changed(common: Common, channel: Channel, highest: float) -> bool:
+    """Whether the noise is no longer what was learnt, so that this window is a better guess.
+
+    It has fallen where the band has not, as when a signal that was taken for noise leaves. Or the
+    floor has just moved, up to ``highest``, and a part of the noise such as a spur has stayed.
+    """
+    reading, gate = channel.reading, channel.gate
+    if channel.noise.calibrated:  # it holds no signal, and its spurs stay
+        return gate.low >= gates.FALL_WINDOWS
+    variance = scatters.mean_variance(channel.scatter, reading.theory, gates.LONG) + reading.doubt
+    if gates.has_lost_power(gate, math.sqrt(variance)):
         return True
-    else:
-        track.held += 1
-        if track.held % rules.REVIEW_WINDOWS == 0:
-            rules.review(track, stack)
-    return False
+    was_quiet = gate.held_s < (gates.FALL_WINDOWS + 2) * common.window_s
+    if math.isnan(highest) or not (was_quiet or reading.member):
+        return False
+    no_louder = reading.level < highest + gates.SUSPECT * math.sqrt(reading.variance)
+    odd = not reading.member or max(reading.in_space, reading.in_frequency) > gates.SUSPECT
+    return no_louder and odd and (was_quiet or common.kind == stepping.FALL)
+
+
+@step
+def _learn(
+    common: Common, channels: Records, stacks: Samples, recent: Samples, loudest: float
+) -> None:
+    highest = _follow_band(common, loudest)
+    now, then = common.windows % RECENT, (common.windows - HINDSIGHT) % RECENT
+    count, total, theory = 0, 0.0, 0.0
+    for index in range(len(channels)):
+        channel: Channel = channels[index]
+        shape, stack, slot = channel.noise, stacks[index], then
+        if not channel.reading.usable:
+            continue
+        if _has_changed(common, channel, highest):
+            shapes.forget(shape, stack)
+            gates.reset(channel.gate)
+            slot = now
+        elif (
+            not (gates.passes(channel.gate, then) and gates.passes(common.gate, then))
+            or channel.live[then] != shape.live
+        ):
+            continue
+        elif shape.assigned:
+            shapes.forget(shape, stack)
+        else:
+            count, total = count + 1, total + channel.levels[then]
+            theory += channel.reading.theory
+        channel.gate.held_s = 0.0
+        matrix, powers = recent[index, slot], channel.bands[slot]
+        shapes.learn(shape, stack, matrix, powers, common.levels[slot], channel.coherences[slot])
+        if shape.weight < _SETTLED_WEIGHT or common.windows % _REFRESH_WINDOWS == 0:
+            shapes.refresh(shape, stack)
+    if count:
+        drifts.update(common.drift, total / count, theory / count**2 + common.wander, HINDSIGHT)
+    drifts.predict(common.drift, common.wander)
+    common.windows += 1

@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sensord.dsp.flatline import RUN, Flatline
+from sensord.dsp.conditioning.flatline import RUN, Flatline
 
 SIZE = 6000
 places = st.integers(0, SIZE)

@@ -1,0 +1,132 @@
+"""The background of one filter bank's channels, as the rest of sensord uses it."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sensord.dsp.background import drift as drifts
+from sensord.dsp.background import review, start
+from sensord.dsp.background.gate import RECENT
+from sensord.dsp.background.memory import Memory
+from sensord.dsp.background.shape import NOISE
+from sensord.dsp.background.tracker import track
+from sensord.dsp.survey import Outlook
+from sensord.dsp.survey.spectrum import Reals
+from sensord.frames import BANDS, FIT, CovarianceFrames, Floats, Samples, WhitenedFrames
+
+
+class Background:
+    """Call `start` or `calibrate` first. Until then only unusable windows may be whitened.
+
+    Parameters
+    ----------
+    hop_s
+        The time from one window to the next.
+    stride
+        How many windows it takes to get past the end of one.
+    """
+
+    def __init__(
+        self, channels: int, antennas: int, window: int, hop_s: float, stride: int = 1
+    ) -> None:
+        self.dimensions, self.stride = (channels, antennas, window), stride
+        self.started = False
+        self._memory = memory = Memory.allocate(channels, antennas)
+        common, self._shapes = memory.common[0], memory.channels["noise"]
+        common["stride"], common["window_s"] = stride, stride * hop_s
+        common["drift"]["usual_slope"] = slope = drifts.usual_slope(stride * hop_s, channels)
+        common["drift"]["slope_variance"] = slope**2
+        for part in memory.common, memory.channels:
+            part["gate"]["calm"], part["scatter"]["last"] = RECENT, np.nan
+        common["band"]["theory"] = 1 / (window * antennas)
+        self._shapes["window"], self._shapes["bands"] = window, 1
+        self._first_floors = self._floors()
+
+    def start(self, frames: CovarianceFrames, outlook: Outlook) -> None:
+        """Learn from the warm-up's windows, which are then to be whitened like any others."""
+        apart = CovarianceFrames(*self._checked(frames, slice(None, None, self.stride)))
+        self._shapes["bands"] = outlook.bands
+        start.start(self._memory, apart, outlook)
+        self.started, self._first_floors = True, self._floors()
+
+    def calibrate(self, matrices: Samples, bands: Floats, windows: NDArray[np.int64]) -> None:
+        """Start from measured noise, the mean of so many windows."""
+        memory, shapes = self._memory, self._shapes
+        memory.stacks[:, NOISE], memory.common["drift"]["level_variance"] = matrices, drifts.LOST
+        shapes["bands"], shapes["weight"], shapes["calibrated"] = bands, windows, True
+        shapes["band_spread"] = shapes["coherence_spread"] = 1
+        for part in memory.common, memory.channels:
+            part["scatter"]["below_weight"] = part["scatter"]["change_weight"] = RECENT
+        self.started, self._first_floors = True, self._floors()
+
+    def whiten(self, frames: CovarianceFrames, distortion: Floats | None = None) -> WhitenedFrames:
+        """Measure each window against the background as it stood before that window.
+
+        ``distortion`` is ``(frame,)``: the most power that clipping can have put into a channel.
+        """
+        matrices, bands = self._checked(frames)
+        if distortion is None:
+            distortion = np.zeros(len(matrices), np.float32)
+        if distortion.shape != (len(matrices),):
+            raise ValueError(f"expected the distortion of {len(matrices)} frames")
+        out = WhitenedFrames(
+            np.zeros(matrices.shape, np.complex64),
+            np.zeros(bands.shape, np.float32),
+            np.zeros(bands.shape[:2], FIT),
+        )
+        track(*self._memory, matrices, bands, distortion, out.matrices, out.bands, out.fit)
+        return out
+
+    def skip(self, seconds: float) -> None:
+        """Allow for the drift in a gap."""
+        common = self._memory.common[0]
+        common["frames"] = 0
+        common["drift"]["level_variance"] = drifts.after_gap(
+            common["drift"], seconds / common["window_s"]
+        )
+
+    def review_in_s(self) -> float:
+        """How soon a channel may need a `review`."""
+        return float(review.time_left_s(self._memory).min())
+
+    def review(self, outlook: Outlook, within_s: float) -> None:
+        """Review the channels that would need it so soon."""
+        review.review(self._memory, outlook, review.time_left_s(self._memory) <= within_s)
+
+    def compile(self) -> None:
+        channels, antennas, _ = self.dimensions
+        matrices = np.zeros((0, channels, antennas, antennas), np.complex64)
+        bands, memory = np.zeros((0, channels, BANDS), np.float32), self._memory
+        quiet = np.zeros((0, channels), bool)
+        start.learn_windows(memory.channels, memory.stacks, matrices, bands, np.zeros(0), quiet)
+
+    @property
+    def live(self) -> NDArray[np.int64]:
+        """For each channel, a bit mask of the antennas in use; 0 before the first good window."""
+        return self._shapes["live"]
+
+    @property
+    def rise_db(self) -> float:
+        """Of the floor since the start, in the median channel."""
+        rises = self._floors() - self._first_floors
+        rises = rises[np.isfinite(rises)]
+        return 10 / math.log(10) * float(np.median(rises)) if len(rises) else 0.0
+
+    def _floors(self) -> Reals:
+        """Log power, or NaN where it has not been measured."""
+        memory = self._memory
+        power = np.diagonal(memory.stacks[:, NOISE], axis1=1, axis2=2).real.max(axis=1)
+        power = np.where((power > 0) & ~self._shapes["assigned"], power, np.nan)
+        return np.asarray(np.log(power) + memory.common["drift"]["level"])
+
+    def _checked(
+        self, frames: CovarianceFrames, part: slice = slice(None)
+    ) -> tuple[Samples, Floats]:
+        matrices = np.ascontiguousarray(frames.matrices[part])
+        bands = np.ascontiguousarray(frames.bands[part])
+        channels, antennas, _ = self.dimensions
+        expected = (len(matrices), channels, antennas, antennas), (len(matrices), channels, BANDS)
+        if (matrices.shape, bands.shape) != expected:
+            raise ValueError(f"expected shapes {expected}, not {matrices.shape, bands.shape}")
+        return matrices, bands

@@ -1,0 +1,71 @@
+"""All that the background remembers of one filter bank."""
+
+from typing import Annotated, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sensord.dsp.background import shape as shapes
+from sensord.dsp.background.band import Band, Reading
+from sensord.dsp.background.drift import Drift
+from sensord.dsp.background.gate import RECENT, Gate
+from sensord.dsp.background.scatter import Scatter
+from sensord.dsp.background.shape import Shape
+from sensord.dsp.background.steps import Steps
+from sensord.dsp.records import Records, records
+from sensord.frames import BANDS, Floats, Samples
+
+
+class Channel:
+    reading: Reading
+    noise: Shape
+    scatter: Scatter
+    gate: Gate
+    replaced: bool
+    """The background has just been replaced, so the next window is not judged."""
+    # The recent windows, by `Common.windows` modulo RECENT.
+    live: Annotated[NDArray[np.int64], "i8", RECENT]
+    levels: Annotated[NDArray[np.float64], "f8", RECENT]
+    coherences: Annotated[NDArray[np.float64], "f8", RECENT]
+    bands: Annotated[Floats, "f4", (RECENT, BANDS)]
+
+
+class Common:
+    band: Band
+    drift: Drift
+    steps: Steps
+    scatter: Scatter
+    gate: Gate
+    stride: int
+    """Of so many overlapping windows, one is learnt from."""
+    window_s: float
+    """From one of those to the next."""
+    windows: int
+    """How many of those there have been."""
+    frames: int
+    levels: Annotated[NDArray[np.float64], "f8", RECENT]
+    """The band's, in the recent windows."""
+    # The band's level in the present window.
+    kind: int
+    """How `steps` explains it."""
+    sigmas: float
+    """Over the floor."""
+    doubt: float
+    wander: float
+
+
+class Memory(NamedTuple):
+    common: Records
+    channels: Records
+    stacks: Samples
+    """``(channel, shape.MATRICES, antenna, antenna)``."""
+    recent: Samples
+    """``(channel, RECENT, antenna, antenna)``, as they came."""
+
+    @classmethod
+    def allocate(cls, channels: int, antennas: int) -> "Memory":
+        stacks, recent = (
+            np.zeros((channels, count, antennas, antennas), np.complex64)
+            for count in (shapes.MATRICES, RECENT)
+        )
+        return cls(records(Common), records(Channel, channels), stacks, recent)

@@ -1,0 +1,82 @@
+"""Where the converter clipped, and how much distortion that can have made.
+
+    D = 0.3 q^1.5 min(2 q + w, 1)
+
+bounds the distortion's power in a channel that is a share w of the band, at a full scale of 1,
+where a share q of the I and Q values in a stretch lie on the rails. A hard limiter (q = 1) puts
+0.18 into its third harmonic. The curve is fitted over carriers, PSK and noise that are clipped
+less: the rarer the clipped values, the smaller their error, and the more evenly it spreads.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sensord.dsp.jit import inline, step
+from sensord.dsp.levels import CLIP_LEVEL
+from sensord.frames import Floats, Samples
+
+_STRETCH_SAMPLES = 64
+_SCAN_VALUES = 1024
+_CLIP_BITS = np.float32(CLIP_LEVEL).view(np.int32)
+_STEPS = 1 << 15
+"""The rails of every converter of up to 16 bits are multiples of one over this."""
+
+
+def count_clipped(samples: Samples, first_sample: int = 0) -> NDArray[np.int64]:
+    """The clipped values of all antennas in each stretch that ``(antenna, sample)`` touches."""
+    skip = first_sample % _STRETCH_SAMPLES
+    counts = np.zeros((skip + samples.shape[1]) // _STRETCH_SAMPLES + 1, np.int64)
+    _count(samples.view(np.float32), 2 * skip, counts)
+    return counts
+
+
+class ClipLog:
+    """Remembers the stretches that clipped, for ``reach`` samples before the latest block."""
+
+    def __init__(self, antennas: int, reach: int) -> None:
+        self._values, self._reach = 2 * antennas * _STRETCH_SAMPLES, reach
+        self.restart(0)
+
+    def restart(self, first_sample: int) -> None:
+        self._position = first_sample
+        self._stretches = self._counts = np.zeros(0, np.int64)
+
+    def add(self, samples: Samples) -> None:
+        first, counts = self._position, count_clipped(samples, self._position)
+        self._position += samples.shape[1]
+        (clipped,) = counts.nonzero()
+        if clipped.size or self._stretches.size:
+            kept = self._stretches >= (first - self._reach) // _STRETCH_SAMPLES - 1
+            stretches = np.r_[self._stretches[kept], clipped + first // _STRETCH_SAMPLES]
+            # A stretch may lie in two blocks.
+            self._stretches, starts = np.unique(stretches, return_index=True)
+            self._counts = np.add.reduceat(np.r_[self._counts[kept], counts[clipped]], starts)
+
+    def distortion(self, start: NDArray[np.int64], end: NDArray[np.int64], width: float) -> Floats:
+        """The mean of D over the stretches that end in each range."""
+        if not self._stretches.size:
+            return np.zeros(len(start), np.float32)
+        first, last = np.searchsorted(self._stretches, np.array([start, end]) // _STRETCH_SAMPLES)
+        clipped = self._counts / self._values
+        totals = np.r_[0, np.cumsum(0.3 * clipped**1.5 * np.minimum(2 * clipped + width, 1))]
+        mean = (totals[last] - totals[first]) * _STRETCH_SAMPLES / (end - start)
+        return np.asarray(mean, np.float32)
+
+
+@step
+def _count(values: Floats, skip: int, counts: NDArray[np.int64]) -> None:
+    for antenna in range(len(values)):
+        for start in range(0, values.shape[1], _SCAN_VALUES):
+            part, peak = values[antenna, start : start + _SCAN_VALUES], np.int32(0)
+            bits = part.view(np.int32)  # they order as the magnitudes do, and vectorise
+            for n in range(bits.size):
+                peak = max(peak, np.int32(bits[n] & np.int32(0x7FFFFFFF)))
+            for n in range(part.size if peak >= _CLIP_BITS else 0):
+                if _on_rail(abs(part[n])):
+                    counts[(skip + start + n) // (2 * _STRETCH_SAMPLES)] += 1
+
+
+@inline
+def _on_rail(magnitude: float) -> bool:
+    """Samples that were never scaled to a converter pass through full scale, but not its steps."""
+    return CLIP_LEVEL <= magnitude <= 1 and magnitude * _STEPS == int(magnitude * _STEPS)

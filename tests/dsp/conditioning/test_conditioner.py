@@ -1,0 +1,35 @@
+import itertools
+
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from sensord.dsp.conditioning import Conditioner
+from sensord.sim import Emitter, Receiver
+from tests.support.scenes import WINDOW, samples_of
+
+COUNT = 12 * WINDOW
+FAULTS = Receiver(impulses_per_sample=2e-3, image_db=-30, bits=8)
+CARRIER = Emitter(waveform="carrier", snr_db=31, offset_hz=2e5, bursts=((5000, 9000),))
+
+
+def conditioned(samples, cuts):
+    conditioner = Conditioner(2, COUNT, image=True)
+    conditioner.restart(777)
+    parts = [samples[:, a:b] for a, b in itertools.pairwise([0, *sorted(cuts), COUNT])]
+    out = np.hstack([*map(conditioner.push, parts), conditioner.flush()])
+    starts = 777 + np.arange(0, COUNT, WINDOW)
+    return out, conditioner.clipping.distortion(starts, starts + WINDOW, 0.1)
+
+
+@settings(max_examples=40)
+@given(st.lists(st.integers(0, COUNT), max_size=60))
+def test_nothing_depends_on_how_the_input_is_cut(cuts):
+    samples = samples_of(2, 12, CARRIER, receiver=FAULTS)
+    given = samples.copy()
+    whole, cut = conditioned(samples, []), conditioned(samples, cuts)
+    np.testing.assert_array_equal(samples, given)
+    assert whole[0].shape == samples.shape
+    assert np.mean(whole[0] != samples) > 0.5 and whole[1].any()
+    np.testing.assert_array_equal(cut[0], whole[0])
+    np.testing.assert_array_equal(cut[1], whole[1])
