@@ -51,13 +51,13 @@ def read_manifest(folder: Path) -> list[Entry]:
 def detect(folder: Path, entry: Entry, output: str, *options: str) -> list[Any]:
     rate = [] if entry["sample_rate"] else ["--sample-rate", "1e6"]
     command = ["detect", str(folder / entry["file"]), "--false-alarm", "0.01", *rate, *options]
-    printed = io.BytesIO()
-    with contextlib.redirect_stdout(io.TextIOWrapper(printed)):
+    printed, logged = io.BytesIO(), io.StringIO()
+    with contextlib.redirect_stdout(io.TextIOWrapper(printed)), contextlib.redirect_stderr(logged):
         try:
             sensord([*command, "--output", output])
         except SystemExit as exit:
             if exit.code:
-                raise
+                raise SystemExit(logged.getvalue()) from None
         return [messages.decode(line) for line in printed.getvalue().splitlines()]
 
 

@@ -73,7 +73,10 @@ class Workload:
 def detect(path: Path, channels: int) -> Detection:
     command = [sys.executable, "-m", "benchmarks.speed.second_run", "detect", str(path)]
     command += ["--output", "events", "--channels", str(channels)]
-    output = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout.splitlines()
+    run = subprocess.run(command, capture_output=True, text=True, check=False)
+    if run.returncode:
+        raise SystemExit(run.stderr)
+    output = run.stdout.splitlines()
     if len(output) == 1:
         raise SystemExit(f"sensord detect found no events in {path}")
     return Detection(*json.loads(output[-1]))
