@@ -62,6 +62,9 @@ class UnrulyRadio(MemoryRadio):
         if number == (20 if turn == 5 else 1) * BLOCKS:
             self.fault = {10: "silent", 15: "stuck"}.get(turn, "absent")
         self.report["delivered"] += BLOCK
+        # A slowly turning phase, or the loop would be a repeat after a reconnection or an overload.
+        phasor = np.complex64(np.exp(1e-7j * self.report["delivered"]))
+        block = replace(block, samples=block.samples * phasor)
         if turn % 10 == 3 and number >= BLOCKS // 2:
             self.report["lost"] += 1000 * (number == BLOCKS // 2)
             return replace(block, first_sample=block.first_sample + 1000)
