@@ -59,7 +59,7 @@ class UnrulyRadio(MemoryRadio):
 
     def _deliver(self, turn, block):
         number = block.first_sample // BLOCK
-        if number == (20 if turn == 5 else 1) * BLOCKS:
+        if number == (50 if turn == 5 else 1) * BLOCKS:
             self.fault = {10: "silent", 15: "stuck"}.get(turn, "absent")
         self.report["delivered"] += BLOCK
         # A slowly turning phase, or the loop would be a repeat after a reconnection or an overload.

@@ -3,9 +3,7 @@
 import contextlib
 import itertools
 import json
-import resource
 import stat
-from pathlib import Path
 
 import pytest
 import zmq
@@ -18,6 +16,7 @@ from sensord.outputs import sockets
 from sensord.outputs.zmq import Publisher
 from tests.support.daemon import free_port, wait_until
 from tests.support.findings import batch, event, findings
+from tests.support.memory import resident_mb
 
 
 class Sensor:
@@ -98,10 +97,6 @@ def test_a_subscriber_that_stays_stalled_is_cut_off(monkeypatch):
         with sensor.monitor(zmq.EVENT_DISCONNECTED) as monitor:
             sensor.send(sockets.QUEUE_LIMIT)
             assert monitor.poll(60_000)
-
-
-def resident_mb():
-    return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize() / 1e6
 
 
 def test_a_suspended_ipc_subscriber_holds_a_bounded_queue_and_others_lose_nothing(

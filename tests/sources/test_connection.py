@@ -1,0 +1,40 @@
+import threading
+
+import numpy as np
+
+from sensord.frames import IQBlock, StreamInfo
+from sensord.sources.connection import Arrival, Connection
+from tests.support.memory import resident_mb
+
+BLOCKS, BLOCK = 2500, 8192
+
+
+class Flood:
+    """160 MB at once. Small things that outlive the blocks lie between them in the heap."""
+
+    info = StreamInfo(1, 1e6)
+
+    def __init__(self):
+        self.kept, self.sent = [], threading.Event()
+
+    def read(self, timeout_s):
+        if len(self.kept) == BLOCKS:
+            self.sent.set()
+            return threading.Event().wait(timeout_s) or None
+        self.kept.append(bytes(2000))
+        return IQBlock(np.ones((1, BLOCK), np.complex64), len(self.kept) * BLOCK)
+
+    def close(self):
+        pass
+
+
+def test_a_backlog_gives_its_memory_back():
+    flood, before_mb = Flood(), resident_mb()
+    connection = Connection(lambda: flood)
+    assert connection.get(60) == flood.info
+    assert isinstance(connection.get(60), Arrival)
+    assert flood.sent.wait(60)
+    while isinstance(connection.get(0), Arrival):
+        pass
+    assert resident_mb() - before_mb < 60
+    connection.cancel()
