@@ -66,7 +66,8 @@ class ChannelAnalyser:
             detector, self.background.dimensions, self.background.stride, min_snr_db
         )
         self._events = EventTracker(group, tuning, front.antennas)
-        self._ignore = (np.reshape(ignore, (-1, 2)) - tuning.center_hz) / tuning.sample_rate_hz
+        cycles = (np.reshape(ignore, (-1, 2)) - tuning.center_hz) / tuning.sample_rate_hz
+        self._ignore = cycles.tolist()
         self._survey: Survey | None = None
         self._waiting: list[_Windows] = []
         self._covered, self._paused = 0, True
@@ -88,7 +89,7 @@ class ChannelAnalyser:
             self._survey = survey
             self._release(findings, everything=True)
         elif survey:
-            self.background.review(self.front.outlook(survey, self._ignore.tolist()), within_s)
+            self.background.review(self.front.outlook(survey, self._ignore), within_s)
         return findings
 
     def flush(self) -> Findings:
@@ -156,7 +157,7 @@ class ChannelAnalyser:
         if self._survey and len(usable):
             part = slice(usable[0], None if everything else usable[0] + 1)
             frames = CovarianceFrames(windows.matrices[part], windows.bands[part])
-            self.background.start(frames, self.front.outlook(self._survey, self._ignore.tolist()))
+            self.background.start(frames, self.front.outlook(self._survey, self._ignore))
         else:
             windows = windows._replace(matrices=np.zeros_like(windows.matrices))
         self._decide(windows, findings)

@@ -127,10 +127,14 @@ def epoch_ns(moment: datetime) -> int:
     return (moment - EPOCH) // timedelta(microseconds=1) * 1000
 
 
-def count_samples(path: Path, size_bytes: int, encoding: Encoding, antennas: int) -> int:
-    """How many whole samples ``size_bytes`` hold, with a warning if the last one is cut off."""
+def check_antennas(antennas: int) -> None:
     if not 1 <= antennas <= MAX_ANTENNAS:
         raise InputError(f"it has {antennas} antennas: sensord takes 1 to {MAX_ANTENNAS}")
+
+
+def count_samples(path: Path, size_bytes: int, encoding: Encoding, antennas: int) -> int:
+    """How many whole samples ``size_bytes`` hold, with a warning if the last one is cut off."""
+    check_antennas(antennas)
     count, extra = divmod(max(size_bytes, 0), 2 * encoding.size * antennas)
     if not count:
         raise InputError("it holds no samples: check that the recording or the copy finished")

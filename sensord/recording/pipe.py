@@ -12,9 +12,9 @@ import numpy as np
 
 from sensord.errors import EndOfStream, InputError
 from sensord.files import STDIN
-from sensord.frames import MAX_ANTENNAS, IQBlock, StreamInfo
+from sensord.frames import IQBlock, StreamInfo
 from sensord.recording.containers import unreadable
-from sensord.recording.layout import Encoding
+from sensord.recording.layout import Encoding, check_antennas
 from sensord.recording.opening import MAGIC_BYTES, is_bare
 from sensord.recording.raw import FORMATS
 from sensord.recording.settling import settle_tuning
@@ -49,8 +49,7 @@ class Pipe:
         try:
             if path == STDIN and os.isatty(0):
                 raise InputError("it is a terminal: pipe IQ in, as with rtl_sdr - | sensord ...")
-            if not 1 <= antennas <= MAX_ANTENNAS:
-                raise InputError(f"it has {antennas} antennas: sensord takes 1 to {MAX_ANTENNAS}")
+            check_antennas(antennas)
             self._encoding = _encoding(format or path.suffix)
             rate, center = settle_tuning(path, sample_rate_hz, center_hz)
         except InputError as error:

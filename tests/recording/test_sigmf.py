@@ -1,11 +1,9 @@
 """SigMF, read and written, against the `sigmf` library."""
 
 import json
-import mmap
 import resource
 import shutil
 import tarfile
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,6 +14,7 @@ from hypothesis import strategies as st
 from sensord.errors import InputError, SensordError
 from sensord.frames import IQBlock, StreamInfo
 from sensord.recording import Annotation, Reader, Writer, open_recording
+from tests.support.memory import resident_mb
 
 RAMP = (np.arange(100) * (1 + 2j) / 256).astype(np.complex64)
 
@@ -219,17 +218,13 @@ def test_any_metadata_gives_ordered_blocks_or_a_refusal(tmp_path_factory, top, c
         assert len(edges) and np.all(np.diff(edges) >= 0)
 
 
-def resident_bytes():
-    return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
-
-
 def test_memory_does_not_grow_with_the_file(tmp_path):
     path = save(tmp_path, num_channels=2)
     with path.with_suffix(".sigmf-data").open("ab") as file:
         file.truncate(128 << 20)
-    resident = [resident_bytes() for _ in Reader(open_recording(path))]
+    resident = [resident_mb() for _ in Reader(open_recording(path))]
     assert len(resident) >= 16
-    assert max(resident) - resident[0] < 16 << 20
+    assert max(resident) - resident[0] < (16 << 20) / 1e6
 
 
 @given(
