@@ -233,7 +233,8 @@ class Transmission:
     bandwidth_hz: float
     start_sample: int
     channel: Channel | None = None
-    """The planned channel that it was found in, which makes it an *event*."""
+    """The planned channel that it was found in, which makes it an *event*. A *signal* has none,
+    and its centre and width are measured: so far at its start, and over all of it at its end."""
     end_sample: int | None = None
     ended_by: Ending | None = None
     snr_db: float | None = None
@@ -241,6 +242,10 @@ class Transmission:
     """How many occupied windows it has."""
     covariance: NDArray[np.complex128] | None = field(default=None, compare=False, repr=False)
     """``(antenna, antenna)``: the sum of those windows' matrices, noise included, unwhitened."""
+    level_dbfs: float | None = None
+    """Its mean power at one antenna, with the noise taken out."""
+    steady_line: bool = False
+    """It is a signal with no modulation, as far as is known in this report."""
 
     @property
     def kind(self) -> Literal["start", "end"]:
@@ -272,10 +277,16 @@ class Findings:
     detector: str = ""
     origin_ns: int = 0
     """The time of sample 0: UTC, or 0 for a stream with no date."""
+    signals: list[Transmission] = field(default_factory=list)
+    """None has a ``channel``. Each one's start comes before its end; they have no other order."""
+    omitted_signals: int = 0
+    """How many more were found, and left out because there were too many."""
 
     def extend(self, other: "Findings") -> None:
         self.decisions += other.decisions
         self.events += other.events
+        self.signals += other.signals
+        self.omitted_signals += other.omitted_signals
 
     def time_ns(self, sample: int) -> int:
         return sample_time_ns(sample, self.tuning.sample_rate_hz, self.origin_ns)

@@ -84,6 +84,10 @@ class DetectorConfig(_Table, frozen=True):
         return settings
 
 
+class SignalsConfig(_Table, frozen=True):
+    max_per_s: Annotated[float, Meta(ge=1, le=10_000)] = 200
+
+
 class ZmqConfig(_Table, frozen=True):
     bind: str = DEFAULT_ENDPOINT
     secret_key: Path | None = None
@@ -137,6 +141,7 @@ class Tables(_Table, frozen=True):
     history: HistoryConfig = HistoryConfig()
     mqtt: MqttConfig | None = None
     pmt: PmtConfig | None = None
+    signals: SignalsConfig | None = None
 
     def __post_init__(self) -> None:
         if self.pmt and self.pmt.bind == self.zmq.bind:
@@ -157,6 +162,7 @@ class Config:
     history: HistoryConfig = field(default_factory=HistoryConfig)
     mqtt: MqttConfig | None = None
     pmt: PmtConfig | None = None
+    signals: SignalsConfig | None = None
     name_as_written: str = field(default="", compare=False, repr=False)
     """Release 0.1.0 named the default history file after this."""
 
