@@ -136,6 +136,8 @@ FIT = np.dtype(
         ("shared", np.float32),  # how far the floor follows the other channels in this window
         ("jump", np.float32),  # 1 where the floor has jumped to that level
         ("assigned", np.float32),  # 1 while a signal has hidden the noise from the start
+        ("floor_dbfs", np.float32),  # noise power at one live antenna; NaN if `antennas` is 0
+        ("signal", np.float32),  # the window's power there, less that noise. Full scale is 1
     ]
 )
 
@@ -188,6 +190,8 @@ class DecisionBatch:
     """Per antenna, within the channel; NaN unless the state is occupied."""
     certain: NDArray[np.bool_]
     """Occupied beyond the doubt that ``false_alarm`` allows: enough to start an event."""
+    floor_dbfs: Floats
+    """The noise power at one antenna, within the channel; NaN where it is unknown."""
 
     @property
     def channels(self) -> tuple[Channel, ...]:
@@ -199,8 +203,8 @@ class DecisionBatch:
         start, end = np.array([[start_sample], [end_sample]], np.int64)
         shape = 1, len(group.channels)
         state, certain = np.zeros(shape, np.uint8), np.zeros(shape, np.bool_)
-        score, snr_db = np.full((2, *shape), np.nan, np.float32)
-        return cls(group, start, end, end - start, state, score, snr_db, certain)
+        score, snr_db, floor_dbfs = np.full((3, *shape), np.nan, np.float32)
+        return cls(group, start, end, end - start, state, score, snr_db, certain, floor_dbfs)
 
 
 def join_batches(batches: Iterable[DecisionBatch]) -> list[DecisionBatch]:
@@ -281,12 +285,20 @@ class Findings:
     """None has a ``channel``. Each one's start comes before its end; they have no other order."""
     omitted_signals: int = 0
     """How many more were found, and left out because there were too many."""
+    full_scale_dbm: float | None = None
+    """What 0 dBFS is at the antenna socket, if the user has said."""
 
     def extend(self, other: "Findings") -> None:
         self.decisions += other.decisions
         self.events += other.events
         self.signals += other.signals
         self.omitted_signals += other.omitted_signals
+
+    def dbm(self, level_dbfs: float | None) -> float | None:
+        """A level at the antenna socket, if both it and the full scale are known."""
+        if level_dbfs is None or self.full_scale_dbm is None:
+            return None
+        return level_dbfs + self.full_scale_dbm
 
     def time_ns(self, sample: int) -> int:
         return sample_time_ns(sample, self.tuning.sample_rate_hz, self.origin_ns)

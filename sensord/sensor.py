@@ -34,8 +34,14 @@ class Sensor:
         ``"FIRST:SPACING:COUNT"``; a preset's name. By default the whole band is one channel.
     detector
         An installed detector's name, or a `Detector`, which brings its own ``false_alarm``.
-    false_alarm, min_snr_db, window, hop, average, model, calibration, ignore
+    signals
+        True to also find transmissions anywhere in the band, as ``[signals]`` does.
+    false_alarm, window, hop, average, model, calibration, ignore
         As the keys of ``[detector]``.
+    min_snr_db, min_level_dbfs, min_level_dbm
+        Likewise. Weaker transmissions are left out.
+    full_scale_dbm
+        As the key of ``[site]``: what 0 dBFS is at the antenna socket.
 
     Raises
     ------
@@ -137,9 +143,11 @@ class Sensor:
             self.detector,
             ignore=table.ignore,
             min_snr_db=table.min_snr_db,
+            min_level_dbfs=self.settings.min_level_dbfs,
             calibration=Calibration.load(table.calibration) if table.calibration else None,
         )
 
     def _stamp(self, findings: Findings) -> Findings:
         findings.detector, findings.origin_ns = self.detector.name, self.origin_ns
+        findings.full_scale_dbm = self.settings.site.full_scale_dbm
         return findings

@@ -22,6 +22,7 @@ from sensord.frames import (
     Floats,
     IQBlock,
     Samples,
+    Transmission,
     Tuning,
 )
 from sensord.interfaces import Detector
@@ -56,6 +57,7 @@ class ChannelAnalyser:
         *,
         ignore: Sequence[tuple[float, float]] = (),
         min_snr_db: float | None = None,
+        min_level_dbfs: float | None = None,
         calibration: Calibration | None = None,
     ) -> None:
         self.group, self.front, self._tuning, self._clipping = group, front, tuning, clipping
@@ -63,7 +65,7 @@ class ChannelAnalyser:
         """``(channel, antenna, antenna)`` of the last window."""
         self.background = _background(front, tuning, calibration)
         self._judge = Judge(
-            detector, self.background.dimensions, self.background.stride, min_snr_db
+            detector, self.background.dimensions, self.background.stride, min_snr_db, min_level_dbfs
         )
         self._events = EventTracker(group, tuning, front.antennas)
         cycles = (np.reshape(ignore, (-1, 2)) - tuning.center_hz) / tuning.sample_rate_hz
@@ -113,9 +115,8 @@ class ChannelAnalyser:
         self.front.restart(0)
         self.background.compile()
         frames = self.front.push(silence[:, :0].copy())
-        verdicts = self._judge.decide(self.background.whiten(frames))
         start, end = self.front.edges(0)
-        self._events.update(DecisionBatch(self.group, start, end, end, *verdicts), frames.matrices)
+        self._judge_windows(start, end, end, frames, None)
 
     def _resume(self, first_sample: int, findings: Findings) -> None:
         """Start again at this index. The time since the last decision is one unknown frame."""
@@ -164,14 +165,28 @@ class ChannelAnalyser:
 
     def _decide(self, windows: _Windows, findings: Findings) -> None:
         start, end, matrices, bands, distortion = windows
-        whitened = self.background.whiten(CovarianceFrames(matrices, bands), distortion)
         new = end - start
         if self.background.stride > 1:
             new = np.minimum(new, np.diff(end, prepend=self._covered))
-        batch = DecisionBatch(self.group, start, end, new, *self._judge.decide(whitened))
+        frames = CovarianceFrames(matrices, bands)
+        batch, events = self._judge_windows(start, end, new, frames, distortion)
         self._covered = int(end[-1])
         findings.decisions.append(batch)
-        findings.events.extend(self._events.update(batch, matrices))
+        findings.events.extend(events)
+
+    def _judge_windows(
+        self,
+        start: NDArray[np.int64],
+        end: NDArray[np.int64],
+        new: NDArray[np.int64],
+        frames: CovarianceFrames,
+        distortion: Floats | None,
+    ) -> tuple[DecisionBatch, list[Transmission]]:
+        whitened = self.background.whiten(frames, distortion)
+        floor_dbfs, signal = whitened.fit["floor_dbfs"].copy(), whitened.fit["signal"].copy()
+        verdicts = self._judge.decide(whitened)
+        batch = DecisionBatch(self.group, start, end, new, *verdicts, floor_dbfs)
+        return batch, self._events.update(batch, frames.matrices, signal)
 
 
 def _background(front: FrontEnd, tuning: Tuning, calibration: Calibration | None) -> Background:

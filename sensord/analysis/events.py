@@ -32,14 +32,15 @@ _NEARLY_AS_STRONG = 0.5
 _UNKNOWN, _OCCUPIED = int(State.UNKNOWN), int(State.OCCUPIED)
 
 # A run is the occupied windows since the last idle one that no event has taken yet.
-# A channel has an open event while `frames` is not zero. SNRs are sums of power ratios.
+# A channel has an open event while `frames` is not zero. SNRs are sums of power ratios, and
+# signals are sums of power.
 _TRACK = np.dtype(
     [(name, np.int64) for name in ("start", "end", "frames", "run_start", "run_frames")]
-    + [("snr", np.float64), ("run_snr", np.float64)]
+    + [(name, np.float64) for name in ("snr", "run_snr", "signal", "run_signal")]
 )
 _EDGE = np.dtype(
     [(name, np.int64) for name in ("channel", "start", "end", "kind", "frames")]
-    + [("snr", np.float64)]
+    + [("snr", np.float64), ("signal", np.float64)]
 )
 _START, _END, _CUT, _PAUSE = range(4)
 _ENDINGS: dict[int, Ending] = {_END: "idle", _CUT: "unknown", _PAUSE: "pause"}
@@ -58,13 +59,20 @@ class EventTracker:
         self._run_sums = np.zeros_like(self._event_sums)
         self._edges, self._edge_sums = np.empty(0, _EDGE), self._event_sums[:0]
 
-    def update(self, batch: DecisionBatch, matrices: Samples) -> list[Transmission]:
+    def update(self, batch: DecisionBatch, matrices: Samples, signal: Floats) -> list[Transmission]:
         """Return the starts and ends that these decisions settle, in the order of settling.
 
-        ``matrices`` is the raw covariance of the same windows, as in `CovarianceFrames`.
+        ``matrices`` is the raw covariance of the same windows, as in `CovarianceFrames`, and
+        ``signal`` their power over the noise, as in `FIT`.
         """
         shape = (len(batch.start_sample), len(self._channels))
-        if not batch.state.shape == batch.certain.shape == batch.snr_db.shape == shape:
+        if (
+            not batch.state.shape
+            == batch.certain.shape
+            == batch.snr_db.shape
+            == signal.shape
+            == shape
+        ):
             raise ValueError(f"expected decisions of shape {shape}, not {batch.state.shape}")
         if matrices.shape != (shape[0], *self._event_sums.shape):
             raise ValueError(f"matrices of shape {matrices.shape} do not match their decisions")
@@ -77,6 +85,7 @@ class EventTracker:
             batch.state,
             batch.certain,
             batch.snr_db,
+            signal,
             matrices,
             self._overlap,
             self._tracks,
@@ -92,17 +101,25 @@ class EventTracker:
 
     def pause(self) -> list[Transmission]:
         """Close every open event as cut short, and start afresh."""
-        tracks = self._tracks[["start", "end", "frames", "snr"]].tolist()
+        tracks = self._tracks[["start", "end", "frames", "snr", "signal"]].tolist()
         events = [
-            self._transmission(self._event_sums[index], index, start, end, _PAUSE, frames, snr)
-            for index, (start, end, frames, snr) in enumerate(tracks)
+            self._transmission(self._event_sums[index], index, start, end, _PAUSE, frames, *sums)
+            for index, (start, end, frames, *sums) in enumerate(tracks)
             if frames
         ]
         self._tracks[:] = 0
         return events
 
     def _transmission(
-        self, sums: Sums, index: int, start: int, end: int, kind: int, frames: int, snr: float
+        self,
+        sums: Sums,
+        index: int,
+        start: int,
+        end: int,
+        kind: int,
+        frames: int,
+        snr: float,
+        signal: float,
     ) -> Transmission:
         """The id is not a running number, which would depend on how blocks interleave the banks."""
         channel = self._channels[index]
@@ -110,8 +127,12 @@ class EventTracker:
         known = f"{channel.name}@{start}", self._tuning, *place
         if kind == _START:
             return Transmission(*known)
-        snr_db = 10 * math.log10(snr / frames) if 0 < snr < math.inf else None
-        return Transmission(*known, end, _ENDINGS[kind], snr_db, frames, sums.copy())
+        snr_db, level_dbfs = _decibels(snr / frames), _decibels(signal / frames)
+        return Transmission(*known, end, _ENDINGS[kind], snr_db, frames, sums.copy(), level_dbfs)
+
+
+def _decibels(power: float) -> float | None:
+    return 10 * math.log10(power) if 0 < power < math.inf else None
 
 
 @kernel
@@ -121,6 +142,7 @@ def _follow(
     state: NDArray[np.uint8],
     certain: NDArray[np.bool_],
     snr_db: Floats,
+    signal: Floats,
     matrices: Samples,
     overlap: float,
     tracks: NDArray[np.void],
@@ -152,7 +174,10 @@ def _follow(
                         track["run_start"], track["run_frames"], track["run_snr"] = start, 0, 0.0
                     track["start"], kind = track["run_start"], _START
                 _accumulate(run_sums[channel], track["run_frames"], matrices[frame, channel])
+                if track["run_frames"] == 0:
+                    track["run_signal"] = 0.0
                 track["run_frames"] += 1
+                track["run_signal"] += signal[frame, channel]
                 track["run_snr"] += snr
                 long = end - track["run_start"] >= _LONG_RUN_WINDOWS * window
                 strong = snr * track["frames"] >= _NEARLY_AS_STRONG * track["snr"]
@@ -161,6 +186,7 @@ def _follow(
                     track["end"] = end
                     track["frames"] += track["run_frames"]
                     track["snr"] += track["run_snr"]
+                    track["signal"] += track["run_signal"]
                     track["run_frames"], track["run_snr"] = 0, 0.0
             else:
                 track["run_frames"], track["run_snr"] = 0, 0.0
@@ -173,10 +199,11 @@ def _follow(
                 edge["channel"], edge["kind"] = channel, kind
                 edge["start"], edge["end"] = track["start"], track["end"]
                 edge["frames"], edge["snr"] = track["frames"], track["snr"]
+                edge["signal"] = track["signal"]
                 _accumulate(edge_sums[count], 0, event_sums[channel])
                 count += 1
                 if kind != _START:
-                    track["frames"], track["snr"] = 0, 0.0
+                    track["frames"], track["snr"], track["signal"] = 0, 0.0, 0.0
     return count
 
 

@@ -34,7 +34,7 @@ class Pipeline:
     ----------
     ignore
         Absolute ``(low_hz, high_hz)`` ranges to notch out.
-    min_snr_db
+    min_snr_db, min_level_dbfs
         Weaker signals are called idle.
     """
 
@@ -46,6 +46,7 @@ class Pipeline:
         *,
         ignore: Sequence[tuple[float, float]] = (),
         min_snr_db: float | None = None,
+        min_level_dbfs: float | None = None,
         calibration: Calibration | None = None,
     ) -> None:
         check_size(info.antennas, channels)
@@ -68,6 +69,7 @@ class Pipeline:
                 self._conditioner.clipping,
                 ignore=ignore,
                 min_snr_db=min_snr_db,
+                min_level_dbfs=min_level_dbfs,
                 calibration=calibration,
             )
             for front in fronts

@@ -67,7 +67,7 @@ def _parse(tables: dict[str, Any], folder: Path) -> Config:
     source = read_table(settings, load_driver(driver).settings, "source", folder)
     zmq, pmt = _anchor(file.zmq, folder), _anchor(file.pmt, folder) if file.pmt else None
     rest = file.detector, file.channels, zmq, file.http, file.history, file.mqtt, pmt
-    return Config(file.name, driver, source, *rest, name_as_written=tables.get("name", ""))
+    return Config(file.name, driver, source, *rest, file.signals, file.site, tables.get("name", ""))
 
 
 def _anchor(table: Bound, folder: Path) -> Bound:

@@ -36,6 +36,10 @@ class Keywords(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     detector: str | None = None
     false_alarm: float | None = None
     min_snr_db: float | None = None
+    min_level_dbfs: float | None = None
+    min_level_dbm: float | None = None
+    full_scale_dbm: float | None = None
+    signals: bool | None = None
     window: int | None = None
     hop: int | None = None
     average: int | None = None

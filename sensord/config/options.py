@@ -3,17 +3,21 @@
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
 from sensord.config.plans import ChannelSpec, equal_channels
-from sensord.config.settings import Config, DetectorConfig
+from sensord.config.settings import Config, DetectorConfig, SignalsConfig, SiteConfig
 from sensord.errors import InputError
 from sensord.frames import StreamInfo
 from sensord.units import format_hz, parse_hz, parse_hz_range
 
 log = logging.getLogger(__name__)
+
+Table = TypeVar("Table", DetectorConfig, SiteConfig)
+
+_LEAST_LEVELS = "min_level_dbfs", "min_level_dbm"
 
 
 def override(
@@ -24,6 +28,8 @@ def override(
     raster: str | None = None,
     preset: str | None = None,
     ignore: Sequence[str | tuple[float, float]] | None = None,
+    signals: bool | None = None,
+    full_scale_dbm: float | None = None,
     **detector: Any,
 ) -> Config:
     """An option that is None leaves the configuration's value in force.
@@ -35,13 +41,15 @@ def override(
         ranges = [parse_hz_range(r) if isinstance(r, str) else r for r in ignore or ()]
     except ValueError as error:
         raise InputError(f"{spell('ignore')}: {error}") from None
-    settings = msgspec.structs.asdict(config.detector) | given
-    settings["ignore"] += tuple(ranges)
-    try:
-        table = DetectorConfig(**settings)
-    except ValueError as error:
-        key, _, problem = str(error).partition(" = ")
-        raise InputError(f"{spell(key)} {problem}" if key in given else str(error)) from None
+    if given.keys() & _LEAST_LEVELS:  # in either unit, it takes the place of the file's
+        given = dict.fromkeys(_LEAST_LEVELS) | given
+    table = _changed(config.detector, given, spell, ignore=(*config.detector.ignore, *ranges))
+    if full_scale_dbm is not None:
+        site = _changed(config.site, {"full_scale_dbm": full_scale_dbm}, spell)
+    else:
+        site = config.site
+    if signals is not None:
+        config = replace(config, signals=(config.signals or SignalsConfig()) if signals else None)
 
     specs = list(channels) if isinstance(channels, tuple) else []
     plans: list[tuple[str, Any, Callable[[Any], ChannelSpec]]] = [
@@ -54,7 +62,18 @@ def override(
             specs += [] if value is None else [parse(value)]
         except ValueError as error:
             raise InputError(f"{spell(key)} {value}: {error}") from None
-    return replace(config, detector=table, channels=tuple(specs) or config.channels)
+    return replace(config, detector=table, site=site, channels=tuple(specs) or config.channels)
+
+
+def _changed(
+    table: Table, given: dict[str, Any], spell: Callable[[str], str], **derived: Any
+) -> Table:
+    """A complaint about a key that was ``given`` names it as the user wrote it."""
+    try:
+        return type(table)(**msgspec.structs.asdict(table) | given | derived)
+    except ValueError as error:
+        key, _, problem = str(error).partition(" = ")
+        raise InputError(f"{spell(key)} {problem}" if key in given else str(error)) from None
 
 
 def warn_of_stray_ranges(config: Config, info: StreamInfo, hint: str = "") -> None:

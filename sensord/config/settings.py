@@ -11,6 +11,7 @@ from msgspec import Meta
 
 from sensord.config.mqtt import MqttConfig
 from sensord.config.plans import ChannelSpec, plan_channels
+from sensord.errors import InputError
 from sensord.frames import MAX_OVERLAP, MAX_WINDOW, MIN_WINDOW, Channel, StreamInfo
 from sensord.interfaces import Detector, DriverSettings, Source
 from sensord.messages import DEFAULT_ENDPOINT
@@ -48,6 +49,8 @@ class DetectorConfig(_Table, frozen=True):
     model: Path | None = None
     calibration: Path | None = None
     min_snr_db: float | None = None
+    min_level_dbfs: float | None = None
+    min_level_dbm: float | None = None
     ignore: tuple[tuple[float, float], ...] = ()
 
     def __post_init__(self) -> None:
@@ -70,6 +73,14 @@ class DetectorConfig(_Table, frozen=True):
             raise ValueError(f"average = {self.average} must be 1 or more")
         if self.min_snr_db is not None and not -100 <= self.min_snr_db <= 100:
             raise ValueError(f"min_snr_db = {self.min_snr_db:g} must be from -100 to 100 dB")
+        if self.min_level_dbfs is not None and not -200 <= self.min_level_dbfs <= 0:
+            raise ValueError(
+                f"min_level_dbfs = {self.min_level_dbfs:g} must be from -200 to 0 dBFS, such as -60"
+            )
+        if self.min_level_dbm is not None and not -300 <= self.min_level_dbm <= 100:
+            raise ValueError(f"min_level_dbm = {self.min_level_dbm:g} must be from -300 to 100 dBm")
+        if self.min_level_dbm is not None and self.min_level_dbfs is not None:
+            raise ValueError("give the least level in dBFS or in dBm, not both")
         for low, high in self.ignore:
             if low > high:
                 raise ValueError(f"ignore has [{low:.10g}, {high:.10g}]: put the lower edge first")
@@ -86,6 +97,23 @@ class DetectorConfig(_Table, frozen=True):
 
 class SignalsConfig(_Table, frozen=True):
     max_per_s: Annotated[float, Meta(ge=1, le=10_000)] = 200
+
+
+class SiteConfig(_Table, frozen=True):
+    description: str = ""
+    latitude: Annotated[float, Meta(ge=-90, le=90)] | None = None
+    longitude: Annotated[float, Meta(ge=-180, le=180)] | None = None
+    full_scale_dbm: float | None = None
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[^\x00-\x1f\x7f-\x9f]{0,500}", self.description):
+            raise ValueError("description must be one line of at most 500 printable characters")
+        if (self.latitude is None) != (self.longitude is None):
+            raise ValueError("give both latitude and longitude, in degrees north and east")
+        if self.full_scale_dbm is not None and not -200 <= self.full_scale_dbm <= 100:
+            raise ValueError(
+                f"full_scale_dbm = {self.full_scale_dbm:g} must be from -200 to 100 dBm"
+            )
 
 
 class ZmqConfig(_Table, frozen=True):
@@ -142,6 +170,7 @@ class Tables(_Table, frozen=True):
     mqtt: MqttConfig | None = None
     pmt: PmtConfig | None = None
     signals: SignalsConfig | None = None
+    site: SiteConfig = SiteConfig()
 
     def __post_init__(self) -> None:
         if self.pmt and self.pmt.bind == self.zmq.bind:
@@ -163,8 +192,32 @@ class Config:
     mqtt: MqttConfig | None = None
     pmt: PmtConfig | None = None
     signals: SignalsConfig | None = None
+    site: SiteConfig = field(default_factory=SiteConfig)
     name_as_written: str = field(default="", compare=False, repr=False)
     """Release 0.1.0 named the default history file after this."""
+
+    def __post_init__(self) -> None:
+        least_dbm, full_scale_dbm = self.detector.min_level_dbm, self.site.full_scale_dbm
+        if least_dbm is None:
+            return
+        if full_scale_dbm is None:
+            raise InputError(
+                f"a least level of {least_dbm:g} dBm needs full_scale_dbm under [site]: "
+                "set that, or give the level in dBFS"
+            )
+        if least_dbm > full_scale_dbm:
+            raise InputError(
+                f"a least level of {least_dbm:g} dBm is over the full scale, {full_scale_dbm:g} "
+                "dBm, so nothing would be found: lower it"
+            )
+
+    @property
+    def min_level_dbfs(self) -> float | None:
+        """The least level, in whichever unit it was given."""
+        least_dbm, full_scale_dbm = self.detector.min_level_dbm, self.site.full_scale_dbm
+        if least_dbm is None or full_scale_dbm is None:
+            return self.detector.min_level_dbfs
+        return least_dbm - full_scale_dbm
 
     def plan(self, info: StreamInfo) -> tuple[Channel, ...]:
         """The channels on this stream. Raises InputError if they do not fit it."""

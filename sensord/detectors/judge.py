@@ -30,11 +30,15 @@ class Judge:
         dimensions: tuple[int, int, int],
         stride: int = 1,
         min_snr_db: float | None = None,
+        min_level_dbfs: float | None = None,
     ) -> None:
         """``dimensions`` are the channels, the antennas and the window."""
         self._scorers = [detector.start(*dimensions) for _ in range(stride)]
         self._turn, self._false_alarm = 0, detector.false_alarm
-        self._min_snr_db = -math.inf if min_snr_db is None else float(min_snr_db)
+        self._least = (
+            -math.inf if min_snr_db is None else float(min_snr_db),
+            -math.inf if min_level_dbfs is None else 10 ** (min_level_dbfs / 10),
+        )
         self._thresholds = np.full((dimensions[1] + 1, 2), np.nan)
         self._find_thresholds(dimensions[1])
 
@@ -50,7 +54,7 @@ class Judge:
             np.empty(score.shape, np.float32),
             np.empty(score.shape, np.bool_),
         )
-        while antennas := _decide(frames.fit, self._thresholds, self._min_snr_db, *verdicts):
+        while antennas := _decide(frames.fit, self._thresholds, *self._least, *verdicts):
             self._find_thresholds(antennas)
         return verdicts
 
@@ -76,6 +80,7 @@ def _decide(
     fits: Record,
     thresholds: NDArray[np.float64],
     min_snr_db: float,
+    min_signal: float,
     state: NDArray[np.uint8],
     score: Floats,
     snr_db: Floats,
@@ -93,7 +98,7 @@ def _decide(
                 return int(fit.antennas)
             elif score[at] > thresholds[fit.antennas, 0]:
                 snr = 10 * math.log10(max(math.expm1(fit.rise), 10 ** (FAINTEST_SNR_DB / 10)))
-                if snr >= min_snr_db:
+                if snr >= min_snr_db and fit.signal >= min_signal:
                     state[at], snr_db[at] = _OCCUPIED, snr
                     certain[at] = score[at] > thresholds[fit.antennas, 1]
     return 0

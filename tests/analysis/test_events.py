@@ -18,16 +18,17 @@ LEGEND = {
 
 
 def track(*rows, cuts=(), hop=100):
-    """The covariance of each window is its number."""
+    """The covariance of each window is its number, and so is its signal's power."""
     group = ChannelGroup.of([Channel(str(n), 0, 1, 100, hop) for n in range(len(rows))])
     cells = np.array([[LEGEND[mark] for mark in frame] for frame in zip(*rows, strict=True)])
     tracker, events = EventTracker(group, Tuning(0, 1), 1), []
     for frames in np.split(np.arange(len(cells)), cuts):
         state, snr_db, certain = cells[frames].transpose(2, 0, 1).astype(np.float32, order="C")
         timing = hop * frames, hop * frames + 100, np.full_like(frames, hop)
-        values = state.astype(np.uint8), snr_db, snr_db, certain.astype(bool)
+        values = state.astype(np.uint8), snr_db, snr_db, certain.astype(bool), snr_db
         matrices = np.ones((*state.shape, 1, 1), np.complex64) * frames[:, None, None, None]
-        events += tracker.update(DecisionBatch(group, *timing, *values), matrices.astype("c8"))
+        batch, signal = DecisionBatch(group, *timing, *values), matrices[..., 0, 0].real
+        events += tracker.update(batch, matrices.astype("c8"), signal.astype("f4"))
     events += tracker.pause()
     assert tracker.pause() == []
     return events
@@ -71,9 +72,12 @@ def test_edges(decisions, expected):
     ],
 )
 @pytest.mark.parametrize("cuts", [(), (2, 3, 5)])
-def test_the_covariance_is_summed_over_the_event_s_own_windows(decisions, windows, ended_by, cuts):
+def test_the_covariance_and_the_level_are_summed_over_the_event_s_own_windows(
+    decisions, windows, ended_by, cuts
+):
     start, end = track(decisions, cuts=cuts)[-2:]
     assert (end.windows, end.covariance.item()) == (len(windows), sum(windows))
+    assert end.level_dbfs == pytest.approx(10 * np.log10(np.mean(windows)))
     assert (end.id, end.ended_by) == (start.id, ended_by)
 
 

@@ -16,7 +16,7 @@ def test_the_sums_are_a_count_of_single_samples(outer, middle, first, stop):
         new, states = np.array(frames).T.copy()
         state = np.tile(states[:, None], len(rows)).astype(np.uint8)
         group, end = ChannelGroup.of([PLAN[row] for row in rows], PLAN), new.cumsum()
-        occupancy.add(DecisionBatch(group, end - 30, end, new, state, None, None, None))
+        occupancy.add(DecisionBatch(group, end - 30, end, new, state, None, None, None, None))
         samples = np.repeat(states, new)[first:stop]
         expected[:, rows] = [
             [np.sum(samples != State.UNKNOWN)],

@@ -44,4 +44,5 @@ def batch(states, names=("a", "b"), first_sample=0):
         score=np.where(state == State.UNKNOWN, np.nan, 0.1 * state).astype(np.float32),
         snr_db=np.where(occupied, 7.3, np.nan).astype(np.float32),
         certain=occupied,
+        floor_dbfs=np.where(state == State.UNKNOWN, np.nan, -50).astype(np.float32),
     )

@@ -62,8 +62,11 @@ def track(
         for index in range(len(channels)):
             at, channel = (frame, index), channels[index]
             if channel.reading.usable:
-                _fit(common, channel, whitened[at], fits[at])
+                floor = _fit(common, channel, whitened[at], fits[at])
+                _measure(channel, stacks[index], matrices[at], floor, fits[at])
                 loudest = max(loudest, fits[at].rise)
+            if not fits[at].antennas:
+                fits[at].floor_dbfs = np.nan
             if learning:
                 slot = common.windows % RECENT
                 _keep(channel, slot, matrices[at], powers[at], recent[index, slot])
@@ -119,7 +122,8 @@ def _read_band(common: Common, channels: Records, antennas: int, learning: bool)
 
 
 @step
-def _fit(common: Common, channel: Channel, whitened: Samples, fit: Record) -> None:
+def _fit(common: Common, channel: Channel, whitened: Samples, fit: Record) -> float:
+    """Return the floor that the window was measured against."""
     band, shape, reading = common.band, channel.noise, channel.reading
     floor, doubt, others = common.drift.level, common.doubt, band.members - reading.member
     shared = 0.0
@@ -151,6 +155,22 @@ def _fit(common: Common, channel: Channel, whitened: Samples, fit: Record) -> No
     fit.shape_error = 1 / shape.weight
     fit.band_power, fit.jump = common.sigmas * (others > 0), common.kind != stepping.NONE
     fit.shared, fit.assigned, channel.replaced = shared, shape.assigned, False
+    return floor
+
+
+@step
+def _measure(channel: Channel, stack: Samples, matrix: Samples, floor: float, fit: Record) -> None:
+    """noise = exp(floor) tr N / M and signal = tr R / M - noise, over the M live antennas.
+
+    The rise cannot serve, as whitening weights the antennas by their noise.
+    """
+    shape, power, noise = channel.noise, 0.0, 0.0
+    for row in range(shape.antennas):
+        antenna = shape.order[row]
+        power += matrix[antenna, antenna].real
+        noise += stack[shapes.NOISE, antenna, antenna].real
+    noise *= math.exp(floor) / shape.antennas
+    fit.floor_dbfs, fit.signal = 10 * math.log10(noise), power / shape.antennas - noise
 
 
 @step
