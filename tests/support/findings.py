@@ -46,3 +46,10 @@ def batch(states, names=("a", "b"), first_sample=0):
         certain=occupied,
         floor_dbfs=np.where(state == State.UNKNOWN, np.nan, -50).astype(np.float32),
     )
+
+
+def signal(start, end=None, center_hz=1e8, bandwidth_hz=1e4, tuning=TUNING, **measured):
+    """With no ``end``, the report of its start."""
+    place = center_hz, bandwidth_hz, start
+    measured = {"id": f"{center_hz}@{start}", "ended_by": end and "idle", **measured}
+    return Transmission(measured.pop("id"), tuning, *place, end_sample=end, **measured)
