@@ -1,28 +1,32 @@
-"""Time and memory of `sensord report` on 64 channels, and the history's cost to the daemon.
+"""Time and memory of `sensord report`, a history's size, and its cost to the daemon.
 
 Each report is a fresh process that prints the table and writes the CSV and the HTML.
 """
 
 import argparse
+import sqlite3
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from sensord.analysis.occupancy import compile_kernel
 from sensord.frames import Channel, ChannelGroup, DecisionBatch, Findings, State, StreamInfo
-from sensord.outputs.history.ledger import SECOND_NS, Ledger, Page, Run, Tally
+from sensord.outputs.history import pruning, schema, tables
+from sensord.outputs.history.ledger import Ledger
+from sensord.outputs.history.page import EventRow, Page, Reception, SignalRow, Tally
+from sensord.outputs.history.run import SECOND_NS, Run
 from sensord.outputs.history.store import Store
+from sensord.outputs.history.visits import compile_kernels
 
 START_S = 1_772_409_600
 INFO = StreamInfo(antennas=5, sample_rate_hz=2.4e6, center_hz=433.92e6, simulated=True)
-GROUP = ChannelGroup.of(
-    [Channel(f"ch{k:02}", 432.72e6 + (k + 0.5) * 37.5e3, 37.5e3) for k in range(64)]
-)
+RECEPTION = Reception(INFO.tuning)
+MINUTE = 60 * INFO.sample_rate_hz
 
 # A child inherits its parent's peak memory, so a small process stands in between.
 LAUNCHER = """
@@ -37,31 +41,93 @@ def new_run() -> Run:
     return Run.describe("benchmark", "sim", INFO, {"detector": "cm-lstm", "false_alarm": 1e-3}, 60)
 
 
-def fill(path: Path, days: int) -> None:
-    """Traffic with a daily rhythm, a restart each day, and an event for each channel and minute."""
-    rng = np.random.default_rng(0)
-    load, peak = rng.beta(0.4, 1.5, 64), rng.normal(14, 2.5, 64)
-    minute = np.full(64, 60 * INFO.sample_rate_hz)
-    store = Store(path, new_run())
-    for day in range(days):
-        run, tallies = new_run(), []
-        for index in range(2, 1440):
-            rhythm = np.exp(2 * (np.cos((index / 60 - peak) * np.pi / 12) - 1))
-            share = np.minimum(load * rhythm * rng.gamma(2, 0.5, 64) + 5e-4, 1)
-            start_ns = (START_S + 86400 * day + 60 * index) * SECOND_NS
-            end_ns = start_ns + 60 * SECOND_NS
-            tallies.append(Tally(run, GROUP, start_ns, end_ns, np.array([minute, minute * share])))
-        store.write(Page(tallies, []))
-    with store.transaction() as db:
-        db.execute(
-            "UPDATE occupancy SET events = 1"
-            ", event_us = occupied_us, longest_event_us = occupied_us"
+def raster(channels: int) -> ChannelGroup:
+    width = INFO.sample_rate_hz / channels
+    centers = 432.72e6 + (np.arange(channels) + 0.5) * width
+    return ChannelGroup.of(
+        [Channel(f"ch{k:02}", hz, width) for k, hz in enumerate(centers.tolist())]
+    )
+
+
+def tally(run: Run, group: ChannelGroup, start_ns: int, share, rng, length_s: int = 60) -> Tally:
+    """Floors differ by 1 dB from channel to channel."""
+    observed = np.full(len(share), length_s * INFO.sample_rate_hz)
+    conditions = np.array([0 * observed, observed, observed * rng.normal(-70, 1, len(share))])
+    span, sums = (start_ns, start_ns + length_s * SECOND_NS), np.array([observed, observed * share])
+    return Tally(run, RECEPTION, group, *span, sums, conditions, int(observed[0]))
+
+
+def signals(run: Run, start_ns: int, count: int, rng) -> list[SignalRow]:
+    """A minute of bursts from 200 emitters."""
+    centers = 432.72e6 + 12e3 * (rng.integers(200, size=count) + 0.5) + rng.normal(0, 400, count)
+    widths, snrs = 8e3 * rng.lognormal(0, 0.1, count), rng.uniform(0, 30, count)
+    starts = start_ns + np.sort(rng.integers(59 * SECOND_NS, size=count))
+    rows = zip(starts.tolist(), snrs.tolist(), centers.tolist(), widths.tolist(), strict=True)
+    return [
+        SignalRow(
+            *(run, RECEPTION, 0, at_ns, 20_000, snr, snr - 70, False),
+            **{"number": number, "center_hz": center, "bandwidth_hz": width},
         )
-        db.execute(
-            "INSERT INTO events"
-            " SELECT run, start_s * 1000000000, channel, event_us, 10.5, 0 FROM occupancy"
+        for number, (at_ns, snr, center, width) in enumerate(rows)
+    ]
+
+
+def fill(path: Path, days: int, channels: int, busy: int = 0, signals_a_minute: int = 0) -> int:
+    """Return the bytes in use. There is a restart each day.
+
+    The ``busy`` channels have traffic with a daily rhythm, and an event each minute. All have the
+    false alarms of the default window and rate.
+    """
+    rng, group = np.random.default_rng(0), raster(channels)
+    chosen = np.linspace(0, channels - 1, busy).astype(int)
+    load, peak = rng.beta(0.4, 1.5, busy), rng.normal(14, 2.5, busy)
+    windows = MINUTE / channels / 1024
+    with closing(Store(path, new_run())) as store:
+        for day in range(days):
+            run, page = new_run(), Page()
+            for minute in range(2, 1440):
+                start_ns = (START_S + 86400 * day + 60 * minute) * SECOND_NS
+                rhythm = np.exp(2 * (np.cos((minute / 60 - peak) * np.pi / 12) - 1))
+                share = rng.poisson(1e-3 * windows, channels) / windows
+                share[chosen] = np.minimum(load * rhythm * rng.gamma(2, 0.5, busy) + 5e-4, 1)
+                page.tallies.append(tally(run, group, start_ns, share, rng))
+                for row in chosen.tolist():
+                    event = run, RECEPTION, 0, start_ns, int(60e6 * share[row]), 10.5, -59.5, False
+                    page.events.append(EventRow(*event, channel=group.channels[row]))
+                page.signals += signals(run, start_ns, signals_a_minute, rng)
+                if minute % 60 == 59:
+                    store.write(page)
+                    page = Page()
+        return pruning.size_bytes(store.db)
+
+
+def upgrade_cost(path: Path, rows: int) -> tuple[float, float, float]:
+    """For a file of version 1: its megabytes, the upgrade's milliseconds, and kilobytes added."""
+    with closing(sqlite3.connect(path, isolation_level=None)) as db:
+        db.executescript(
+            f"{tables.VERSION_1} WITH RECURSIVE n (k) AS (SELECT 0 UNION ALL SELECT k + 1 FROM n"
+            f" LIMIT {rows}) INSERT INTO occupancy SELECT 1, {START_S} + k / 512 * 60, k % 512,"
+            " 60000000, 50000, 0, 0, 0 FROM n; PRAGMA journal_mode = WAL"
         )
-    store.close()
+        before, started = pruning.size_bytes(db), time.perf_counter()
+        schema.upgrade(db, 1)
+        elapsed_s = time.perf_counter() - started
+        return before / 1e6, 1e3 * elapsed_s, (pruning.size_bytes(db) - before) / 1e3
+
+
+def flush_cost(path: Path, channels: int) -> float:
+    """CPU milliseconds that the writer takes to store 4 s."""
+    rng, group, run = np.random.default_rng(0), raster(channels), new_run()
+    starts_ns = [(START_S + 4 * index) * SECOND_NS for index in range(61)]
+    first, *pages = (
+        Page([tally(run, group, at_ns, rng.random(channels), rng, 4)]) for at_ns in starts_ns
+    )
+    with closing(Store(path, run)) as store:
+        store.write(first)
+        started = time.process_time()
+        for page in pages:
+            store.write(page)
+        return (time.process_time() - started) / len(pages) * 1e3
 
 
 def measure(database: Path) -> tuple[float, float, float]:
@@ -83,12 +149,12 @@ def counting_cost(frames: int, channels: int) -> float:
     batches = [
         Findings(
             INFO.tuning,
-            [DecisionBatch(plan, e - 1024, e, new, state, values, values, certain)],
+            [DecisionBatch(plan, e - 1024, e, new, state, values, values, certain, values)],
             origin_ns=START_S * SECOND_NS,
         )
         for e in ends
     ]
-    compile_kernel()
+    compile_kernels()
     ledger = Ledger(replace(new_run(), info=replace(INFO, sample_rate_hz=61.44e6)))
     started = time.process_time()
     for findings in batches:
@@ -98,30 +164,49 @@ def counting_cost(frames: int, channels: int) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="compare a week with a day, not four")
-    other = 1 if parser.parse_args().quick else 28
+    parser.add_argument("--quick", action="store_true", help="a day in place of the long cases")
+    quick = parser.parse_args().quick
+    other, days = (1, 1) if quick else (28, 7)
+    rows: list[tuple[str, float, float | None]] = []
     with tempfile.TemporaryDirectory() as folder:
-        results = {}
-        for days in (7, other):
-            fill(Path(folder, f"{days}.sqlite"), days)
-            results[days] = measure(Path(folder, f"{days}.sqlite"))
-    wall_s, cpu_s, peak_mb = results[7]
-    few, many = sorted(results)
-    growth = f"{many} days over {few}"
-    rows = [
-        ("A week of 64 channels, wall s", wall_s, 5),
-        ("A week of 64 channels, CPU s", cpu_s, 5),
-        ("A week of 64 channels, peak MB", peak_mb, 300),
-        (f"CPU time, {growth}", results[many][1] / results[few][1], many / few),
-        (f"Peak memory, {growth}", results[many][2] / results[few][2], many / few),
-    ]
-    print(f"{'Figure':44}{'Measured':>10}{'At most':>10}")
-    for name, value, target in rows:
-        print(f"{name:44}{value:10.2f}{target:10g}  {'PASS' if value <= target else 'MISS'}")
+
+        def report(name: str, *contents: int) -> tuple[float, float, float, float]:
+            size = fill(Path(folder, name), *contents)
+            return *measure(Path(folder, name)), size
+
+        results = {count: report(f"{count} days", count, 64, 64) for count in (7, other)}
+        wall_s, cpu_s, peak_mb, busy_bytes = results[7]
+        few, many = sorted(results)
+        growth = f"{many} days over {few}"
+        rows += [
+            ("A week of 64 channels, wall s", wall_s, 5),
+            ("A week of 64 channels, CPU s", cpu_s, 5),
+            ("A week of 64 channels, peak MB", peak_mb, 300),
+            (f"CPU time, {growth}", results[many][1] / results[few][1], many / few),
+            (f"Peak memory, {growth}", results[many][2] / results[few][2], many / few),
+        ]
+        _, cpu_s, peak_mb, _ = report("scan", days, 2280, 114)
+        rows += [(f"{days} days of 2,280 channels, CPU s", cpu_s, 60), ("Peak MB", peak_mb, 500)]
+        count = days * 1438 * 200
+        _, cpu_s, peak_mb, size = report("signals", days, 1, 0, 200)
+        rows += [(f"{count:,} signals, CPU s", cpu_s, None), ("Peak MB", peak_mb, None)]
+        rows.append(("Bytes for a signal", size / count, None))
+        quiet = {n: fill(Path(folder, f"quiet {n}"), 1, n) / n / 1438 for n in (64, 512, 4096)}
+        rows += [(f"Bytes for a quiet slot, of {n} channels", quiet[n], None) for n in quiet]
+        rows.append(("Bytes for an event", busy_bytes / (7 * 1438 * 64) - quiet[64], None))
+        megabytes, upgrade_ms, added = upgrade_cost(Path(folder, "old"), days * 2_000_000)
+        rows += [(f"Upgrading {megabytes:.0f} MB, ms", upgrade_ms, None), ("kB added", added, None)]
+        rows.append(
+            ("Storing 4 s of 4,096 channels, ms", flush_cost(Path(folder, "f"), 4096), None)
+        )
     for frames, channels in ((4, 1), (256, 1), (4, 64), (4, 512)):
         name = f"Counting {frames} windows of {channels} channels, µs"
-        print(f"{name:44}{counting_cost(frames, channels):10.2f}")
-    sys.exit(any(value > target for _, value, target in rows))
+        rows.append((name, counting_cost(frames, channels), None))
+    print(f"{'Figure':44}{'Measured':>10}{'At most':>10}")
+    for name, value, most in rows:
+        verdict = "" if most is None else f"{most:10g}  {'PASS' if value <= most else 'MISS'}"
+        print(f"{name:44}{value:10.2f}{verdict}")
+    sys.exit(any(most is not None and value > most for _, value, most in rows))
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, TextIO, TypeVar
@@ -15,6 +16,7 @@ from sensord.cli import targets
 from sensord.cli.view import plain
 from sensord.errors import InputError
 from sensord.files import replacing
+from sensord.outputs.emitters import LISTED, channels_toml
 from sensord.outputs.history import schema
 from sensord.report import tables, times
 from sensord.report.figures import Report, read_report
@@ -56,15 +58,19 @@ def command(
     html: Annotated[
         Path | None, _option("--html", "FILE", "Write a self-contained page with a heat map.")
     ] = None,
+    channels_out: Annotated[
+        Path | None,
+        _option("--channels-out", "FILE", "Write the emitters as channels to watch, in TOML."),
+    ] = None,
     overwrite: targets.Overwrite = False,
 ) -> None:
-    """Report channel and band occupancy, the busy hour and events from a history database.
+    """Report channel and band occupancy, the busy hour, events and emitters from a history.
 
     The database comes from `sensord run`, which may still be writing it, or from
     `sensord detect --history`. The range defaults to all that it holds.
     """
-    targets.check_apart([csv, html], schema.files_of(database))
-    for path in filter(None, (csv, html)):
+    targets.check_apart([csv, html, channels_out], schema.files_of(database))
+    for path in filter(None, (csv, html, channels_out)):
         targets.check_new_file(path, overwrite)
     zone = _parse("--timezone", timezone, times.parse_zone)
     start_s = _parse("--from", start, lambda text: times.parse_time(text, zone))
@@ -82,7 +88,15 @@ def command(
     report = pictured = read(interval_s=interval_s)
     length_s = report.total.length_s[0]
     if html and not interval and length_s < SHORT_S:
-        pictured = read(interval_s=report.resolution_s if length_s <= MAX_COLUMNS else 60)
+        finer_s = report.resolution_s if length_s <= MAX_COLUMNS else 60
+        pictured = replace(read(interval_s=finer_s, emitters=False), heard=report.heard)
+    if heard := report.heard:
+        _save(channels_out, lambda file: file.write(channels_toml(heard.found, heard.tuning)))
+    elif channels_out:
+        raise InputError(
+            f"--channels-out needs signals, and {database} has none in that range: record some "
+            "with [signals] in the configuration"
+        )
     _save(csv, lambda file: write_csv(report, file))
     _save(html, lambda file: file.write(render_html(pictured)))
     _print(report, every_interval=bool(interval and not (csv or html)))
@@ -108,6 +122,8 @@ def _print(report: Report, every_interval: bool) -> None:
     _print_table(console, tables.channel_table(report))
     if not any(report.busy_hours):
         console.print(f"No busy hour: it {tables.NO_BUSY_HOUR}.")
+    if emitters := tables.emitter_table(report, LISTED):
+        _print_table(console, emitters)
     count = len(report.intervals.length_s)
     if count > MAX_INTERVALS_SHOWN and not every_interval:
         console.print(f"\nTo list its {count:,} intervals, give --interval alone, or --csv.")
@@ -133,4 +149,7 @@ def _print_table(console: Console, table: tables.Table) -> None:
         shown.add_row(*map(plain, row))
     shown.width = console.measure(shown, options=console.options.update_width(10_000)).maximum
     console.print(f"\n{table.title}", style="bold")
-    console.print(shown, crop=False)
+    if table.rows:
+        console.print(shown, crop=False)
+    for note in table.notes:
+        console.print(note, soft_wrap=True)

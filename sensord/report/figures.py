@@ -29,6 +29,7 @@ from sensord.report.grid import (
     pool,
     ratio,
 )
+from sensord.report.signals import Heard, has_full_scale, read_emitters
 from sensord.report.times import Span
 
 MAX_CELLS = 4_000_000
@@ -92,6 +93,11 @@ class Report:
     total: Figures
     busy_hours: list[BusyHour | None]
     periods: list[Period]
+    unit: str
+    """Of all levels: dBm, or dBFS if any of the range has no full scale."""
+    levels_db: Doubles
+    """``(2, channel)``: the mean floor, and the mean level of the events. NaN where unknown."""
+    heard: Heard | None
 
 
 def read_report(
@@ -101,16 +107,15 @@ def read_report(
     end_s: float | None = None,
     interval_s: int = 900,
     zone: tzinfo | None = None,
+    emitters: bool = True,
 ) -> Report:
     """The range defaults to all that is on record, and widens to the history's resolution."""
     if not path.is_file():
         raise InputError(f"{path} is not a file. `sensord run` logs where it stores its history")
     try:
         with closing(schema.open_read_only(path)) as db:
-            db.execute("BEGIN")  # one snapshot, while the daemon goes on writing
-            if not schema.has_tables(db, path):
-                raise InputError(f"{path} is empty: it holds no history")
-            return _read(db, path, start_s, end_s, interval_s, zone)
+            schema.begin_reading(db, path)
+            return _read(db, path, start_s, end_s, interval_s, zone, emitters)
     except sqlite3.Error as error:
         if schema.is_damage(error):
             raise schema.damaged(path, error) from None
@@ -124,6 +129,7 @@ def _read(
     end_s: float | None,
     interval_s: int,
     zone: tzinfo | None,
+    emitters: bool,
 ) -> Report:
     runs = _runs(db, path, start_s, end_s, zone)
     slot_s = math.lcm(*(run["resolution_s"] for run in runs))
@@ -151,7 +157,8 @@ def _read(
 
     sums = np.zeros((5, len(edges) - 1, len(channels) + 1))
     busy = BusyHours(len(channels) + 1, first)
-    grid = Grid(db, [row[0] for row in rows], channels, slot_s, (first, last))
+    in_dbm = has_full_scale(db, (first, last))
+    grid = Grid(db, [row[0] for row in rows], channels, slot_s, (first, last), in_dbm)
     for block_s, block in grid.blocks(spans):
         slot_times = block_s + slot_s * np.arange(block.shape[1])
         bins = np.searchsorted(edges[1:-1], slot_times, side="right")
@@ -176,6 +183,9 @@ def _read(
         total=intervals.pooled(len(edges)),
         busy_hours=[busy.result(index) for index in (*kept, -1)],
         periods=_periods(runs, spans),
+        unit="dBm" if in_dbm else "dBFS",
+        levels_db=grid.levels_db[:, kept],
+        heard=read_emitters(db, (first, last), in_dbm) if emitters else None,
     )
 
 

@@ -4,23 +4,32 @@ import math
 import sqlite3
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import chain
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from sensord.frames import Channel
+from sensord.outputs.history import packing
 from sensord.report import times
 from sensord.report.times import Span
 
 _BLOCK_CELLS = 100_000
 
 Doubles = NDArray[np.float64]
+Integers = NDArray[np.int64]
 OBSERVED, OCCUPIED, EVENTS, EVENT_TIME, LONGEST = range(5)
+FLOOR, LEVEL = range(2)
+
+_IN_BLOCK = "run = :run AND start_s >= :low AND start_s < :high"
 
 
 class Grid:
-    """Reads the stored sums as dense ``(5, slot, column)`` blocks of whole minutes."""
+    """Reads the stored sums as dense ``(5, slot, column)`` blocks of whole minutes.
+
+    Levels are in dBm if ``in_dbm``, and otherwise in dBFS.
+    """
 
     def __init__(
         self,
@@ -29,13 +38,21 @@ class Grid:
         channels: list[Channel],
         slot_s: int,
         bounds: Span,
+        in_dbm: bool,
     ) -> None:
         self.seen = np.zeros(len(ids), bool)
         self._db, self._slot_s, self._bounds = db, slot_s, bounds
-        self._column = np.zeros(max(ids, default=0) + 1, np.intp)
+        self._column = np.zeros(max(ids, default=0) + 1, np.int64)
         self._column[ids] = np.arange(len(ids))
         self._bandwidth_hz = np.array([channel.bandwidth_hz for channel in channels])
         self._block_s = 60 * max(1, _BLOCK_CELLS * slot_s // 60 // (len(ids) + 1))
+        self._in_dbm, self._plan = in_dbm, lru_cache(2)(self._read_plan)
+        self._level_sums, self._level_weights = np.zeros((2, 2, len(ids)))
+
+    @property
+    def levels_db(self) -> Doubles:
+        """``(2, channel)``, over the blocks so far: the mean `FLOOR`, and `LEVEL` of the events."""
+        return ratio(self._level_sums, self._level_weights)
 
     def blocks(self, spans: list[Span]) -> Iterator[tuple[int, Doubles]]:
         for start, end in times.merge(spans, gap_s=3720):
@@ -45,18 +62,16 @@ class Grid:
 
     def _block(self, start_s: int, end_s: int) -> Doubles:
         low, high = self._bounds
-        cursor = self._db.execute(
-            "SELECT start_s, channel, observed_us, occupied_us, events, event_us, longest_event_us"
-            " FROM runs CROSS JOIN occupancy ON run = id AND start_s >= :low AND start_s < :high"
-            " WHERE end_ns >= :low * 1e9 AND start_ns < (:high + 60) * 1e9",
-            {"low": max(start_s, low // self._slot_s * self._slot_s), "high": min(end_s, high)},
-        )
-        rows = np.fromiter(chain.from_iterable(cursor), np.int64).reshape(-1, 7).T
-        cells = (rows[0] - start_s) // self._slot_s, self._column[rows[1]]
-        self.seen[cells[1]] = True
+        span = {"low": max(start_s, low // self._slot_s * self._slot_s), "high": min(end_s, high)}
         block = np.zeros((5, (end_s - start_s) // self._slot_s, len(self.seen) + 1))
-        for field, values in enumerate(rows[2:].astype(np.float64)):
-            (np.maximum if field == LONGEST else np.add).at(block[field], cells, values)
+        query = "SELECT id FROM runs WHERE end_ns >= :low * 1e9 AND start_ns < (:high + 60) * 1e9"
+        for (run,) in self._db.execute(query, span).fetchall():
+            for first_field, times_s, columns, fields in self._read({"run": run, **span}):
+                self.seen[columns] = True
+                cells = (times_s - start_s) // self._slot_s * block.shape[2] + columns
+                for field, values in enumerate(np.array(fields, np.float64), first_field):
+                    join = np.maximum if field == LONGEST else np.add
+                    join.at(block[field].reshape(-1), cells, values)
 
         channels, band = block[..., :-1], block[..., -1]
         band[[OBSERVED, LONGEST]] = channels[[OBSERVED, LONGEST]].max(axis=2, initial=0)
@@ -64,6 +79,43 @@ class Grid:
         observed, occupied = channels[:EVENTS] @ self._bandwidth_hz
         band[OCCUPIED] = band[OBSERVED] * np.nan_to_num(ratio(occupied, observed))
         return block
+
+    def _read(self, where: dict[str, float]) -> Iterator[tuple[int, Integers, Integers, ArrayLike]]:
+        """One run's rows: the first field that they have, their slots, columns and fields."""
+        fields = "observed_us, occupied_us, events, event_us, longest_event_us"
+        old = self._integers(f"start_s, channel, {fields}", "occupancy_v1", where)
+        yield OBSERVED, old[0], self._column[old[1]], old[2:]
+
+        query = f"SELECT {packing.COLUMNS} FROM packed_slots WHERE {_IN_BLOCK}"
+        if not (rows := self._db.execute(query, where).fetchall()):
+            return
+        column_at, offset_at = self._plan(where["run"])
+        cells = packing.unpack(rows)
+        columns, floors = column_at[cells.position], cells.floor_dbfs + offset_at[cells.position]
+        self._add_levels(FLOOR, columns, floors * cells.observed_us, cells.observed_us)
+        yield OBSERVED, cells.start_s, columns, [cells.observed_us, cells.occupied_us]
+
+        fields = "start_s, position, levels, level_tenths, events, event_us, longest_event_us"
+        start_s, position, levels, tenths, *sums = self._integers(fields, "slot_events", where)
+        columns = column_at[position]
+        self._add_levels(LEVEL, columns, tenths / 10 + levels * offset_at[position], levels)
+        yield EVENTS, start_s, columns, sums
+
+    def _integers(self, fields: str, table: str, where: dict[str, float]) -> Integers:
+        cursor = self._db.execute(f"SELECT {fields} FROM {table} WHERE {_IN_BLOCK}", where)
+        values = np.fromiter(chain.from_iterable(cursor), np.int64)
+        return values.reshape(-1, len(cursor.description)).T
+
+    def _read_plan(self, run: int) -> tuple[Integers, Doubles]:
+        """By position in a run: the column, and what is added to a level in dBFS."""
+        query = "SELECT channel, full_scale_dbm FROM run_channels WHERE run = ? ORDER BY position"
+        ids, full_scale = np.array(self._db.execute(query, (run,)).fetchall(), np.float64).T
+        return self._column[ids.astype(np.int64)], np.where(self._in_dbm, full_scale, 0)
+
+    def _add_levels(self, kind: int, columns: Integers, sums: Doubles, weights: Integers) -> None:
+        known, count = np.isfinite(sums), len(self.seen)
+        self._level_sums[kind] += np.bincount(columns[known], sums[known], count)
+        self._level_weights[kind] += np.bincount(columns[known], weights[known], count)
 
 
 @dataclass(frozen=True)

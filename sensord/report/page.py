@@ -15,6 +15,7 @@ from sensord.units import format_hz
 
 MAX_COLUMNS = 720
 MAX_LABELS = 64
+MAX_EMITTERS = 500
 
 _STEPS_PERCENT = (0.5, 2, 5, 10, 25, 50, 75)
 _COLOURS = ("#f3f7fb", "#d3e5f3", "#a5cbe6", "#6fabd6", "#3f87c0", "#2161a0", "#133f75", "#0a1f42")
@@ -45,6 +46,7 @@ def render_html(report: Report) -> str:
         observed=_bars(shown.observed[:, -1]),
         ticks=_ticks(report, group),
         channels=_table(tables.channel_table(report)),
+        emitters=_emitters(report),
         settings=_table(tables.settings_table(report)),
     )
 
@@ -72,6 +74,18 @@ def _headlines(report: Report) -> str:
         ),
     ]
     return "".join(f"<div><h3>{a}</h3><b>{b}</b><p>{c}</p></div>" for a, b, c in cards)
+
+
+def _emitters(report: Report) -> str:
+    if not (table := tables.emitter_table(report, MAX_EMITTERS)):
+        return ""
+    rows = f'<div class="scroll emitters">{_table(table)}</div>' if table.rows else ""
+    notes = "".join(f"<p>{escape(note)}</p>" for note in table.notes)
+    return (
+        f"<h2>{table.title}</h2><p>Signals that recur at one frequency and width are one row. "
+        "Length and level are typical values, and the duty cycle is over the time for which that "
+        f"frequency was observed.</p>{rows}{notes}"
+    )
 
 
 def _legend() -> str:

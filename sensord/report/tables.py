@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from sensord.outputs import emitters
 from sensord.report.figures import Figures, Report
-from sensord.report.grid import EVENTS
+from sensord.report.grid import EVENTS, FLOOR, LEVEL
 from sensord.report.times import format_length, local
 from sensord.units import format_hz
 
@@ -24,6 +25,7 @@ class Table:
     rows: list[list[str]]
     text_columns: int = 1
     """The leading columns that are aligned left."""
+    notes: list[str] = field(default_factory=list)
 
 
 def percent(share: float) -> str:
@@ -54,12 +56,33 @@ def channel_table(report: Report) -> Table:
         label + figures
         for label, figures in zip([*labels, [BAND, "", ""]], _cells(report.total), strict=True)
     ]
+    for name, levels in ("Level", report.levels_db[LEVEL]), ("Floor", report.levels_db[FLOOR]):
+        if np.isfinite(levels).any():
+            header.append(name)
+            for row, level in zip(rows, [*levels.tolist(), math.nan], strict=True):
+                row.append(NOTHING if math.isnan(level) else f"{level:z.1f} {report.unit}")
     if any(report.busy_hours):
         header += ["Busy hour from", "In that hour"]
         for row, hour in zip(rows, report.busy_hours, strict=True):
             start = hour and local(hour.start_s, report.zone)
             row += [f"{start:%F %H:%M}", percent(hour.occupancy)] if hour else [NOTHING] * 2
     return Table("By channel", header, rows)
+
+
+def emitter_table(report: Report, listed: int) -> Table | None:
+    """The most active, in order of frequency. None if signals were not sought."""
+    if not (heard := report.heard):
+        return None
+
+    def when(time_s: float) -> str:
+        return f"{local(time_s, report.zone):%F %T}"
+
+    shown = heard.found.emitters[:listed]
+    rows = emitters.emitter_cells(shown, report.unit, when=when, length=format_length)
+    notes = ["No signal was found."] * (not rows) + emitters.emitter_notes(heard.found, listed)
+    if heard.since_s is not None:
+        notes.append(f"This counts from {when(heard.since_s)}: max_size_mb removed older signals.")
+    return Table("Emitters", list(emitters.HEADER), rows, notes=notes)
 
 
 def interval_table(report: Report) -> Table:

@@ -1,7 +1,9 @@
 import csv
 import sqlite3
 import time
+import tomllib
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,7 +11,19 @@ import pytest
 from sensord.frames import Channel
 from sensord.sim import Emitter, Receiver, Scene, Simulator
 from tests.support.command import exit_status
-from tests.support.history import MIDNIGHT_S, query, write_minutes
+from tests.support.findings import event
+from tests.support.history import (
+    CHANNELS,
+    MIDNIGHT_S,
+    ORIGIN_NS,
+    RATE,
+    found,
+    heard,
+    open_sink,
+    query,
+    quiet,
+    write_minutes,
+)
 
 
 @pytest.fixture
@@ -82,6 +96,7 @@ def test_names_stay_text(sensord, tmp_path):
         (["--last", "1d", "--to", "2026-03-02"], "leave out"),
         (["--timezone", "../../etc"], "not a time zone"),
         (["--csv", "nowhere/out.csv"], "no folder"),
+        (["--channels-out", "plan.toml"], "needs signals"),
         (["--csv", "."], "cannot write"),
         (["--csv", "same", "--html", "same"], "name another"),
         (["--html", "a #1?.sqlite", "--overwrite"], "is the input"),
@@ -130,3 +145,45 @@ def test_detect_writes_a_recording_once_however_often_it_is_run(sensord, tmp_pat
     )
     assert "From recordings" in out and events == 1
     assert (observed_s, occupied_s) == pytest.approx((5.12, 1.024), abs=0.03)
+
+
+def write_air(path, start_s=0, full_scale_dbm=None):
+    """Two minutes of a steady line, and of a burst each second, which is also an event."""
+    more = {"origin_ns": ORIGIN_NS + start_s * 10**9, "full_scale_dbm": full_scale_dbm}
+    with open_sink(path) as sink:
+        line = heard(0, None, 1e6 + 300, 2.0, steady_line=True, level_dbfs=-50.0)
+        sink.write(found(signals=[line], **more))
+        for index in range(120):
+            span = index * RATE, index * RATE + 250
+            burst = heard(*span, 1e6 - 200, 60.0, level_dbfs=-30.0)
+            events = [replace(event(CHANNELS[0], *span), level_dbfs=-31.0)]
+            sink.write(quiet(index, events=events, signals=[burst], **more))
+
+
+def test_emitters_and_levels_are_in_dbm_only_if_all_of_the_range_is(sensord, tmp_path):
+    path = tmp_path / "h.sqlite"
+    write_air(path, full_scale_dbm=-10.0)
+    write_air(path, 120, full_scale_dbm=-20.0)
+    write_air(path, 240)
+
+    def lines(*options):
+        out = sensord("report", path, "--timezone=UTC", *options)[1]
+        return [" ".join(line.split()) for line in out.splitlines()]
+
+    assert {
+        "low 999.8 kHz 100 Hz 0.00% 100.00% 240 250 ms 250 ms -46.0 dBm -75.0 dBm",
+        "999.8 kHz 60 Hz 240 25.00% 250 ms -45.0 dBm 2026-03-02 00:00:00 2026-03-02 00:03:59",
+    } <= set(lines("--to=2026-03-02 00:04"))
+    assert {
+        "high 1.0002 MHz 300 Hz 0.00% 100.00% 0 - - - -60.0 dBFS",
+        "1.0003 MHz 2 Hz 3 100.00% 2 min -50.0 dBFS 2026-03-02 00:00:00 2026-03-02 00:06:00"
+        " steady line",
+    } <= set(lines())
+
+
+def test_the_emitters_are_written_as_channels_and_on_the_page(sensord, tmp_path):
+    write_air(tmp_path / "h.sqlite")
+    assert sensord("report", "h.sqlite", "--channels-out=plan.toml", "--html=out.html")[0] == 0
+    channels = tomllib.loads((tmp_path / "plan.toml").read_text())["channels"]
+    assert [channel["center_hz"] for channel in channels] == ["999.8 kHz", "1.0003 MHz"]
+    assert ">steady line<" in (tmp_path / "out.html").read_text()

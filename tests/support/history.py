@@ -2,14 +2,16 @@
 
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 
 from sensord.frames import Channel, DecisionBatch, State, StreamInfo
-from sensord.outputs.history.ledger import SECOND_NS, Page, Run, Tally
+from sensord.outputs.history.page import Page, Reception, Tally
+from sensord.outputs.history.run import SECOND_NS, Run
 from sensord.outputs.history.sink import HistorySink
 from sensord.outputs.history.store import Store
-from tests.support.findings import event, findings, group_of
+from tests.support.findings import event, findings, group_of, signal
 
 MIDNIGHT_S = 1_772_409_600
 """Monday 2 March 2026, UTC."""
@@ -19,16 +21,27 @@ RADIO = StreamInfo(antennas=1, sample_rate_hz=RATE, center_hz=1e6, gain_db=30.0)
 CHANNELS = (Channel("low", 1e6 - 200, 100.0), Channel("high", 1e6 + 200, 300.0))
 
 
-def batch(first_sample, lengths, state, channels=CHANNELS):
+def batch(first_sample, lengths, state, channels=CHANNELS, floor_dbfs=-60.0):
     """Frames of these lengths, end to end. ``state`` is (frame, channel)."""
     new = np.array(lengths, np.int64)
     ends, state = first_sample + new.cumsum(), np.array(state, np.uint8)
     blank = np.zeros(state.shape, np.float32)
-    return DecisionBatch(group_of(channels), ends - new, ends, new, state, blank, blank, state == 2)
+    floors = np.where(state, floor_dbfs, np.nan).astype(np.float32)
+    timing = group_of(channels), ends - new, ends, new
+    return DecisionBatch(*timing, state, blank, blank, state == 2, floors)
 
 
-def found(batches=(), events=(), origin_ns=ORIGIN_NS):
-    return findings(batches, events, origin_ns, RADIO.tuning)
+def found(batches=(), events=(), origin_ns=ORIGIN_NS, **more):
+    return replace(findings(batches, events, origin_ns, RADIO.tuning), **more)
+
+
+def heard(start, end=None, center_hz=1e6, bandwidth_hz=50.0, tuning=RADIO.tuning, **measured):
+    return signal(start, end, center_hz, bandwidth_hz, tuning, **measured)
+
+
+def quiet(first_s, seconds=1, **more):
+    """Idle channels, and whatever else the findings are to hold."""
+    return found([batch(first_s * RATE, [seconds * RATE], [[1, 1]])], **more)
 
 
 def second(index, origin_ns=ORIGIN_NS):
@@ -61,12 +74,16 @@ def write_minutes(
     run = Run.describe(sensor, "rtlsdr", RADIO, settings, 60)
     starts = (start_s + 60 * np.arange(len(observed))) * SECOND_NS
     samples = (RATE * np.asarray(seconds, float) for seconds in (observed, occupied))
+    bank, no_floor = (
+        (run, Reception(RADIO.tuning), group_of(channels)),
+        np.zeros((3, len(channels))),
+    )
     tallies = [
-        Tally(run, group_of(channels), start_ns, start_ns + 60 * SECOND_NS, np.array(sums))
+        Tally(*bank, start_ns, start_ns + 60 * SECOND_NS, np.array(sums), no_floor)
         for start_ns, *sums in zip(starts.tolist(), *samples, strict=True)
     ]
     with closing(Store(path, run)) as store:
-        store.write(Page(tallies, []))
+        store.write(Page(tallies))
 
 
 def query(path, sql):

@@ -1,31 +1,34 @@
-"""Decisions and events, counted by second of UTC until they are stored. No threads or I/O."""
+"""Decisions and transmissions, counted by second of UTC until stored. No threads or I/O."""
 
-import hashlib
-import json
+import itertools
 import math
 import uuid
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from importlib.metadata import version
-from pathlib import Path
-from typing import Literal
+from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
-from sensord.analysis.occupancy import Sums, add_occupancy
+from sensord.analysis.occupancy import add_occupancy
 from sensord.frames import (
-    Channel,
     ChannelGroup,
     DecisionBatch,
     Findings,
     State,
-    StreamInfo,
     Transmission,
     sample_time_ns,
 )
+from sensord.outputs.history.page import (
+    Conditions,
+    EventRow,
+    Page,
+    Reception,
+    Row,
+    SignalRow,
+    Tally,
+)
+from sensord.outputs.history.run import SECOND_NS, Run
+from sensord.outputs.history.visits import Visits
 from sensord.sources.clock import origin_by_file
-
-SECOND_NS = 1_000_000_000
 
 CLOCK_STEP_NS = SECOND_NS
 """A larger move of the origin starts a new run. A smaller one is followed gradually."""
@@ -33,81 +36,9 @@ SLEW_NS = 500_000
 """The most that the origin moves in a second: ten times the error of a cheap crystal."""
 
 CAPACITY_BYTES = 32_000_000
-_TALLY_BYTES, _CHANNEL_BYTES, _EVENT_BYTES = 600, 16, 300
+_TALLY_BYTES, _ROW_BYTES = 600, 300
 
-Kind = Literal["radio", "recording", "simulated"]
-
-
-def on_record(settings: Mapping[str, object]) -> dict[str, object]:
-    """Settings as they are kept: with the version, and a digest of each file that they name."""
-    digests = {
-        f"{key}_sha256": hashlib.sha256(value.read_bytes()).hexdigest()[:16]
-        for key, value in settings.items()
-        if isinstance(value, Path) and value.is_file()
-    }
-    return {**settings, **digests, "sensord": version("sensord")}
-
-
-@dataclass(frozen=True, eq=False)
-class Run:
-    """A stretch of listening with one set of settings and an unbroken clock."""
-
-    sensor: str
-    kind: Kind
-    info: StreamInfo
-    settings: str
-    resolution_s: int
-    token: str = field(default_factory=lambda: uuid.uuid4().hex)
-
-    @classmethod
-    def describe(
-        cls,
-        sensor: str,
-        driver: str,
-        info: StreamInfo,
-        settings: Mapping[str, object],
-        resolution_s: int,
-    ) -> "Run":
-        kind: Kind = "simulated" if info.simulated else "recording" if driver == "file" else "radio"
-        source = {"driver": driver, "hardware": info.hardware, "antennas": info.antennas}
-        in_force = {**source, "gain_db": info.gain_db, **settings}
-        if origin_by_file(info) is not None:
-            in_force["time_from"] = "file modification time"
-        return cls(sensor, kind, info, json.dumps(in_force, default=str), resolution_s)
-
-
-@dataclass(slots=True)
-class Tally:
-    """Input samples that one bank's channels saw within one second."""
-
-    run: Run
-    group: ChannelGroup
-    start_ns: int
-    end_ns: int
-    sums: Sums
-
-
-@dataclass(slots=True)
-class EventRow:
-    """An event as far as it is known. One that is still open is stored as cut short."""
-
-    run: Run
-    channel: Channel
-    start_sample: int
-    start_ns: int
-    duration_us: int = 0
-    snr_db: float | None = None
-    cut_short: bool = True
-    counted_us: int | None = None
-    """How much of it earlier pages held. None on its first page."""
-
-
-@dataclass
-class Page:
-    """What is stored in one transaction."""
-
-    tallies: list[Tally]
-    events: list[EventRow]
+AnyRow = TypeVar("AnyRow", bound=Row)
 
 
 class Ledger:
@@ -122,9 +53,14 @@ class Ledger:
         self._anchored = False
         self._slewed_at = 0
         self._position = 0
-        self._tallies: dict[tuple[Run, ChannelGroup, int], Tally] = {}
-        self._open: dict[str, EventRow] = {}
-        self._ended: list[EventRow] = []
+        self._reception = Reception(run.info.tuning)
+        self._visits = Visits()
+        self._page = Page()
+        self._tallies: dict[tuple[Run, Reception, ChannelGroup, int], Tally] = {}
+        self._conditions: dict[tuple[Run, ChannelGroup, int], Conditions] = {}
+        self._open_events: dict[str, EventRow] = {}
+        self._open_signals: dict[str, SignalRow] = {}
+        self._numbers = itertools.count()
 
     @property
     def full(self) -> bool:
@@ -137,11 +73,11 @@ class Ledger:
 
     @property
     def empty(self) -> bool:
-        return not (self._tallies or self._ended)
+        return not self._page
 
     def begin(self, run: Run) -> None:
         """Note that a source has opened. The same stream, settings and clock continue their run."""
-        if (run.info, run.settings) != (self.run.info, self.run.settings):
+        if (run.info, run.settings, run.plan) != (self.run.info, self.run.settings, self.run.plan):
             if self._anchored:
                 self._previous_end_ns = self._time_ns(self._position)
             self.run, self._anchored = run, False
@@ -149,24 +85,36 @@ class Ledger:
     def add(self, findings: Findings) -> None:
         # A decision that spans no samples is dated by when it was made, and must not move the run.
         batches = [b for b in findings.decisions if len(b.state) and b.new_samples.item(-1)]
-        if not (batches or findings.events):
+        if not (batches or findings.events or findings.signals or findings.omitted_signals):
             return
         self._follow_clock(findings.origin_ns)
+        if (findings.tuning, findings.full_scale_dbm) != self._reception:
+            self._reception = Reception(findings.tuning, findings.full_scale_dbm)
         for batch in batches:
             self._add_batch(batch)
         for event in findings.events:
             self._add_event(event)
+        for signal in findings.signals:
+            self._add_signal(signal)
+        if findings.omitted_signals:
+            self._omit(findings.omitted_signals)
 
     def take(self) -> Page:
-        """Hand over everything since the last call, with the open events as they stand."""
-        page = Page(list(self._tallies.values()), self._ended)
-        self._tallies, self._ended, self.size_bytes = {}, [], 0
-        for ongoing in self._open.values():
-            duration_us = self._duration_us(ongoing, self._position)
-            if duration_us != ongoing.counted_us:
-                page.events.append(replace(ongoing, duration_us=duration_us))
-                ongoing.counted_us = duration_us
+        """Hand over everything since the last call, with open transmissions as they stand."""
+        page, self._page = self._page, Page()
+        self._tallies, self._conditions, self.size_bytes = {}, {}, 0
+        page.events += self._so_far(self._open_events)
+        page.signals += self._so_far(self._open_signals)
         return page
+
+    def _so_far(self, rows: dict[str, AnyRow]) -> list[AnyRow]:
+        grown = []
+        for row in rows.values():
+            duration_us = self._duration_us(row, self._position)
+            if duration_us != row.counted_us:
+                grown.append(replace(row, duration_us=duration_us))
+                row.counted_us = duration_us
+        return grown
 
     def _follow_clock(self, origin_ns: int) -> None:
         error_ns = origin_ns - self._origin_ns
@@ -181,9 +129,18 @@ class Ledger:
         elif abs(error_ns) > CLOCK_STEP_NS:
             self.run, self._origin_ns = replace(self.run, token=uuid.uuid4().hex), origin_ns
             self.steps_back += error_ns < 0
+            self._resume_signals()
         elif self._position - self._slewed_at >= self.run.info.sample_rate_hz:
             self._origin_ns += max(-SLEW_NS, min(SLEW_NS, error_ns))
             self._slewed_at = self._position
+
+    def _resume_signals(self) -> None:
+        """One that is always on must show in the new run too, at the new time."""
+        self._page.signals += self._so_far(self._open_signals)
+        for row in self._open_signals.values():
+            row.start_sample = max(row.start_sample, self._position)
+            row.run, row.start_ns = self.run, self._time_ns(row.start_sample)
+            row.resumed, row.counted_us, row.former_start_ns = True, None, None
 
     def _time_ns(self, sample: int) -> int:
         return sample_time_ns(sample, self.run.info.sample_rate_hz, self._origin_ns)
@@ -210,32 +167,77 @@ class Ledger:
             first = stop
 
     def _count(self, batch: DecisionBatch, first: int, stop: int) -> None:
-        group, start_ns = batch.group, self._time_ns(first)
-        key = self.run, group, start_ns // SECOND_NS
+        start_ns = self._time_ns(first)
+        key = self.run, self._reception, batch.group, start_ns // SECOND_NS
         tally = self._tallies.get(key)
         if tally is None:
             if self.full:
                 return
-            self.size_bytes += _TALLY_BYTES + _CHANNEL_BYTES * len(group.channels)
-            tally = Tally(self.run, group, start_ns, start_ns, np.zeros((2, len(group.channels))))
-            self._tallies[key] = tally
+            tally = self._tallies[key] = self._new_tally(batch.group, start_ns)
         tally.end_ns = self._time_ns(stop)
         add_occupancy(tally.sums, batch, first, stop)
+        samples, visits = self._visits.add(tally.conditions, batch, first, stop)
+        tally.tuning_samples += samples
+        tally.tuning_visits += visits
+
+    def _new_tally(self, group: ChannelGroup, start_ns: int) -> Tally:
+        slot, sums = (
+            (self.run, group, self.run.slot_s(start_ns)),
+            np.zeros((2, len(group.channels))),
+        )
+        if (conditions := self._conditions.get(slot)) is None:
+            conditions = self._conditions[slot] = np.zeros((3, len(group.channels)))
+            self.size_bytes += conditions.nbytes
+        self.size_bytes += _TALLY_BYTES + sums.nbytes
+        tally = Tally(self.run, self._reception, group, start_ns, start_ns, sums, conditions)
+        self._page.tallies.append(tally)
+        return tally
 
     def _add_event(self, event: Transmission) -> None:
         assert event.channel is not None
-        row = self._open.pop(event.id, None) or EventRow(
-            self.run, event.channel, event.start_sample, self._time_ns(event.start_sample)
+        row = self._open_events.pop(event.id, None) or EventRow(
+            *self._beginning(event), channel=event.channel
         )
         if event.end_sample is None:
-            self._open[event.id] = row
+            self._open_events[event.id] = row
         elif not self.full:
-            self.size_bytes += _EVENT_BYTES
-            row.duration_us = self._duration_us(row, event.end_sample)
-            row.snr_db, row.cut_short = event.snr_db, event.cut_short
-            self._ended.append(row)
+            row.snr_db, row.level_dbfs = event.snr_db, event.level_dbfs
+            self._page.events.append(self._ended(row, event.end_sample, event.cut_short))
+
+    def _add_signal(self, signal: Transmission) -> None:
+        """Each report replaces what the one before measured, the start included."""
+        row = self._open_signals.pop(signal.id, None) or SignalRow(
+            *self._beginning(signal), number=next(self._numbers)
+        )
+        if signal.start_sample != row.start_sample and not row.resumed:
+            if row.counted_us is not None:
+                row.former_start_ns, row.counted_us = row.start_ns, None
+            row.start_sample, row.start_ns = signal.start_sample, self._time_ns(signal.start_sample)
+        row.center_hz, row.bandwidth_hz = signal.center_hz, signal.bandwidth_hz
+        row.snr_db, row.level_dbfs = signal.snr_db, signal.level_dbfs
+        row.steady_line = signal.steady_line
+        if signal.end_sample is None:
+            self._open_signals[signal.id] = row
+        elif not self.full:
+            self._page.signals.append(self._ended(row, signal.end_sample, signal.cut_short))
+
+    def _omit(self, signals: int) -> None:
+        if not self.full:
+            slot_s = self.run.slot_s(self._time_ns(max(self._position - 1, 0)))
+            self._page.omitted[self.run, self._reception, slot_s] += signals
+
+    def _beginning(self, heard: Transmission) -> tuple[Run, Reception, int, int]:
+        reception = self._reception
+        if heard.tuning != reception.tuning:
+            reception = Reception(heard.tuning, reception.full_scale_dbm)
+        return self.run, reception, heard.start_sample, self._time_ns(heard.start_sample)
+
+    def _ended(self, row: AnyRow, end_sample: int, cut_short: bool) -> AnyRow:
+        self.size_bytes += _ROW_BYTES
+        row.duration_us, row.cut_short = self._duration_us(row, end_sample), cut_short
+        return row
 
     @staticmethod
-    def _duration_us(row: EventRow, end_sample: int) -> int:
-        samples = end_sample - row.start_sample
+    def _duration_us(row: Row, end_sample: int) -> int:
+        samples = max(end_sample - row.start_sample, 0)
         return round(samples * 1e6 / row.run.info.sample_rate_hz)

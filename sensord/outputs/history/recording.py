@@ -10,7 +10,8 @@ from typing import Self
 from sensord.errors import InputError
 from sensord.frames import Findings, StreamInfo
 from sensord.interfaces import Sink
-from sensord.outputs.history.ledger import Ledger, Run, on_record
+from sensord.outputs.history.ledger import Ledger
+from sensord.outputs.history.run import Run, on_record
 from sensord.outputs.history.store import Store
 
 log = logging.getLogger(__name__)

@@ -1,61 +1,18 @@
-"""The history database's tables, and how to tell such a file from any other."""
+"""Opening a history of any version, and telling such a file from any other."""
 
 import os
+import re
 import sqlite3
 from pathlib import Path
 
 from sensord.errors import InputError
+from sensord.outputs.history import tables
 
 APPLICATION_ID = int.from_bytes(b"snsd")
-SCHEMA_VERSION = 1
-_TABLES = {"runs", "channels", "occupancy", "events"}
-
-CREATE = f"""
-BEGIN IMMEDIATE;
-PRAGMA application_id = {APPLICATION_ID};
-PRAGMA user_version = {SCHEMA_VERSION};
-CREATE TABLE runs (
-    id INTEGER PRIMARY KEY,
-    token TEXT NOT NULL UNIQUE,
-    sensor TEXT NOT NULL,
-    kind TEXT NOT NULL,
-    start_ns INTEGER NOT NULL,
-    end_ns INTEGER NOT NULL,
-    resolution_s INTEGER NOT NULL,
-    center_hz REAL NOT NULL,
-    sample_rate_hz REAL NOT NULL,
-    settings TEXT NOT NULL
-);
-CREATE INDEX runs_by_end ON runs (end_ns);
-CREATE TABLE channels (
-    id INTEGER PRIMARY KEY,
-    name TEXT NOT NULL,
-    center_hz REAL NOT NULL,
-    bandwidth_hz REAL NOT NULL,
-    UNIQUE (name, center_hz, bandwidth_hz)
-);
-CREATE TABLE occupancy (
-    run INTEGER NOT NULL REFERENCES runs,
-    start_s INTEGER NOT NULL,
-    channel INTEGER NOT NULL REFERENCES channels,
-    observed_us INTEGER NOT NULL,
-    occupied_us INTEGER NOT NULL,
-    events INTEGER NOT NULL DEFAULT 0,
-    event_us INTEGER NOT NULL DEFAULT 0,
-    longest_event_us INTEGER NOT NULL DEFAULT 0,
-    PRIMARY KEY (run, start_s, channel)
-) WITHOUT ROWID;
-CREATE TABLE events (
-    run INTEGER NOT NULL REFERENCES runs,
-    start_ns INTEGER NOT NULL,
-    channel INTEGER NOT NULL REFERENCES channels,
-    duration_us INTEGER NOT NULL,
-    snr_db REAL,
-    cut_short INTEGER NOT NULL,
-    PRIMARY KEY (run, start_ns, channel)
-) WITHOUT ROWID;
-COMMIT;
-"""
+SCHEMA_VERSION = 2
+_NAMES = {1: set(re.findall(r"CREATE TABLE (\w+)", tables.VERSION_1))}
+_NAMES[2] = {*_NAMES[1], *(f"{name}_v1" for name in tables.RENAMED)}
+_NAMES[2] |= set(re.findall(r"CREATE TABLE (\w+)", tables.TABLES_2))
 
 
 def files_of(path: Path) -> list[Path]:
@@ -86,25 +43,54 @@ def _uses_log(path: Path) -> bool:
         return file.read(19)[18:] == b"\2"
 
 
-def has_tables(db: sqlite3.Connection, path: Path) -> bool:
-    """Return False for an empty database, True for a history. Raise InputError for any other."""
-    tables = {name for (name,) in db.execute("SELECT tbl_name FROM sqlite_master")}
+def read_version(db: sqlite3.Connection, path: Path) -> int:
+    """A history's schema version, or 0 for an empty database. Raise InputError for any other."""
+    names = {name for (name,) in db.execute("SELECT tbl_name FROM sqlite_master")}
     query = "SELECT * FROM pragma_application_id, pragma_user_version"
     application, version = db.execute(query).fetchone()
-    if not (application or version or tables):
+    if not (application or version or names):
         if path.stat().st_size == 1:  # which SQLite takes for an empty file
             raise damaged(path, "file is not a database")
-        return False
+        return 0
     if application != APPLICATION_ID:
         raise InputError(f"{path} is another program's database, not a history: name another file")
-    if version != SCHEMA_VERSION:
+    if version not in _NAMES:
         raise InputError(
-            f"{path} has schema version {version}, and this sensord knows only {SCHEMA_VERSION}: "
-            "upgrade sensord, or name another file"
+            f"{path} has schema version {version}, and this sensord knows only up to "
+            f"{SCHEMA_VERSION}: upgrade sensord, or name another file"
         )
-    if missing := _TABLES - tables:
+    if missing := _NAMES[version] - names:
         raise damaged(path, f"no table {min(missing)}")
-    return True
+    return int(version)
+
+
+def upgrade(db: sqlite3.Connection, version: int) -> None:
+    """Bring a file to the present version in one transaction, of the same size for any file."""
+    if version == SCHEMA_VERSION:
+        return
+    renames = "".join(f"ALTER TABLE {name} RENAME TO {name}_v1;" for name in tables.RENAMED)
+    # The legacy rename leaves a user's own views on the documented names, so they see new rows.
+    db.executescript(
+        f"PRAGMA legacy_alter_table = ON; BEGIN IMMEDIATE; {'' if version else tables.VERSION_1}"
+        f"{renames} {tables.TABLES_2} {tables.INDEXES_AND_VIEWS_2}"
+        f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {SCHEMA_VERSION}; COMMIT"
+    )
+
+
+def begin_reading(db: sqlite3.Connection, path: Path) -> None:
+    """Take one snapshot, while a daemon goes on writing, with the present version's tables.
+
+    Those that an older file lacks are stood in for in memory.
+    """
+    db.execute("PRAGMA temp_store = MEMORY")
+    db.execute("BEGIN")
+    if not (version := read_version(db, path)):
+        raise InputError(f"{path} is empty: it holds no history")
+    if version == 1:
+        for name in tables.RENAMED:
+            db.execute(f"CREATE TEMP VIEW {name}_v1 AS SELECT * FROM main.{name}")
+        for statement in tables.TABLES_2.split(";"):
+            db.execute(statement.replace("CREATE", "CREATE TEMP"))
 
 
 def error_code(error: Exception) -> int:

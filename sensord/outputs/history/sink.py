@@ -15,21 +15,15 @@ from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
-from sensord.analysis.occupancy import compile_kernel
 from sensord.errors import InputError, SensordError
 from sensord.frames import Findings, StreamInfo
 from sensord.interfaces import Sink
 from sensord.outputs.history import pruning, schema
-from sensord.outputs.history.ledger import (
-    CLOCK_STEP_NS,
-    SECOND_NS,
-    Kind,
-    Ledger,
-    Page,
-    Run,
-    on_record,
-)
+from sensord.outputs.history.ledger import CLOCK_STEP_NS, Ledger
+from sensord.outputs.history.page import Page
+from sensord.outputs.history.run import SECOND_NS, Kind, Run, on_record
 from sensord.outputs.history.store import Store
+from sensord.outputs.history.visits import compile_kernels
 
 log = logging.getLogger(__name__)
 
@@ -83,7 +77,7 @@ class HistorySink(Sink):
         resolution_s: int = 60,
         flush_s: float = FLUSH_S,
     ) -> None:
-        compile_kernel()
+        compile_kernels()
         self.problem = ""
         self.failures = dict.fromkeys(CAUSES, 0)
         self.size_bytes = 0
@@ -139,8 +133,8 @@ class HistorySink(Sink):
         """After `close`, raise SensordError if results were dropped with it, or from a replay."""
         if not (ledger := self._ledger):
             return
-        unsaved = self._unsaved and (self._unsaved.tallies or self._unsaved.events)
-        if unsaved or not ledger.empty or (self.failures["overflow"] and not ledger.run.info.live):
+        overflowed = self.failures["overflow"] and not ledger.run.info.live
+        if self._unsaved or not ledger.empty or overflowed:
             cause = self.problem or "its disk did not take them in time"
             raise SensordError(f"results were lost before the history could store them: {cause}")
 
@@ -258,9 +252,10 @@ class HistorySink(Sink):
             self._logged_capped = self.capped.total()
             self._cap_log_due_s = time.monotonic() + _CAP_LOG_S
             log.warning(
-                "history: to keep to max_size_mb = %g, the oldest %d events and %d rows of totals "
-                "have been removed since the start. Raise it or leave it out to keep them all",
-                *(self._max_bytes / 1e6, self.capped["events"], self.capped["occupancy"]),
+                "history: to keep to max_size_mb = %g, the oldest %d events, %d signals and %d "
+                "rows of totals have been removed since the start. Raise it or leave it out to "
+                "keep them all",
+                *(self._max_bytes / 1e6, *(self.capped[table] for table in pruning.TABLES)),
             )
 
     def _explain(self, path: Path, error: Exception) -> str:

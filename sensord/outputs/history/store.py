@@ -1,22 +1,26 @@
 """Writes a ledger's pages to SQLite, each in one transaction, and never the same time twice."""
 
 import fcntl
+import logging
 import os
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import replace
 from functools import cache
-from itertools import repeat
 from pathlib import Path
-
-import numpy as np
 
 from sensord.errors import InputError
 from sensord.frames import Channel, ChannelGroup
 from sensord.names import plain_name
 from sensord.outputs.history import schema
-from sensord.outputs.history.ledger import SECOND_NS, EventRow, Page, Run, Tally
+from sensord.outputs.history.packing import Slot
+from sensord.outputs.history.page import Page, SignalRow
+from sensord.outputs.history.run import SECOND_NS, Run
+from sensord.outputs.history.writer import RunWriter
+
+log = logging.getLogger(__name__)
 
 BUSY_TIMEOUT_S = 1.0
 _ROUNDING_NS = 10_000
@@ -35,19 +39,21 @@ class Store:
     def __init__(self, path: Path, run: Run) -> None:
         self.path = path
         self._channel_id = cache(self._find_channel)
+        self._latest: Slot | None = None
         with ExitStack() as stack:
             stack.enter_context(_sole_writer(path))
-            ready = path.exists() and _inspect(path, run)
+            version = _inspect(path, run) if path.exists() else 0
             self.db = sqlite3.connect(path, timeout=BUSY_TIMEOUT_S, isolation_level=None)
             stack.callback(self.db.close)
-            if not ready:
+            if not version:
                 self.db.execute("PRAGMA auto_vacuum = INCREMENTAL")
             self.db.executescript(
                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
                 "PRAGMA wal_autocheckpoint = 64; PRAGMA journal_size_limit = 500000;"
             )
-            if not ready:
-                self.db.executescript(schema.CREATE)
+            schema.upgrade(self.db, version)
+            if 0 < version < schema.SCHEMA_VERSION:
+                log.info("history: %s now has schema version %d", path, schema.SCHEMA_VERSION)
             self._inode = path.stat().st_ino
             self._cleanup = stack.pop_all()
 
@@ -68,11 +74,15 @@ class Store:
 
     def write(self, page: Page) -> float:
         """Store a page. Return the seconds left out because another run already covers them."""
-        runs: dict[Run, Page] = defaultdict(lambda: Page([], []))
+        runs: dict[Run, Page] = defaultdict(Page)
         for tally in page.tallies:
             runs[tally.run].tallies.append(tally)
         for event in page.events:
             runs[event.run].events.append(event)
+        for signal in page.signals:
+            runs[signal.run].signals.append(signal)
+        for key, count in page.omitted.items():
+            runs[key[0]].omitted[key] = count
         with self.transaction():
             return sum(self._write_run(run, part) for run, part in runs.items())
 
@@ -93,15 +103,19 @@ class Store:
         self._cleanup.close()
 
     def _write_run(self, run: Run, page: Page) -> float:
-        starts = [item.start_ns for items in (page.tallies, page.events) for item in items]
+        times = [
+            item.start_ns for rows in (page.tallies, page.events, page.signals) for item in rows
+        ]
+        times += [signal.end_ns for signal in page.signals]
+        times += [slot_s * SECOND_NS for *_, slot_s in page.omitted]
         taken = self.db.execute(
             "SELECT start_ns + :slack, end_ns - :slack FROM runs"
             " WHERE end_ns > :first AND start_ns < :last AND token != :token"
             " AND 2 * abs(center_hz - :center) < sample_rate_hz + :rate",
             {
                 "slack": _ROUNDING_NS,
-                "first": min(starts),
-                "last": max(starts) + SECOND_NS,
+                "first": min(times),
+                "last": max(times) + SECOND_NS,
                 "token": run.token,
                 "center": run.info.center_hz,
                 "rate": run.info.sample_rate_hz,
@@ -118,13 +132,21 @@ class Store:
                 fresh.append(tally)
             else:
                 repeated_ns[tally.group] += tally.end_ns - tally.start_ns
-        if fresh:
-            self._extend_run(run, min(t.start_ns for t in fresh), max(t.end_ns for t in fresh))
+        signals = list(filter(None, (_after(signal, taken) for signal in page.signals)))
+        spans = [(tally.start_ns, tally.end_ns) for tally in fresh]
+        # Retention may have moved the run's start past that of a signal that is still on.
+        spans += [(s.start_ns if s.counted_us is None else s.end_ns, s.end_ns) for s in signals]
+        if spans:
+            self._extend_run(run, min(start for start, _ in spans), max(end for _, end in spans))
         row = self.db.execute("SELECT id FROM runs WHERE token = ?", (run.token,)).fetchone()
         if row:
-            self._add_tallies(row[0], run, fresh)
-            events = [e for e in page.events if is_free(e.start_ns, e.start_ns)]
-            self._add_events(row[0], run, events)
+            writer = RunWriter(self.db, run, row[0], self._channel_id)
+            self._latest = writer.add_tallies(fresh, self._latest)
+            writer.add_events(e for e in page.events if is_free(e.start_ns, e.start_ns))
+            writer.add_signals(signals)
+            for (_, reception, slot_s), count in page.omitted.items():
+                if fresh or not repeated_ns:
+                    writer.add_to_tuning(reception, slot_s, omitted_signals=count)
         return max(repeated_ns.values(), default=0) / SECOND_NS
 
     def _extend_run(self, run: Run, start_ns: int, end_ns: int) -> None:
@@ -137,44 +159,6 @@ class Store:
             (*source, start_ns, end_ns, run.resolution_s, *tuning, run.settings),
         )
 
-    def _add_tallies(self, run_id: int, run: Run, tallies: list[Tally]) -> None:
-        slots: dict[tuple[int, ChannelGroup], list[Tally]] = defaultdict(list)
-        for tally in tallies:
-            slots[_slot(run, tally.start_ns), tally.group].append(tally)
-        for (start_s, group), parts in slots.items():
-            samples = np.sum([part.sums for part in parts], axis=0)
-            micros = np.rint(samples * 1e6 / run.info.sample_rate_hz).astype(np.int64).tolist()
-            channels = [self._channel_id(channel) for channel in group.channels]
-            self.db.executemany(
-                "INSERT INTO occupancy (run, start_s, channel, observed_us, occupied_us)"
-                " VALUES (?, ?, ?, ?, ?) ON CONFLICT (run, start_s, channel) DO UPDATE"
-                " SET observed_us = observed_us + excluded.observed_us,"
-                " occupied_us = occupied_us + excluded.occupied_us",
-                zip(repeat(run_id), repeat(start_s), channels, *micros),
-            )
-
-    def _add_events(self, run_id: int, run: Run, events: list[EventRow]) -> None:
-        """Each event also goes into the totals of the slot where it began, which outlive it."""
-        rows = []
-        totals: dict[tuple[int, int], tuple[int, int, int]] = {}
-        for event in events:
-            channel, duration = self._channel_id(event.channel), event.duration_us
-            rows.append((run_id, event.start_ns, channel, duration, event.snr_db, event.cut_short))
-            key = _slot(run, event.start_ns), channel
-            count, total, longest = totals.get(key, (0, 0, 0))
-            totals[key] = (
-                count + (event.counted_us is None),
-                total + duration - (event.counted_us or 0),
-                max(longest, duration),
-            )
-        self.db.executemany("INSERT OR REPLACE INTO events VALUES (?, ?, ?, ?, ?, ?)", rows)
-        self.db.executemany(
-            "UPDATE occupancy SET events = events + ?, event_us = event_us + ?,"
-            " longest_event_us = max(longest_event_us, ?)"
-            " WHERE run = ? AND start_s = ? AND channel = ?",
-            [(*sums, run_id, *key) for key, sums in totals.items()],
-        )
-
     def _find_channel(self, channel: Channel) -> int:
         band = channel.center_hz, channel.bandwidth_hz
         query = "SELECT id, name FROM channels WHERE (center_hz, bandwidth_hz) = (?, ?) ORDER BY id"
@@ -185,16 +169,26 @@ class Store:
         return int(self.db.execute(insert, (channel.name, *band)).lastrowid or 0)
 
 
-def _slot(run: Run, time_ns: int) -> int:
-    return time_ns // SECOND_NS // run.resolution_s * run.resolution_s
+def _after(signal: SignalRow, taken: list[tuple[int, int]]) -> SignalRow | None:
+    """The part of a signal that follows the time which other runs cover. It may last for days."""
+    end_ns = signal.end_ns
+    ends = [high for low, high in taken if signal.start_ns < high and end_ns > low]
+    if not ends:
+        return signal
+    left_us = (end_ns - max(ends) - _ROUNDING_NS) // 1000
+    return (
+        replace(signal, start_ns=max(ends) + _ROUNDING_NS, duration_us=left_us)
+        if left_us > 0
+        else None
+    )
 
 
-def _inspect(path: Path, run: Run) -> bool:
-    """Check an existing file without changing it. Return whether it has its tables."""
+def _inspect(path: Path, run: Run) -> int:
+    """Check an existing file without changing it. Return its version, or 0 if it is empty."""
     try:
         with closing(schema.open_read_only(path)) as db:
-            if not schema.has_tables(db, path):
-                return False
+            if not (version := schema.read_version(db, path)):
+                return 0
             owner = db.execute("SELECT kind, sensor FROM runs ORDER BY id DESC").fetchone()
             kind, sensor = owner or (run.kind, run.sensor)
             if kind != run.kind:
@@ -214,7 +208,7 @@ def _inspect(path: Path, run: Run) -> bool:
         raise
     if verdict != "ok":
         raise schema.damaged(path, verdict.splitlines()[-1])
-    return True
+    return version
 
 
 @contextmanager

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from sensord.frames import State
 from sensord.outputs.history import ledger as module
-from sensord.outputs.history.ledger import SECOND_NS, Ledger, Run
+from sensord.outputs.history.ledger import Ledger
+from sensord.outputs.history.run import SECOND_NS, Run
 from tests.support.findings import event
 from tests.support.history import CHANNELS, ORIGIN_NS, RADIO, RATE, batch, found, second
 

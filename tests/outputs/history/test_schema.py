@@ -1,6 +1,10 @@
 """Users keep their histories for years: what version 1 wrote must always open whole."""
 
+import itertools
+import multiprocessing
 import os
+import shutil
+import signal
 import sqlite3
 import subprocess
 import tempfile
@@ -11,9 +15,11 @@ from pathlib import Path
 import pytest
 
 from sensord.outputs.history import schema
+from sensord.outputs.history.run import Run
+from sensord.outputs.history.store import Store
 from sensord.report.figures import read_report
 from tests.support.daemon import wait_until
-from tests.support.history import MIDNIGHT_S, feed, open_sink, query, totals
+from tests.support.history import MIDNIGHT_S, RADIO, feed, open_sink, query, totals
 
 # Frozen. A change to the tables needs a new version and a migration, never an edit here.
 VERSION_1 = """
@@ -107,6 +113,113 @@ def test_an_opened_history_has_the_tables_of_a_new_one(old):
         assert query(path, "PRAGMA user_version") == [(schema.SCHEMA_VERSION,)]
     tables = "SELECT sql FROM sqlite_master ORDER BY name"
     assert query(old, tables) == query(new, tables)
+
+
+def documented(path):
+    """The names of the columns, and the rows, of version 1's tables."""
+    with closing(sqlite3.connect(path)) as db:
+        names = "runs", "channels", "occupancy", "events"
+        cursors = [db.execute(f"SELECT * FROM {name}") for name in names]
+        return [(cursor.description, cursor.fetchall()) for cursor in cursors]
+
+
+def upgrade(path):
+    Store(path, Run.describe("roof", "rtlsdr", RADIO, {}, 60)).close()
+
+
+def test_an_upgrade_changes_no_query_and_leaves_the_old_rows_where_they_lie(old):
+    with closing(sqlite3.connect(old)) as db, db:
+        db.executemany("INSERT INTO events VALUES (1, ?, 2, 5, 1.5, 0)", zip(range(50_000)))
+    rows, before = documented(old), old.read_bytes()
+    upgrade(old)
+    assert documented(old) == rows and query(old, "PRAGMA user_version") == [(2,)]
+    after = old.read_bytes()
+    assert after[4096 : len(before)] == before[4096:] and len(after) < len(before) + 100_000
+
+
+def test_the_shell_reads_old_and_new_rows_through_the_released_names(old):
+    shell = shutil.which("sqlite3") or pytest.skip("needs Debian's package sqlite3")
+    subprocess.run([shell, old, "CREATE VIEW mine AS SELECT count(*) FROM events"], check=True)
+    with open_sink(old) as sink:
+        feed(sink, range(120, 122))
+    script = (
+        "SELECT * FROM mine; SELECT * FROM occupancy WHERE start_s > 1772409600;"
+        "SELECT datetime(start_ns / 1e9, 'unixepoch'), name, duration_us / 1e6, snr_db"
+        " FROM events JOIN channels ON channel = id ORDER BY start_ns DESC LIMIT 1"
+    )
+    assert subprocess.check_output([shell, "-readonly", old, script], text=True).splitlines() == [
+        "5",
+        "1|1772409660|1|30000000|6000000|1|6000000|6000000",
+        "1|1772409660|2|30000000|9000000|0|0|0",
+        "2|1772409720|1|2000000|500000|2|500000|250000",
+        "2|1772409720|2|2000000|0|0|0|0",
+        "2026-03-02 00:02:01|low|0.25|9.5",
+    ]
+
+
+def die_in_the_upgrade(path, statements):
+    def count(_):
+        nonlocal statements
+        if not (statements := statements - 1):
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    db = sqlite3.connect(path, isolation_level=None)
+    db.executescript("PRAGMA journal_mode = WAL; PRAGMA cache_size = 1")  # so that pages spill
+    db.set_trace_callback(count)
+    schema.upgrade(db, 1)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_an_upgrade_that_is_killed_at_any_statement_leaves_version_1(old):
+    rows, context = documented(old), multiprocessing.get_context("fork")
+    for statements in itertools.count(1):
+        child = context.Process(target=die_in_the_upgrade, args=(old, statements))
+        child.start()
+        child.join()
+        assert documented(old) == rows and read_report(old).total.sums[0, 0, 0] == 90
+        if not child.exitcode:
+            break
+        assert query(old, "PRAGMA user_version") == [(1,)]
+    assert statements > 20 and query(old, "PRAGMA user_version") == [(2,)]
+
+
+def test_an_upgrade_on_a_full_disk_waits_for_room_and_loses_nothing(old, monkeypatch):
+    rows, pages, real = documented(old), [15], schema.upgrade
+
+    def limited(db, version):
+        db.execute(f"PRAGMA max_page_count = {pages[0]}")
+        real(db, version)
+
+    monkeypatch.setattr(schema, "upgrade", limited)
+    with open_sink(old) as sink:
+        feed(sink, range(120, 140))
+        wait_until(lambda: sink.failures["disk_full"] > 1)
+        assert documented(old) == rows and query(old, "PRAGMA user_version") == [(1,)]
+        pages[0] = 10**6
+    assert totals(old) == (110, 41, 23)
+
+
+def test_a_report_of_version_1_changes_nothing_and_needs_no_write_access(old):
+    user = os.geteuid()
+    with tempfile.TemporaryDirectory() as name:
+        copy = Path(shutil.copy(old, name))
+        assert read_report(copy).heard is None
+        copy.chmod(0o444)
+        copy.parent.chmod(0o555)
+        os.seteuid(user or 65534)
+        try:
+            assert read_report(copy).total.sums[0, 0, 0] == 90
+        finally:
+            os.seteuid(user)
+        assert copy.read_bytes() == old.read_bytes() and [*copy.parent.iterdir()] == [copy]
+
+
+def test_retention_takes_version_1s_rows_first(old):
+    with open_sink(old, retention_days=120 / 86400) as sink:
+        feed(sink, range(120, 180))
+    assert query(old, "SELECT DISTINCT run, start_s % 3600 FROM occupancy") == [(1, 60), (2, 120)]
+    assert query(old, "SELECT run, count(*) FROM events GROUP BY 1") == [(1, 1), (2, 60)]
+    assert read_report(old).edges_s[0] == MIDNIGHT_S + 60
 
 
 @pytest.mark.parametrize("how", ["backup", "with its log"])

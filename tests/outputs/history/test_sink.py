@@ -12,10 +12,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from sensord.analysis.occupancy import compile_kernel
 from sensord.outputs.history import ledger, store
-from sensord.outputs.history.ledger import SECOND_NS
+from sensord.outputs.history.run import SECOND_NS
 from sensord.outputs.history.sink import default_path
+from sensord.outputs.history.visits import compile_kernels
 from sensord.report.figures import read_report
 from tests.support.daemon import wait_until
 from tests.support.findings import event
@@ -84,7 +84,7 @@ def write_for_ever(path, origin_ns, started):
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_a_writer_killed_at_any_moment_leaves_whole_seconds_that_the_next_adds_to(tmp_path):
-    compile_kernel()
+    compile_kernels()
     context, rng = multiprocessing.get_context("fork"), random.Random(0)
     for trial in range(8):
         path = tmp_path / f"{trial}.sqlite"
@@ -233,9 +233,9 @@ def scribble(path):
         (lambda path: path.write_bytes(path.read_bytes()[:10_000]), {}, "damaged"),
         (lambda path: path.write_text("Notes from the roof.\n" * 50), {}, "not a history"),
         (lambda path: path.write_text("x"), {}, "not a history"),
-        (run_sql("PRAGMA user_version = 2"), {}, "upgrade sensord"),
+        (run_sql("PRAGMA user_version = 3"), {}, "upgrade sensord"),
         (run_sql("PRAGMA application_id = 0"), {}, "another program"),
-        (run_sql("DROP TABLE events"), {}, "damaged"),
+        (run_sql("DROP TABLE signals"), {}, "damaged"),
         (run_sql(""), {"info": SIMULATED, "driver": "sim"}, "never mixed"),
         (run_sql(""), {"driver": "file"}, "never mixed"),
         (run_sql(""), {"sensor": "mast"}, "the sensor 'roof'"),
