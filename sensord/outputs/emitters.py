@@ -141,8 +141,8 @@ def _shared_widths(needed: list[float]) -> list[float]:
 
 
 def _center_hz(emitter: Emitter) -> float:
-    """To between a thousandth and a hundredth of its width."""
-    return round(emitter.center_hz, min(2 - int(math.log10(max(emitter.bandwidth_hz, 1))), 0))
+    """To a power of ten, of at most a thirtieth of its width."""
+    return round(emitter.center_hz, -int(math.log10(max(emitter.bandwidth_hz / 30, 1))))
 
 
 def _percent(share: float) -> str:

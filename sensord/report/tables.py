@@ -56,16 +56,16 @@ def channel_table(report: Report) -> Table:
         label + figures
         for label, figures in zip([*labels, [BAND, "", ""]], _cells(report.total), strict=True)
     ]
-    for name, levels in ("Level", report.levels_db[LEVEL]), ("Floor", report.levels_db[FLOOR]):
-        if np.isfinite(levels).any():
-            header.append(name)
-            for row, level in zip(rows, [*levels.tolist(), math.nan], strict=True):
-                row.append(NOTHING if math.isnan(level) else f"{level:z.1f} {report.unit}")
     if any(report.busy_hours):
         header += ["Busy hour from", "In that hour"]
         for row, hour in zip(rows, report.busy_hours, strict=True):
             start = hour and local(hour.start_s, report.zone)
             row += [f"{start:%F %H:%M}", percent(hour.occupancy)] if hour else [NOTHING] * 2
+    for name, levels in ("Level", report.levels_db[LEVEL]), ("Floor", report.levels_db[FLOOR]):
+        if np.isfinite(levels).any():
+            header.append(name)
+            for row, level in zip(rows, [*levels.tolist(), math.nan], strict=True):
+                row.append(NOTHING if math.isnan(level) else f"{level:z.1f} {report.unit}")
     return Table("By channel", header, rows)
 
 

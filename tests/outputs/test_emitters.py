@@ -36,7 +36,7 @@ def test_the_table_is_in_order_of_frequency_and_says_what_it_leaves_out():
     with console.capture() as page:
         console.print(emitter_table(found, full_scale_dbm=-10))
     assert [" ".join(line.split()) for line in page.get().splitlines()[2:4]] == [
-        "433.100004 MHz 586 Hz 12 1.23% 9.00 s -41.3 dBm 0.500 s 9.250 s steady line",
+        "433.1 MHz 586 Hz 12 1.23% 9.00 s -41.3 dBm 0.500 s 9.250 s steady line",
         "433.92 MHz 48.8 kHz 12 1.23% 20 ms -41.3 dBm 0.500 s 9.250 s",
     ]
     unlisted, omitted = emitter_notes(found)

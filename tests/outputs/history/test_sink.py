@@ -27,6 +27,7 @@ from tests.support.history import (
     batch,
     feed,
     found,
+    heard,
     open_sink,
     query,
     totals,
@@ -77,6 +78,7 @@ def test_an_event_that_spans_many_flushes_counts_once(path):
 def write_for_ever(path, origin_ns, started):
     started.set()
     with open_sink(path, flush_s=0.001) as sink:
+        sink.write(found(origin_ns=origin_ns, signals=[heard(0)]))
         for index in itertools.count():
             feed(sink, [index], origin_ns)
             time.sleep(0.0005)
@@ -103,6 +105,7 @@ def test_a_writer_killed_at_any_moment_leaves_whole_seconds_that_the_next_adds_t
         ((seconds,),) = query(path, "SELECT sum(end_ns - start_ns) / 1e9 FROM runs")
         assert totals(path) == (seconds, seconds / 4, seconds)
         assert query(path, "SELECT count(*) FROM events") == [(seconds,)]
+        assert query(path, "SELECT total(duration_us) / 1e6 FROM signals") == [(seconds - 5,)]
 
 
 def test_a_locked_database_delays_results_and_loses_none(path, caplog):
