@@ -2,6 +2,7 @@
 
 import json
 import logging
+import uuid
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Any
@@ -15,6 +16,8 @@ from sensord.recording.layout import EPOCH, epoch_ns
 log = logging.getLogger(__name__)
 
 META, DATA = ".sigmf-meta", ".sigmf-data"
+VERSION = "1.2.0"
+GENERATOR = "sensord detect"
 
 Count = Annotated[int, Meta(ge=0, le=1 << 60)]
 Hertz = Annotated[float, Meta(ge=-1e15, le=1e15)]
@@ -58,12 +61,34 @@ class Note(_Core):
     freq_lower_edge: Hertz | None = None
     freq_upper_edge: Hertz | None = None
     comment: str | None = None
+    generator: object = None
+    uuid: object = None
+
+    def signed(self) -> "Note":
+        """As a detection. Its UUID is a hash of the rest, so that a later edit shows."""
+        edges = [float(edge or 0) for edge in (self.freq_lower_edge, self.freq_upper_edge)]
+        content = json.dumps(
+            [self.sample_start, self.sample_count, *edges, self.label, self.comment]
+        )
+        signature = str(uuid.uuid5(uuid.NAMESPACE_OID, content))
+        return msgspec.structs.replace(self, generator=GENERATOR, uuid=signature)
+
+    @property
+    def is_detection(self) -> bool:
+        """Whether sensord wrote it, and nobody has changed it since."""
+        return self.generator == GENERATOR and self == self.signed()
 
 
 class Metadata(msgspec.Struct):
     global_: Global = field(name="global")
     captures: list[Capture] = []
     annotations: list[Note] = []
+
+    @property
+    def origin(self) -> int:
+        """The index of the first sample. Many writers count from 0, whatever core:offset is."""
+        offset = self.global_.offset
+        return offset if all(capture.sample_start >= offset for capture in self.captures) else 0
 
 
 def parse_metadata(path: Path, text: bytes) -> Metadata:

@@ -34,8 +34,7 @@ def read_sigmf(path: Path, sample_rate_hz: float | None) -> Recording:
     encoding, rate = Encoding.parse(top.datatype), sample_rate_hz or top.sample_rate
 
     captures = sorted(metadata.captures, key=lambda capture: capture.sample_start)
-    # Indices should count from core:offset, but many writers count from 0 all the same.
-    origin = top.offset if not captures or captures[0].sample_start >= top.offset else 0
+    origin = metadata.origin
     if not captures or captures[0].sample_start > origin:
         captures.insert(0, Capture(origin, frequency=captures[0].frequency if captures else None))
     starts = [capture.sample_start - origin for capture in captures]

@@ -16,7 +16,16 @@ from numpy.typing import NDArray
 from sensord.errors import InputError, SensordError
 from sensord.frames import IQBlock, StreamInfo
 from sensord.recording.layout import Annotation
-from sensord.recording.metadata import DATA, META, Capture, Global, Metadata, Note, format_time_ns
+from sensord.recording.metadata import (
+    DATA,
+    META,
+    VERSION,
+    Capture,
+    Global,
+    Metadata,
+    Note,
+    format_time_ns,
+)
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +60,7 @@ class Writer:
         self._metadata = Metadata(
             Global(
                 datatype="cf32_le" if format == "cf32" else "ci16_le",
-                version="1.2.0",
+                version=VERSION,
                 num_channels=info.antennas,
                 sample_rate=float(info.sample_rate_hz),
                 hw=info.hardware or None,
