@@ -15,13 +15,15 @@ import zmq
 
 from sensord import curve, messages
 from sensord.errors import InputError, SensordError
-from sensord.messages import Decision, Event, Message, Status
+from sensord.messages import Decision, Event, Message, Signal, Status
 from sensord.names import plain_name
 
-__all__ = ["Decision", "Event", "Message", "Status", "Subscriber"]
+__all__ = ["Decision", "Event", "Message", "Signal", "Status", "Subscriber"]
 
-Kind = Literal["decision", "event", "status"]
+Kind = Literal["decision", "event", "status", "signal"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
+DEFAULT_KINDS: tuple[Kind, ...] = ("decision", "event", "status")
+"""A program that names no kinds may take whatever is not a status to have a channel."""
 
 
 class _Unknown(msgspec.Struct):
@@ -37,7 +39,8 @@ class Subscriber:
     Parameters
     ----------
     kinds, channels
-        What to receive; by default everything. The sensor filters, so the rest costs nothing.
+        What to receive; by default all but ``signal``, on every channel. The sensor filters, so
+        the rest costs nothing.
     server_key, secret_key
         For a sensor with CURVE on: its ``.key`` file, and this subscriber's ``.key_secret``.
     """
@@ -46,7 +49,7 @@ class Subscriber:
         self,
         endpoint: str = messages.DEFAULT_ENDPOINT,
         *,
-        kinds: Iterable[Kind] = KINDS,
+        kinds: Iterable[Kind] = DEFAULT_KINDS,
         channels: Iterable[str] | None = None,
         server_key: Path | str | None = None,
         secret_key: Path | str | None = None,
@@ -148,7 +151,7 @@ def _topics(kinds: list[str], channels: list[str] | None) -> list[bytes]:
     for kind in kinds:
         if kind not in KINDS:
             raise InputError(f"there are no {kind!r} messages: choose from {', '.join(KINDS)}")
-        if kind == "status" or channels is None:
+        if kind in ("signal", "status") or channels is None:
             topics.append(f"{kind}/".encode())
         else:
             names = {*map(plain_name, channels), *channels}  # 0.1.0 publishes them as written

@@ -1,5 +1,6 @@
 """What goes on the wire: a topic, and one JSON object. ``docs/messages.md`` is the reference."""
 
+import itertools
 from collections import Counter
 from typing import Literal
 
@@ -11,6 +12,7 @@ from sensord import frames
 VERSION = 1
 DEFAULT_ENDPOINT = "tcp://127.0.0.1:5556"
 STATUS_TOPIC = b"status/"
+SIGNAL_TOPIC = b"signal/"
 
 StateName = Literal["unknown", "idle", "occupied"]
 STATE_NAMES: tuple[StateName, ...] = ("unknown", "idle", "occupied")
@@ -56,6 +58,25 @@ class Event(_Envelope, omit_defaults=True):
     duration_s: float | None = None
     snr_db: float | None = None
     cut_short: bool | None = None
+    level_dbfs: float | None = None
+    level_dbm: float | None = None
+
+
+class Signal(_Envelope, omit_defaults=True):
+    """As an `Event`, for a transmission anywhere in the band. Its centre and width are measured."""
+
+    id: str
+    center_hz: float
+    bandwidth_hz: float
+    kind: Literal["start", "end"]
+    start_sample: int
+    steady_line: bool
+    end_sample: int | None = None
+    duration_s: float | None = None
+    snr_db: float | None = None
+    cut_short: bool | None = None
+    level_dbfs: float | None = None
+    level_dbm: float | None = None
 
 
 class SourceStatus(msgspec.Struct, frozen=True):
@@ -70,6 +91,15 @@ class SourceStatus(msgspec.Struct, frozen=True):
     measured_rate_hz: float | None = None
     gain_db: float | None = None
     failures: int = 0
+
+
+class SiteStatus(msgspec.Struct, frozen=True):
+    """The ``[site]`` table."""
+
+    description: str = ""
+    latitude: float | None = None
+    longitude: float | None = None
+    full_scale_dbm: float | None = None
 
 
 class SampleCounts(msgspec.Struct):
@@ -106,6 +136,32 @@ class ChannelStatus(msgspec.Struct, frozen=True):
     observed_s: float = 0.0
     occupied_s: float = 0.0
     events: int = 0
+    floor_dbfs: float | None = None
+    """The noise power at one antenna, within the channel, over about the last second."""
+    floor_dbm: float | None = None
+
+
+class OpenSignal(msgspec.Struct, frozen=True):
+    """What the ``start`` message said of a signal that has not ended."""
+
+    id: str
+    center_hz: float
+    bandwidth_hz: float
+    start_sample: int
+    steady_line: bool
+
+    @classmethod
+    def of(cls, signal: frames.Transmission) -> "OpenSignal":
+        return cls(signal.id, *_band(signal), signal.start_sample, signal.steady_line)
+
+
+class SignalStatus(msgspec.Struct, frozen=True):
+    count: int = 0
+    """Of those that began."""
+    open: int = 0
+    omitted: int = 0
+    on_air: tuple[OpenSignal, ...] = ()
+    """The oldest of those that are open, in order of frequency."""
 
 
 class Status(_Envelope):
@@ -129,9 +185,12 @@ class Status(_Envelope):
     lines: tuple[frames.SteadyLine, ...] = ()
     floor_rise_db: float = 0.0
     """Of the noise floor, since the start or the calibration."""
+    signals: SignalStatus | None = None
+    """None unless the sensor looks for them."""
+    site: SiteStatus | None = None
 
 
-Message = Decision | Event | Status
+Message = Decision | Event | Signal | Status
 
 encode = msgspec.json.Encoder().encode
 """A message as JSON. NaN becomes null."""
@@ -154,6 +213,7 @@ class Composer:
         self._sensor = sensor
         self._decisions: Counter[str] = Counter()
         self._events: Counter[str] = Counter()
+        self._signals = itertools.count()
 
     def skip(self, batch: frames.DecisionBatch) -> None:
         """Use up the numbers of decisions that nobody will read."""
@@ -215,12 +275,46 @@ class Composer:
             event.start_sample,
         )
         self._events[channel.name] += 1
-        if end is not None:
-            message.end_sample = end
-            message.duration_s = event.duration_s
-            message.snr_db = np.nan if event.snr_db is None else round(float(event.snr_db), 2)
-            message.cut_short = event.cut_short
+        _fill_end(message, findings, event)
         return message
+
+    def signals(self, findings: frames.Findings) -> list[Signal]:
+        return [self._signal(findings, signal) for signal in findings.signals]
+
+    def _signal(self, findings: frames.Findings, signal: frames.Transmission) -> Signal:
+        start, end = signal.start_sample, signal.end_sample
+        message = Signal(
+            VERSION,
+            self._sensor,
+            next(self._signals),
+            findings.time_ns(start if end is None else end),
+            signal.id,
+            *_band(signal),
+            signal.kind,
+            start,
+            signal.steady_line,
+        )
+        _fill_end(message, findings, signal)
+        return message
+
+
+def _fill_end(message: Event | Signal, findings: frames.Findings, of: frames.Transmission) -> None:
+    """A field that is None is left out of the message, and one that is NaN is sent as null."""
+    if of.end_sample is None:
+        return
+    message.end_sample, message.duration_s = of.end_sample, of.duration_s
+    message.snr_db, message.cut_short = _decibels(of.snr_db), of.cut_short
+    message.level_dbfs = _decibels(of.level_dbfs)
+    if findings.full_scale_dbm is not None:
+        message.level_dbm = _decibels(findings.dbm(of.level_dbfs))
+
+
+def _band(signal: frames.Transmission) -> tuple[float, float]:
+    return round(float(signal.center_hz), 1), round(float(signal.bandwidth_hz), 1)
+
+
+def _decibels(value: float | None) -> float:
+    return np.nan if value is None else round(float(value), 2)
 
 
 def _short(values: frames.Floats) -> list[float]:

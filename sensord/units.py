@@ -1,4 +1,4 @@
-"""Frequencies and durations as people type and read them."""
+"""Frequencies, levels and durations as people type and read them."""
 
 import math
 import re
@@ -43,6 +43,20 @@ def format_hz(hz: float) -> str:
     exponent = _EXPONENTS[prefix.lower()]
     number = f"{hz / 10**exponent:z.{exponent + 1}f}".rstrip("0").rstrip(".")
     return f"{number} {prefix}Hz"
+
+
+def format_width(hz: float) -> str:
+    """A measured width, to three figures."""
+    return format_hz(float(f"{hz:.3g}"))
+
+
+def format_level(level_dbfs: float | None, full_scale_dbm: float | None = None) -> str:
+    """In dBm where the full scale is known."""
+    if level_dbfs is None:
+        return "-"
+    if full_scale_dbm is None:
+        return f"{level_dbfs:z.1f} dBFS"
+    return f"{level_dbfs + full_scale_dbm:z.1f} dBm"
 
 
 def format_seconds(seconds: float) -> str:

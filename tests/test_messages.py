@@ -1,11 +1,12 @@
 import json
+from dataclasses import replace
 
 from hypothesis import given
 from hypothesis import strategies as st
 
 from sensord import frames, messages
 from sensord.messages import Composer
-from tests.support.findings import batch, event, findings
+from tests.support.findings import batch, event, findings, signal
 
 ORIGIN_NS = 1_700_000_000 * 10**9
 
@@ -61,8 +62,52 @@ def test_only_the_end_of_an_event_has_a_duration():
         "duration_s": 0.25,
         "snr_db": None,
         "cut_short": False,
+        "level_dbfs": None,
     }
     assert (end["seq"], end["time_ns"]) == (1, ORIGIN_NS + 251 * 10**6)
+
+
+def test_a_signal_has_the_documented_fields():
+    measured = {"id": "s1", "snr_db": 12.345, "level_dbfs": -40.126, "steady_line": True}
+    edges = [signal(1000, id="s1"), signal(990, 250_990, 1.0001e8 + 0.04, 9e3, **measured)]
+    found = replace(findings(origin_ns=ORIGIN_NS), signals=edges)
+    start, end = sent = Composer("roof").signals(found)
+    assert on_the_wire(start) == {
+        "type": "signal",
+        "version": 1,
+        "sensor": "roof",
+        "seq": 0,
+        "time_ns": ORIGIN_NS + 10**6,
+        "id": "s1",
+        "kind": "start",
+        "center_hz": 1e8,
+        "bandwidth_hz": 1e4,
+        "start_sample": 1000,
+        "steady_line": False,
+    }
+    assert on_the_wire(end) == on_the_wire(start) | {
+        "seq": 1,
+        "time_ns": ORIGIN_NS + 250_990_000,
+        "kind": "end",
+        "center_hz": 1.0001e8,
+        "bandwidth_hz": 9e3,
+        "start_sample": 990,
+        "steady_line": True,
+        "end_sample": 250_990,
+        "duration_s": 0.25,
+        "snr_db": 12.35,
+        "level_dbfs": -40.13,
+        "cut_short": False,
+    }
+    assert [messages.decode(messages.encode(message)) for message in sent] == sent
+
+
+def test_an_end_is_in_dbm_too_once_the_full_scale_is_known():
+    ended = replace(event(frames.Channel("a", 1e8, 1e4), 10, 20), level_dbfs=-40.0)
+    found = replace(findings([], [ended]), signals=[signal(10), signal(10, 20)], full_scale_dbm=0.0)
+    composer = Composer("roof")
+    sent = map(on_the_wire, composer.events(found) + composer.signals(found))
+    assert [message.get("level_dbm", "absent") for message in sent] == [-40, "absent", None]
 
 
 @given(st.lists(st.text("a/%2F", min_size=1, max_size=4), min_size=2, unique=True))

@@ -31,7 +31,7 @@ def promtool(*arguments, **options):
 def daemon(tmp_path_factory):
     config = (
         '[source]\ndriver = "sim"\nantennas = 2\nsample_rate_hz = 0.6e6\n[history]\npath = "h.db"'
-    ) + f"\n[mqtt]\nport = {free_port()}"
+    ) + f"\n[signals]\n[site]\nfull_scale_dbm = -10\n[mqtt]\nport = {free_port()}"
     with running(tmp_path_factory.mktemp("daemon"), config, kinds="status") as daemon:
         daemon.wait_for(lambda status: isinstance(status, Status) and status.healthy)
         yield daemon

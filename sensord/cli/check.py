@@ -38,6 +38,7 @@ def command(config_file: Annotated[Path, typer.Argument(metavar="CONFIG")]) -> N
         ("name", config.name),
         ("detector", f"{detector.name}, false alarms at most {detector.false_alarm:g}"),
         *stream,
+        *_describe_signals_and_site(config),
         ("zmq", config.zmq.bind + f", CURVE, allowed keys: {len(allowed)}" * bool(allowed)),
         ("http", f"http://{config.http.listen}/"),
         ("history", (history.path or "in the state directory") if history.enabled else "off"),
@@ -49,6 +50,22 @@ def command(config_file: Annotated[Path, typer.Argument(metavar="CONFIG")]) -> N
     print(f"{config_file}: ok")
     for label, text in rows:
         print(f"  {label:9} {text}")
+
+
+def _describe_signals_and_site(config: Config) -> list[tuple[str, str]]:
+    site, least_dbfs, place = config.site, config.min_level_dbfs, []
+    if site.description:
+        place.append(site.description)
+    if site.latitude is not None:
+        place.append(f"latitude {site.latitude}, longitude {site.longitude}")
+    if site.full_scale_dbm is not None:
+        place.append(f"0 dBFS is {site.full_scale_dbm:g} dBm")
+    rows = [("site", "; ".join(place))] if place else []
+    if config.signals:
+        rows.insert(0, ("signals", f"on, at most {config.signals.max_per_s:g} a second"))
+    if least_dbfs is not None:
+        rows.append(("level", f"transmissions under {least_dbfs:g} dBFS are left out"))
+    return rows
 
 
 def _describe_broker(sensor: str, mqtt: MqttConfig) -> str:

@@ -92,6 +92,7 @@ def command(
     """
     settings = options.configure(
         config,
+        signals=False,
         channels=channels,
         raster=raster,
         preset=preset,

@@ -46,6 +46,11 @@ def _option(flag: str, metavar: str, help: str, **limits: Any) -> Any:
     return typer.Option(flag, metavar=metavar, help=help, show_default=False, **limits)
 
 
+def signals_option(default: str) -> Any:
+    help = f"Find transmissions anywhere in the band. {default}"
+    return typer.Option("--signals/--no-signals", help=help, show_default=False)
+
+
 ConfigFile = Annotated[Path | None, _option("--config", "FILE", "Take settings from this file.")]
 SampleRate = Annotated[float | None, _frequency_option("--sample-rate", "Such as 2.4M.")]
 Center = Annotated[float | None, _frequency_option("--center", "Tuned frequency, such as 433.92M.")]
@@ -78,6 +83,15 @@ Calibration = Annotated[
     Path | None, _option("--calibration", "FILE", "A background from `sensord calibrate`.")
 ]
 MinSnr = Annotated[float | None, _option("--min-snr", "DB", "Call weaker signals idle.")]
+MinLevelDbfs = Annotated[
+    float | None, _option("--min-level-dbfs", "DBFS", "Likewise by level, such as -60.")
+]
+MinLevelDbm = Annotated[
+    float | None, _option("--min-level-dbm", "DBM", "Likewise in dBm. It needs the full scale.")
+]
+FullScale = Annotated[
+    float | None, _option("--full-scale-dbm", "DBM", "What 0 dBFS is at the antenna socket.")
+]
 Ignore = Annotated[
     list[str] | None,
     _option("--ignore", "LOW:HIGH", "Leave out a range, such as 433.90M:433.91M. Repeatable."),

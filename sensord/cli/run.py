@@ -31,6 +31,9 @@ def command(
     detector: options.DetectorName = None,
     false_alarm: options.FalseAlarm = None,
     window: options.Window = None,
+    signals: Annotated[
+        bool | None, options.signals_option("Default: on with [signals], or with no CONFIG.")
+    ] = None,
     duration: Annotated[
         float | None,
         typer.Option(
@@ -56,7 +59,8 @@ def command(
 
     def load() -> Config:
         given = dict(channels=channels, name=detector, false_alarm=false_alarm, window=window)
-        return options.with_scene_channels(options.configure(config_file, **given))
+        wanted = True if signals is None and config_file is None else signals
+        return options.with_scene_channels(options.configure(config_file, signals=wanted, **given))
 
     config = load()
     output = streams.unblock()
@@ -99,7 +103,7 @@ def _display(vitals: Vitals, output: streams.Unblocked) -> Iterator[None]:
 
     def table() -> RenderableType:
         view.update(vitals.status)
-        return view.render(vitals.status, vitals.events, console.height - 3)
+        return view.render(vitals.status, vitals.events + vitals.signals, console.height - 3)
 
     def print_line() -> None:
         output.write(f"{one_line(vitals.status)}\n")

@@ -42,7 +42,13 @@ def command(
     default model to that receiver, and holds some of the recordings out to set the thresholds.
     """
     settings = options.configure(
-        config, channels=channels, raster=raster, preset=preset, ignore=ignore, window=window
+        config,
+        channels=channels,
+        raster=raster,
+        preset=preset,
+        ignore=ignore,
+        window=window,
+        signals=False,
     )
     targets.check_new_tensor_file(output, "model", overwrite)
     stream: dict[str, Any] = dict(

@@ -8,8 +8,8 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from sensord.messages import ChannelStatus, Event, Status
-from sensord.units import format_hz
+from sensord.messages import ChannelStatus, Event, Signal, SignalStatus, Status
+from sensord.units import format_hz, format_width
 
 _STATES = {
     "occupied": ("● occupied", "bold yellow"),
@@ -43,7 +43,7 @@ class SensorView:
             self._trails[channel.name].append(mark)
 
     def render(
-        self, status: Status, events: Iterable[Event], rows: int, stale: str = ""
+        self, status: Status, ended: Iterable[Event | Signal], rows: int, stale: str = ""
     ) -> RenderableType:
         """Fit about ``rows`` lines. With ``stale``, no state is shown as if it were current."""
         verdict, style = ("OK", "green") if status.healthy else ("DEAF", "red")
@@ -56,6 +56,8 @@ class SensorView:
         lines: list[RenderableType] = [title]
         if not stale:
             lines.append(plain(_figures(status), "dim"))
+            if status.signals:
+                lines.append(_signals(status.signals))
             lines += [plain(f"! {text}", "yellow") for text in status.problems.values()]
 
         room = max(1, rows - len(lines) - 3)
@@ -68,7 +70,8 @@ class SensorView:
         if hidden := len(status.channels) - len(shown):
             lines.append(Text(f"and {hidden} quieter channels", "dim"))
         if spare := min(5, room - len(shown)):
-            lines += [plain(describe_event(event), "dim") for event in list(events)[-spare:]]
+            latest = sorted(ended, key=lambda end: end.time_ns)[-spare:]
+            lines += [plain(describe_end(end), "dim") for end in latest]
         return Group(*lines)
 
     def _table(self, channels: list[ChannelStatus], stale: bool) -> Table:
@@ -105,14 +108,38 @@ def one_line(status: Status, stale: str = "", limit: int = 8) -> str:
         parts = [f"{c.name} {c.state:8} {_number(c.occupancy, '.0%'):>4}" for c in channels]
         if hidden := len(status.channels) - len(channels):
             parts.append(f"{hidden} quieter")
+        if status.signals:
+            parts.append(_signal_counts(status.signals))
         detail = " | ".join([*parts, *(kind.replace("_", " ") for kind in status.problems)])
     return plain(f"{time.strftime('%H:%M:%S')} {status.sensor}: {detail}").plain
 
 
-def describe_event(event: Event) -> str:
-    clock = time.strftime("%H:%M:%S", time.localtime(event.time_ns / 1e9))
-    text = f"{clock} {event.channel}: {(event.duration_s or 0) * 1e3:,.1f} ms"
-    return f"{text} at {_number(event.snr_db, '+.1f')} dB{', cut short' * bool(event.cut_short)}"
+def describe_end(end: Event | Signal) -> str:
+    clock = time.strftime("%H:%M:%S", time.localtime(end.time_ns / 1e9))
+    if isinstance(end, Event):
+        place = end.channel
+    else:
+        width = "a steady line" if end.steady_line else f"{format_width(end.bandwidth_hz)} wide"
+        place = f"{format_hz(round(end.center_hz, -2))}, {width}"
+    text = f"{clock} {place}: {(end.duration_s or 0) * 1e3:,.1f} ms"
+    text += f" at {_number(end.snr_db, '+.1f')} dB"
+    if end.level_dbm is not None:
+        text += f", {_number(end.level_dbm, '.0f')} dBm"
+    elif end.level_dbfs is not None:
+        text += f", {_number(end.level_dbfs, '.0f')} dBFS"
+    return text + ", cut short" * bool(end.cut_short)
+
+
+def _signal_counts(signals: SignalStatus) -> str:
+    omitted = f", {signals.omitted:,} left out" * bool(signals.omitted)
+    return f"signals {signals.count:,}{omitted}, on the air {signals.open}"
+
+
+def _signals(signals: SignalStatus) -> Text:
+    places = ", ".join(format_hz(round(signal.center_hz, -2)) for signal in signals.on_air)
+    line = plain(_signal_counts(signals) + f": {places}" * bool(places))
+    line.no_wrap, line.overflow = True, "ellipsis"
+    return line
 
 
 def _figures(status: Status) -> str:

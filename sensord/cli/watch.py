@@ -15,20 +15,20 @@ from rich.text import Text
 from sensord.cli.view import SensorView, one_line, plain
 from sensord.client import Subscriber
 from sensord.errors import InputError, SensordError
-from sensord.messages import DEFAULT_ENDPOINT, Event, Status
+from sensord.messages import DEFAULT_ENDPOINT, Event, Signal, Status
 
 SILENT_S = 3.0
 _REFRESH_S = 0.25
 
 
 class _Watched:
-    """It takes only statuses and events, which stay few however fast the radio is."""
+    """It takes no decisions, only messages that stay few however fast the radio is."""
 
     def __init__(self, subscriber: Subscriber) -> None:
         self._subscriber = subscriber
         self._view = SensorView()
         self._status: Status | None = None
-        self._events: deque[Event] = deque(maxlen=5)
+        self._ended: deque[Event | Signal] = deque(maxlen=5)
         self._heard_s = time.monotonic()
         self._error = ""
 
@@ -39,15 +39,15 @@ class _Watched:
                 if isinstance(message, Status):
                     self._status, self._heard_s, self._error = message, time.monotonic(), ""
                     self._view.update(message)
-                elif isinstance(message, Event) and message.kind == "end":
-                    self._events.append(message)
+                elif isinstance(message, Event | Signal) and message.kind == "end":
+                    self._ended.append(message)
         except SensordError as error:
             self._error = str(error)
 
     def render(self, rows: int) -> RenderableType:
         if self._status is None:
             return plain(self.line(), "red" if self._silence() else "dim")
-        return self._view.render(self._status, self._events, rows, self._silence())
+        return self._view.render(self._status, self._ended, rows, self._silence())
 
     def line(self) -> str:
         if self._status:
@@ -89,7 +89,7 @@ def command(
         for index, endpoint in enumerate(endpoints):
             key = keys[index % len(keys)]
             subscriber = Subscriber(
-                endpoint, kinds=["status", "event"], server_key=key, secret_key=secret_key
+                endpoint, kinds=["status", "event", "signal"], server_key=key, secret_key=secret_key
             )
             sensors.append(_Watched(stack.enter_context(subscriber)))
         _show(sensors, end_s)

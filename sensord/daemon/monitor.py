@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from sensord.analysis.occupancy import OBSERVED, OCCUPIED
 from sensord.daemon.problems import Outages, Problems
 from sensord.daemon.rate import rate_problem
-from sensord.daemon.tally import ChannelTally, SampleAccount
+from sensord.daemon.tally import ChannelTally, SampleAccount, SignalTally
 from sensord.dsp.levels import CLIPPING_LIMIT, is_flat, measure_levels
 from sensord.frames import ChannelGroup, DecisionBatch, Findings
 from sensord.messages import (
@@ -21,6 +21,7 @@ from sensord.messages import (
     AntennaStatus,
     ChannelStatus,
     ProblemKind,
+    SiteStatus,
     SourceState,
     SourceStatus,
     Status,
@@ -76,7 +77,7 @@ class Monitor:
         self.latency = LatencyHistogram()
         self._name = name
         self._state: SourceState = "connecting"
-        self._account, self._tally = SampleAccount(), ChannelTally(())
+        self._account, self._tally, self._signals = SampleAccount(), ChannelTally(()), SignalTally()
         self._busy_s = 0.0
         self._driver, self._false_alarm, self._history_error = driver, false_alarm, history_error
         self._output_problems = output_problems or {}
@@ -85,6 +86,8 @@ class Monitor:
         self._problems, self._outages = Problems(), Outages()
         self._sensor: Sensor | None = None
         self._clock: SampleClock | None = None
+        self._site: SiteStatus | None = None
+        self._finds_signals = False
         self._overdriven_s: dict[int, float] = {}
         self._latest, self._every = np.zeros((0, 0), np.complex64), 1
         self._levels, self._seconds = np.zeros((0, 3)), np.zeros((0, 2))
@@ -115,6 +118,9 @@ class Monitor:
         """Take up a new stream, and load the kernels that its blocks will need."""
         self._sensor, self._clock = sensor, clock
         info, channels = sensor.info, sensor.channels
+        site = SiteStatus(**msgspec.structs.asdict(sensor.settings.site))
+        self._site = None if site == SiteStatus() else site
+        self._finds_signals = sensor.settings.signals is not None
         self._levels, self._recent_levels = np.zeros((info.antennas, 3)), _LastSecond()
         self._every = math.ceil(info.antennas * info.sample_rate_hz / MAX_MEASURED_HZ)
         if channels != self._tally.channels:
@@ -167,6 +173,7 @@ class Monitor:
             if batch.state.size and batch.group.rows.item(0) == 0:
                 self._account.settle(int(batch.end_sample[-1]), classified)
         self._tally.add_events(findings)
+        self._signals.add(findings)
 
     def add_work(self, busy_s: float) -> None:
         self._busy_s += busy_s
@@ -228,6 +235,8 @@ class Monitor:
             channels=channels,
             lines=self._sensor.lines if self._sensor else (),
             floor_rise_db=round(rise_db, 1),
+            signals=self._signals.status() if self._finds_signals else None,
+            site=self._site,
         )
 
     def _describe(self) -> str:
@@ -297,6 +306,7 @@ class Monitor:
         recent = self._recent_sums.add(now_s, sums)
         figures = np.hstack([recent, self._seconds.round(6)]).tolist()
         rows = zip(tally.channels, tally.state, figures, tally.events.tolist(), strict=True)
+        scale_dbm = self._site.full_scale_dbm if self._site else None
         return [
             ChannelStatus(
                 channel.name,
@@ -304,12 +314,17 @@ class Monitor:
                 channel.bandwidth_hz,
                 STATE_NAMES[state],
                 _ratio(occupied, observed, 4),
-                _ratio(snr_sum, snr_count, 1),
+                _ratio(snr_sum, snrs, 1),
                 observed_s=seconds[OBSERVED],
                 occupied_s=seconds[OCCUPIED],
                 events=events,
+                floor_dbfs=_ratio(floor_sum, floors, 1),
+                floor_dbm=None
+                if scale_dbm is None
+                else _ratio(floor_sum + floors * scale_dbm, floors, 1),
             )
-            for channel, state, (observed, occupied, snr_sum, snr_count, *seconds), events in rows
+            for channel, state, row, events in rows
+            for observed, occupied, snr_sum, snrs, floor_sum, floors, *seconds in [row]
         ]
 
 

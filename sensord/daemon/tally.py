@@ -1,14 +1,17 @@
-"""Running totals by channel, and an account of every sample."""
+"""Running totals by channel and of signals, and an account of every sample."""
 
 from collections.abc import Sequence
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sensord.analysis.occupancy import Occupancy
 from sensord.dsp.jit import kernel
-from sensord.frames import Channel, DecisionBatch, Findings, Floats, IQBlock, State
-from sensord.messages import SampleCounts
+from sensord.frames import Channel, DecisionBatch, Findings, Floats, IQBlock, State, Transmission
+from sensord.messages import OpenSignal, SampleCounts, SignalStatus
+
+LISTED_SIGNALS = 32
 
 _UNKNOWN, _OCCUPIED = int(State.UNKNOWN), int(State.OCCUPIED)
 
@@ -22,16 +25,14 @@ class ChannelTally:
         self.decisions = np.zeros((len(channels), len(State)), np.int64)
         self.events = np.zeros(len(channels), np.int64)
         self._occupancy = Occupancy(len(channels))
-        self._snr_sums = np.zeros((len(channels), 2))
+        self._decibels = np.zeros((len(channels), 4))
         self._row = {channel: row for row, channel in enumerate(channels)}
 
     def add(self, batch: DecisionBatch) -> int:
         """Return the samples that the batch classified, on any of its channels."""
         self._occupancy.add(batch)
-        state, snr_db, new = batch.state, batch.snr_db, batch.new_samples
-        return _add(
-            state, snr_db, new, batch.group.rows, self.state, self.decisions, self._snr_sums
-        )
+        windows = batch.state, batch.snr_db, batch.floor_dbfs, batch.new_samples
+        return _add(*windows, batch.group.rows, self.state, self.decisions, self._decibels)
 
     def add_events(self, findings: Findings) -> None:
         for event in findings.events:
@@ -39,9 +40,13 @@ class ChannelTally:
                 self.events[self._row[event.channel]] += 1
 
     def take_sums(self) -> NDArray[np.float64]:
-        """Since the last call: samples observed and occupied, and the sum and count of SNRs."""
-        sums = np.hstack([self._occupancy.sums().T, self._snr_sums])
-        self._occupancy, self._snr_sums = Occupancy(len(sums)), np.zeros_like(self._snr_sums)
+        """Since the last call, for each channel.
+
+        The columns are the samples observed and occupied, and then the sum and the count of the
+        SNRs, and of the floors, in decibels.
+        """
+        sums = np.hstack([self._occupancy.sums().T, self._decibels])
+        self._occupancy, self._decibels = Occupancy(len(sums)), np.zeros_like(self._decibels)
         return sums
 
 
@@ -49,11 +54,12 @@ class ChannelTally:
 def _add(
     state: NDArray[np.uint8],
     snr_db: Floats,
+    floor_dbfs: Floats,
     new_samples: NDArray[np.int64],
     rows: NDArray[np.int64],
     latest: NDArray[np.uint8],
     decisions: NDArray[np.int64],
-    snr_sums: NDArray[np.float64],
+    decibels: NDArray[np.float64],
 ) -> int:
     classified = 0
     for frame in range(state.shape[0]):
@@ -64,10 +70,34 @@ def _add(
             if now != _UNKNOWN:
                 known = new_samples[frame]
             if now == _OCCUPIED and np.isfinite(snr_db[frame, column]):
-                snr_sums[row, 0] += snr_db[frame, column]
-                snr_sums[row, 1] += 1
+                decibels[row, 0] += snr_db[frame, column]
+                decibels[row, 1] += 1
+            if np.isfinite(floor_dbfs[frame, column]):
+                decibels[row, 2] += floor_dbfs[frame, column]
+                decibels[row, 3] += 1
         classified += known
     return classified
+
+
+class SignalTally:
+    def __init__(self) -> None:
+        self._count = self._omitted = 0
+        self._open: dict[str, Transmission] = {}
+
+    def add(self, findings: Findings) -> None:
+        self._omitted += findings.omitted_signals
+        for signal in findings.signals:
+            if signal.kind == "start":
+                self._count += 1
+                self._open[signal.id] = signal
+            else:
+                self._open.pop(signal.id, None)
+
+    def status(self) -> SignalStatus:
+        """A signal that is always on starts once, so only this tells a late subscriber of it."""
+        oldest = islice(self._open.values(), LISTED_SIGNALS)
+        on_air = tuple(map(OpenSignal.of, sorted(oldest, key=lambda signal: signal.center_hz)))
+        return SignalStatus(self._count, len(self._open), self._omitted, on_air)
 
 
 class SampleAccount:

@@ -16,7 +16,7 @@ from prometheus_client.core import (
 )
 from prometheus_client.registry import Collector
 
-from sensord.messages import STATE_NAMES, ProblemKind, Status
+from sensord.messages import STATE_NAMES, ProblemKind, SignalStatus, Status
 from sensord.outputs.history.sink import HistorySink
 from sensord.outputs.http import Response, Route
 from sensord.outputs.mqtt.sink import MqttSink
@@ -70,6 +70,8 @@ class SensorCollector(Collector):
         )
         yield from _input_metrics(status)
         yield from _channel_metrics(status, self._vitals.decisions)
+        if status.signals:
+            yield from _signal_metrics(status.signals)
         if self._history:
             yield from _history_metrics(self._history)
         if self._mqtt:
@@ -146,10 +148,21 @@ def _channel_metrics(status: Status, decisions: Mapping[str, list[int]]) -> Iter
         ("events_total", "Transmissions that began.", "events"),
         ("channel_snr_db", "Mean SNR while occupied, over the last second.", "snr_db"),
         ("channel_center_hertz", "The channel's centre.", "center_hz"),
+        ("channel_floor_dbfs", "Noise power at one antenna, over the last second.", "floor_dbfs"),
     ]:
         yield _metric(
             name, help, {(c.name,): getattr(c, field) for c in status.channels}, "channel"
         )
+    if status.site and status.site.full_scale_dbm is not None:
+        floors = {(channel.name,): channel.floor_dbm for channel in status.channels}
+        yield _metric("channel_floor_dbm", "The same, at the antenna socket.", floors, "channel")
+
+
+def _signal_metrics(signals: SignalStatus) -> Iterator[Metric]:
+    """With no labels, as a measured frequency would make a series for every signal."""
+    yield _metric("signals_total", "Signals that began.", signals.count)
+    yield _metric("signals_open", "Signals on the air now.", signals.open)
+    yield _metric("signals_omitted_total", "Signals left out of a flood.", signals.omitted)
 
 
 def _history_metrics(history: HistorySink) -> Iterator[Metric]:

@@ -1,4 +1,4 @@
-"""Changes of state and events as PMT dictionaries, for GNU Radio's ZMQ SUB Message Source.
+"""Changes of state, events and signals as PMT, for GNU Radio's ZMQ SUB Message Source.
 
 That block parses every frame as one value, so there are no topics. A value is a type byte and
 big-endian data. A dictionary is a chain of links, each holding a pair of key and value.
@@ -88,6 +88,8 @@ class PmtPublisher(Sink):
                     self._send_changes(findings, batch)
         for event in self._composer.events(findings):
             self._send(event)
+        for signal in self._composer.signals(findings):
+            self._send(signal)
 
     def status(self, status: Status) -> None:
         """So that a flowgraph can tell a state that lasts from a sensor that has gone."""

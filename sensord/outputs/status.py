@@ -26,8 +26,9 @@ class StatusPage(Sink):
         """A subscriber notices a hung daemon by its silence. Here it would look idle for ever."""
         status, updated_s = self._latest
         if trouble := stall(updated_s):
+            no_floor = {"floor_dbfs": None, "floor_dbm": None}
             unknown = [
-                replace(channel, state="unknown", occupancy=None, snr_db=None)
+                replace(channel, state="unknown", occupancy=None, snr_db=None, **no_floor)
                 for channel in status.channels
             ]
             status = replace(status, healthy=False, summary=trouble, channels=unknown)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from sensord.frames import Findings, Samples
 from sensord.interfaces import Sink
-from sensord.messages import Composer, Event, Status
+from sensord.messages import Composer, Event, Signal, Status
 
 STALE_S = 3.0
 RECENT_EVENTS = 50
@@ -31,6 +31,8 @@ class Vitals:
     """The latest matrix of the channel at this index in ``status.channels``."""
     events: tuple[Event, ...] = ()
     """The latest transmissions that have ended, oldest first."""
+    signals: tuple[Signal, ...] = ()
+    """Likewise."""
     decisions: Mapping[str, list[int]] = field(default_factory=dict)
     """By channel, the number of decisions in each ``State``."""
     config_refused: bool = False
@@ -49,7 +51,7 @@ def stall(updated_s: float) -> str:
 
 
 class RecentEvents(Sink):
-    """Keeps ``vitals.events`` up to date, for the live page and the terminal."""
+    """Keeps the vitals' events and signals up to date, for the live page and the terminal."""
 
     def __init__(self, vitals: Vitals) -> None:
         self._vitals, self._composer = vitals, Composer(vitals.status.sensor)
@@ -58,3 +60,6 @@ class RecentEvents(Sink):
         if findings.events:
             ended = (event for event in self._composer.events(findings) if event.kind == "end")
             self._vitals.events = (*self._vitals.events, *ended)[-RECENT_EVENTS:]
+        if findings.signals:
+            ends = (signal for signal in self._composer.signals(findings) if signal.kind == "end")
+            self._vitals.signals = (*self._vitals.signals, *ends)[-RECENT_EVENTS:]

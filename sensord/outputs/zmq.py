@@ -78,6 +78,9 @@ class Publisher(Sink):
             for event in self._composer.events(findings):
                 topic = messages.topic("event", event.channel)
                 self._socket.send_multipart([topic, messages.encode(event)])
+        if findings.signals:
+            for signal in self._composer.signals(findings):
+                self._socket.send_multipart([messages.SIGNAL_TOPIC, messages.encode(signal)])
 
     def status(self, status: Status) -> None:
         body = messages.encode(status)

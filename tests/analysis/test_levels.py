@@ -51,10 +51,11 @@ def test_level_and_floor_are_the_simulator_s(bank, antennas, dead, snr_db, wavef
     assert np.isfinite(floor_dbfs).mean() > 0.95
 
 
-def test_coherent_noise_does_not_move_the_level_as_it_moves_the_snr():
-    receiver = Receiver(noise_dbfs=NOISE_DBFS, coherence=0.7)
+def test_the_level_is_the_mean_over_antennas_of_unequal_gain():
+    receiver = Receiver(noise_dbfs=NOISE_DBFS, gain_spread_db=6, dc_db=0, coherence=0.05)
     _, (event,), _ = heard(5, burst(10), receiver=receiver, channels=4)
-    assert event.level_dbfs == pytest.approx(NOISE_DBFS + 10, abs=0.5)
+    gain_db = 10 * np.log10(np.mean(10 ** np.linspace(-0.6, 0.6, 5)))
+    assert event.level_dbfs == pytest.approx(NOISE_DBFS + 10 + gain_db, abs=0.5)
 
 
 def test_a_signal_that_is_always_on_has_its_level_and_the_floor_beside_it():

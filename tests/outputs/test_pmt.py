@@ -6,6 +6,7 @@ import json
 import math
 import signal
 import subprocess
+from dataclasses import replace
 
 import msgspec
 import numpy as np
@@ -19,6 +20,7 @@ from sensord.messages import Composer, Decision, Event, encode
 from sensord.outputs.pmt import PmtPublisher, serialise
 from tests.support.daemon import DEADLINE_S, free_port, running, wait_until
 from tests.support.findings import batch, findings
+from tests.support.findings import signal as found_signal
 from tests.support.radios.flowgraph import DEBIAN_PYTHON, need_gnuradio
 from tests.support.scenes import BEACON
 
@@ -72,6 +74,21 @@ def test_just_the_changes_are_sent_however_the_batches_are_cut(states, cuts):
             sink._socket.send(b"end")
         client.rcvtimeo = 60_000
         assert list(iter(client.recv, b"end")) == expected
+
+
+def test_gnu_radio_parses_a_signal_as_its_json_has_it():
+    need_gnuradio()
+    endpoint = f"tcp://127.0.0.1:{free_port()}"
+    found = replace(findings(), signals=[found_signal(5, 9, level_dbfs=-3.0)], full_scale_dbm=-9.0)
+    with zmq.Context() as context, context.socket(zmq.SUB) as client:
+        with contextlib.closing(PmtPublisher("roof", endpoint)) as sink:
+            client.subscribe(b"")
+            client.connect(endpoint)
+            assert sink._socket.poll(60_000)
+            sink.write(found)
+        assert client.poll(60_000)
+        parsed = subprocess.check_output([DEBIAN_PYTHON, "-I", "-c", PARSER], input=client.recv())
+    assert json.loads(parsed) == json.loads(encode(*Composer("roof").signals(found)))
 
 
 def test_an_endpoint_in_use_is_named():

@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import json
 import stat
+from dataclasses import replace
 
 import pytest
 import zmq
@@ -11,11 +12,11 @@ import zmq
 from sensord import curve, frames
 from sensord.client import Subscriber
 from sensord.errors import InputError, SensordError
-from sensord.messages import ChannelStatus, Composer, SourceStatus, Status, encode
+from sensord.messages import ChannelStatus, Composer, Decision, SourceStatus, Status, encode
 from sensord.outputs import sockets
 from sensord.outputs.zmq import Publisher
 from tests.support.daemon import free_port, wait_until
-from tests.support.findings import batch, event, findings
+from tests.support.findings import batch, event, findings, signal
 from tests.support.memory import resident_mb
 
 
@@ -65,6 +66,20 @@ def test_a_subscriber_gets_only_its_channels_and_kinds(sensor):
         received = [subscriber.receive(60) for _ in range(50)]
     assert [(d.channel, d.seq) for d in received] == [("a", first.seq + n) for n in range(1, 51)]
     assert subscriber.lost == 0
+
+
+def test_only_a_subscriber_that_asks_for_signals_gets_them(sensor):
+    with (
+        Subscriber(sensor.endpoint) as released,
+        Subscriber(sensor.endpoint, kinds=["signal", "decision"], channels="b") as asking,
+    ):
+        sensor.join(asking)
+        sensor.join(released)
+        sensor.publisher.write(replace(findings(), signals=[signal(10), signal(10, 20)]))
+        sensor.publisher.write(findings([], [event(frames.Channel("a", 1e8, 1e4), 0)]))
+        others = (message for message in asking if not isinstance(message, Decision))
+        assert [(s.kind, s.seq) for s in itertools.islice(others, 2)] == [("start", 0), ("end", 1)]
+        assert next(m for m in released if not isinstance(m, Decision)).channel == "a"
 
 
 def test_decisions_that_nobody_wants_are_never_composed(sensor, monkeypatch):

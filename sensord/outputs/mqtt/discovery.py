@@ -1,4 +1,4 @@
-"""Home Assistant's discovery messages: a device for the sensor, two entities for each channel."""
+"""Home Assistant's discovery messages: a device, with entities for each channel and for signals."""
 
 from importlib.metadata import version
 
@@ -52,3 +52,22 @@ class Discovery:
             )
             for kind, entity in entities.items()
         }
+
+    def announce_signals(self) -> dict[str, bytes]:
+        """No channel has these ids, as its underscores are followed by hexadecimal capitals."""
+        topic, payloads = self._topics.signal_counts, {}
+        for field, name, state_class in [
+            ("count", "Signals", "total_increasing"),
+            ("open", "Signals on the air", "measurement"),
+        ]:
+            entity = {
+                "unique_id": f"{topic}/{field}",
+                "name": name,
+                "state_topic": topic,
+                "value_template": f"{{{{ value_json.{field} if value else 'None' }}}}",
+                "state_class": state_class,
+                "icon": "mdi:waveform",
+            }
+            where = f"{self._prefix}/sensor/{self._topics.node}/_signals_{field}/config"
+            payloads[where] = messages.encode(entity | self._common)
+        return payloads

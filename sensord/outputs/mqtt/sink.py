@@ -1,4 +1,4 @@
-"""Events, and each channel's state and occupancy, for MQTT.
+"""Events, signals, and each channel's state and occupancy, for MQTT.
 
 Windows are too many to publish, and one in a thousand is a false alarm. So a channel is occupied
 from the start of an event, and unknown from a window that could not be judged. It is idle once
@@ -15,7 +15,7 @@ from sensord import messages
 from sensord.config.mqtt import MqttConfig
 from sensord.frames import Findings
 from sensord.interfaces import Sink
-from sensord.messages import ChannelStatus, Composer, StateName, Status
+from sensord.messages import ChannelStatus, Composer, SignalStatus, StateName, Status
 from sensord.outputs.mqtt.access import check_access
 from sensord.outputs.mqtt.discovery import Discovery
 from sensord.outputs.mqtt.outbox import Outbox
@@ -53,7 +53,8 @@ class MqttSink(Sink):
         self._channels: dict[str, _Channel] = {}
         self._plan: list[str] = []
         discovery = Discovery(self._topics, settings.discovery_prefix)
-        self._announce = discovery.announce if settings.discovery else lambda channel: {}
+        self._discovery = discovery if settings.discovery else None
+        self._finds_signals = False
         self.outbox = Outbox()
         self._dropped, self._dropping = 0, False
         filters = [*self._topics.retained_filters, discovery.filter]
@@ -79,14 +80,19 @@ class MqttSink(Sink):
             channel.in_event = event.kind == "start"
             self._unsettle(channel, "unknown" if event.cut_short else "occupied")
             self.outbox.post(channel.event_topic, messages.encode(event))
+        for signal in self._composer.signals(findings):
+            self.outbox.post(self._topics.signal, messages.encode(signal))
 
     def status(self, status: Status) -> None:
         self.link.feed()
         self._dropping, self._dropped = self.outbox.dropped > self._dropped, self.outbox.dropped
-        if (plan := [channel.name for channel in status.channels]) != self._plan:
-            self._publish_plan(plan)
+        plan = [channel.name for channel in status.channels]
+        if (plan, status.signals is not None) != (self._plan, self._finds_signals):
+            self._publish_plan(plan, status.signals)
         if period_over := time.monotonic() >= self._period_end_s:
             self._period_end_s = time.monotonic() + self._period_s
+        if status.signals:
+            self.outbox.retain(self._topics.signal_counts, _counts(status.signals, status.healthy))
         for latest in status.channels:
             channel = self._channels[latest.name]
             unknown = not status.healthy or latest.state == "unknown"
@@ -121,14 +127,18 @@ class MqttSink(Sink):
             if self._plan:
                 self.outbox.retain(channel.state_topic, state.encode())
 
-    def _publish_plan(self, plan: list[str]) -> None:
+    def _publish_plan(self, plan: list[str], signals: SignalStatus | None) -> None:
         """``online`` goes last, so that it never vouches for an earlier run's states."""
         self._plan, self._channels = plan, {name: self._channel(name) for name in plan}
         payloads: dict[str, bytes] = {}
         for name, channel in self._channels.items():
-            payloads |= self._announce(name)
+            payloads |= self._discovery.announce(name) if self._discovery else {}
             payloads[channel.state_topic] = channel.state.encode()
             payloads[channel.occupancy_topic] = messages.encode(channel.occupancy)
+        self._finds_signals = signals is not None
+        if signals:
+            payloads |= self._discovery.announce_signals() if self._discovery else {}
+            payloads[self._topics.signal_counts] = _counts(signals, healthy=False)
         self.outbox.retain_only(payloads | {self._topics.availability: b"online"})
 
     def _publish_occupancy(self, channel: _Channel, latest: ChannelStatus) -> None:
@@ -139,3 +149,9 @@ class MqttSink(Sink):
         share = (latest.occupied_s - before.occupied_s) / observed_s if observed_s > 0 else None
         channel.totals, channel.occupancy = latest, share and round(min(share, 1.0), 4)
         self.outbox.retain(channel.occupancy_topic, messages.encode(channel.occupancy))
+
+
+def _counts(signals: SignalStatus, healthy: bool) -> bytes:
+    """A deaf sensor does not know that nothing is on the air."""
+    on_air = signals.open if healthy else None
+    return messages.encode({"count": signals.count, "open": on_air, "omitted": signals.omitted})

@@ -26,7 +26,12 @@ class Topics:
         """The sensor's id, to the broker and to Home Assistant."""
         self.base = f"sensord/{escape(sensor)}"
         self.availability = f"{self.base}/availability"
-        self.retained_filters = [f"{self.base}/state/+", f"{self.base}/occupancy/+"]
+        self.signal, self.signal_counts = f"{self.base}/signal", f"{self.base}/signal_counts"
+        self.retained_filters = [
+            f"{self.base}/state/+",
+            f"{self.base}/occupancy/+",
+            self.signal_counts,
+        ]
 
     def state(self, channel: str) -> str:
         return f"{self.base}/state/{escape(channel)}"

@@ -5,17 +5,19 @@ import json
 import signal
 from dataclasses import replace
 
+import jinja2
 import pytest
 
 from sensord.config.mqtt import MqttConfig
 from sensord.frames import Channel
-from sensord.messages import ChannelStatus, SourceStatus, Status
+from sensord.messages import ChannelStatus, SignalStatus, SourceStatus, Status
 from sensord.outputs import vitals
 from sensord.outputs.mqtt.outbox import MAX_EVENTS
 from sensord.outputs.mqtt.sink import MqttSink
 from tests.support.broker import PASSWORD, Broker, make_certificate
 from tests.support.daemon import wait_until
 from tests.support.findings import batch, event, findings
+from tests.support.findings import signal as found_signal
 
 A = Channel("a", 1e8, 1e4)
 AVAILABILITY, STATE = "sensord/roof/availability", "sensord/roof/state/a"
@@ -150,3 +152,32 @@ def test_each_failure_to_get_in_is_explained_and_a_new_password_is_taken_up(brok
             assert "check mqtt.username" in problem and "hunter2" not in problem
             secure.settings["password_file"].write_text(PASSWORD, encoding="utf-8")
             wait_until(lambda: sink.link.connected and not sink.link.problem)
+
+
+def test_signals_and_their_counts_are_there_only_while_they_are_sought(broker):
+    counts, seeking = "sensord/roof/signal_counts", status()
+    seeking.signals = SignalStatus(count=7, open=2, omitted=1)
+
+    def retained():
+        return {topic: text for topic, text in broker.retained().items() if "signal" in topic}
+
+    with open_sink(broker) as sink, broker.listener() as listener:
+        sink.status(seeking)
+        sink.write(replace(findings(), signals=[found_signal(10), found_signal(10, 20)]))
+        wait_until(lambda: len(listener.all("sensord/roof/signal")) == 2)
+        assert json.loads(listener.latest("sensord/roof/signal"))["end_sample"] == 20
+        entities = retained()
+        state = entities.pop(counts)
+        assert json.loads(state) == {"count": 7, "open": 2, "omitted": 1}
+        shown = {
+            entity["name"]: jinja2.Template(entity["value_template"]).render(
+                value=state, value_json=json.loads(state)
+            )
+            for entity in map(json.loads, entities.values())
+        }
+        assert shown == {"Signals": "7", "Signals on the air": "2"}
+        seeking.healthy = False
+        sink.status(seeking)
+        wait_until(lambda: json.loads(listener.latest(counts))["open"] is None)
+        sink.status(status())
+        wait_until(lambda: not retained())
