@@ -4,17 +4,19 @@ import math
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sensord.analysis.emitters import Emitter, Emitters
 from sensord.analysis.occupancy import Occupancy
 from sensord.errors import InputError
 from sensord.frames import ChannelGroup, DecisionBatch, Findings, Floats, IQBlock, join_batches
 from sensord.interfaces import Sink
-from sensord.messages import Composer, Event
+from sensord.messages import Composer, Event, Signal
 from sensord.sensor import Sensor
 
 if TYPE_CHECKING:
@@ -56,6 +58,10 @@ class Result:
         The plan: each has a ``name``, ``center_hz`` and ``bandwidth_hz``.
     events
         The ``end`` message of each transmission, in the order in which ``sensord detect`` prints.
+    signals
+        Likewise, for the transmissions anywhere in the band. It is empty without ``signals=True``.
+    omitted_signals
+        How many more were left out, as there were too many.
     occupancy
         By channel name, the occupied share of the time observed; NaN if none was.
     windows
@@ -76,6 +82,10 @@ class Result:
         composer = Composer(sensor.settings.name)
         messages = (event for part in findings for event in composer.events(part))
         self.events: list[Event] = [event for event in messages if event.kind == "end"]
+        signals = (signal for part in findings for signal in composer.signals(part))
+        self.signals: list[Signal] = [signal for signal in signals if signal.kind == "end"]
+        self.omitted_signals = sum(part.omitted_signals for part in findings)
+        self._settings = sensor.settings
         self._batches = join_batches(batch for part in findings for batch in part.decisions)
 
         nothing = DecisionBatch.unknown(ChannelGroup.of(self.channels), 0, sensor.end_sample)
@@ -91,6 +101,14 @@ class Result:
             channel.name: occupied / observed if observed else math.nan
             for channel, (observed, occupied) in sums
         }
+
+    @cached_property
+    def emitters(self) -> list[Emitter]:
+        """The signals, grouped by frequency and width, the most active first."""
+        emitters = Emitters()
+        for findings in self._findings:
+            emitters.add(findings)
+        return emitters.result().emitters
 
     @property
     def state(self) -> NDArray[np.uint8]:
@@ -113,7 +131,7 @@ class Result:
         return self._only_batch().end_sample
 
     def plot(self, path: str | os.PathLike[str] | None = None) -> "Figure":
-        """Draw the spectrogram with its events, over the decisions. The samples are read again.
+        """Draw the spectrogram with boxes on it, over the decisions. The samples are read again.
 
         With a ``path`` that ends in .png, .svg or .pdf, the figure is saved there. Without one it
         is pyplot's, for a notebook or ``matplotlib.pyplot.show()``.
@@ -123,7 +141,7 @@ class Result:
         except ModuleNotFoundError as error:
             raise InputError(f"plot() needs {error.name}: run pip install matplotlib") from None
 
-        picture = Plot(self.info, self.channels)
+        picture = Plot(self.info, self.channels, self._settings)
         for block in self._blocks():
             picture.samples(block)
         for findings in self._findings:
@@ -136,9 +154,9 @@ class Result:
 
     def __repr__(self) -> str:
         seconds = (self.info.total_samples or 0) / self.info.sample_rate_hz
-        return (
-            f"<Result of {seconds:.3g} s: channels={len(self.channels)}, events={len(self.events)}>"
-        )
+        signals = f", signals={len(self.signals)}" if self._settings.signals else ""
+        counts = f"channels={len(self.channels)}, events={len(self.events)}{signals}"
+        return f"<Result of {seconds:.3g} s: {counts}>"
 
     def _only_batch(self) -> DecisionBatch:
         if len(self._batches[0].channels) < len(self.channels):

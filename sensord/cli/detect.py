@@ -4,6 +4,7 @@ import logging
 import os
 import sys
 import time
+from collections.abc import Mapping
 from contextlib import ExitStack, closing
 from enum import StrEnum
 from pathlib import Path
@@ -15,17 +16,23 @@ from rich.progress import Progress
 
 from sensord.cli import options, reading, targets
 from sensord.cli.interrupts import stop_on_signal
+from sensord.config.options import override
+from sensord.config.settings import Config
 from sensord.detection import analyse, start_sensor
 from sensord.errors import InputError
+from sensord.files import replacing
 from sensord.frames import IQBlock
-from sensord.interfaces import Sink
+from sensord.interfaces import Sink, Source
+from sensord.outputs.annotations import Annotations
 from sensord.outputs.cautions import Cautions
+from sensord.outputs.emitters import channels_toml
 from sensord.outputs.history import schema
 from sensord.outputs.history.recording import RecordingHistory
 from sensord.outputs.jsonl import JsonLines, print_bytes
 from sensord.outputs.summary import Summary
 from sensord.outputs.ticker import Ticker
 from sensord.recording import Pipe, Reader
+from sensord.recording.annotating import AnnotatedFile
 from sensord.sensor import Sensor
 from sensord.sources.reading import read_blocks
 from sensord_drivers import replay
@@ -43,6 +50,7 @@ class Output(StrEnum):
     SUMMARY = "summary"
     DECISIONS = "decisions"
     EVENTS = "events"
+    SIGNALS = "signals"
 
 
 def command(
@@ -56,11 +64,22 @@ def command(
         ),
     ],
     output: Annotated[
-        Output, typer.Option(case_sensitive=False, help="Decisions and events are JSON Lines.")
+        Output, typer.Option(case_sensitive=False, help="All but the summary are JSON Lines.")
     ] = Output.SUMMARY,
     plot: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Draw the spectrogram and decisions: PNG, SVG or PDF."),
+    ] = None,
+    annotate: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="Write the signals as SigMF annotations: to the recording's own .sigmf-meta, "
+            "or to a new one. Other annotations are kept.",
+        ),
+    ] = None,
+    channels_out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the emitters as [[channels]].")
     ] = None,
     overwrite: targets.Overwrite = False,
     history: Annotated[
@@ -74,9 +93,15 @@ def command(
     channels: options.Channels = None,
     raster: options.Raster = None,
     preset: options.Preset = None,
+    signals: Annotated[
+        bool | None, options.signals_option("Default: on with no channel plan, or with [signals].")
+    ] = None,
     ignore: options.Ignore = None,
     false_alarm: options.FalseAlarm = None,
     min_snr: options.MinSnr = None,
+    min_level_dbfs: options.MinLevelDbfs = None,
+    min_level_dbm: options.MinLevelDbm = None,
+    full_scale_dbm: options.FullScale = None,
     window: options.Window = None,
     hop: options.Hop = None,
     detector: options.DetectorName = None,
@@ -84,10 +109,11 @@ def command(
     model: options.Model = None,
     calibration: options.Calibration = None,
 ) -> None:
-    """Analyse a recording: which channels are in use, and when each transmission starts and ends.
+    """Analyse a recording: each transmission's time, frequency and level, and the channels in use.
 
+    With no channel plan it finds signals anywhere in the band.
     The rate, frequency and format come from the file's metadata or name, unless they are given.
-    From a pipe, events are printed as they happen, until it ends or until Ctrl-C:
+    From a pipe, transmissions are printed as they happen, until it ends or until Ctrl-C:
 
     \b
     rtl_sdr -f 433.92M -s 2.4M -g 30 - | sensord detect - --format cu8 --sample-rate 2.4M
@@ -101,20 +127,37 @@ def command(
         name=detector,
         false_alarm=false_alarm,
         min_snr_db=min_snr,
+        min_level_dbfs=min_level_dbfs,
+        min_level_dbm=min_level_dbm,
+        full_scale_dbm=full_scale_dbm,
         window=window,
         hop=hop,
         average=average,
         model=model,
         calibration=calibration,
     )
+    needing = {
+        "--output signals": output is Output.SIGNALS,
+        "--annotate": annotate,
+        "--channels-out": channels_out,
+    }
+    shown = output is Output.SUMMARY or plot is not None
+    settings = _choose_signals(settings, signals, needing, shown=shown, stored=history is not None)
     stream = dict(sample_rate_hz=sample_rate, center_hz=center, format=format, antennas=antennas)
     with ExitStack() as stack:
         source = stack.enter_context(closing(replay.open_named(file, settings, **stream)))
         also_read = config, settings.detector.model, settings.detector.calibration
+        annotated = _annotated_file(annotate, source, overwrite) if annotate else None
         targets.check_apart(
-            [plot, *(schema.files_of(history) if history else ())],
+            [
+                *(plot, channels_out),
+                *(schema.files_of(history) if history else ()),
+                *(annotated.new_files if annotated else ()),
+            ],
             [*replay.files_of(source, file), *also_read],
         )
+        if channels_out:
+            targets.check_new_file(channels_out, overwrite)
         if isinstance(source, Reader):  # a SigMF pair may have been named without its extension
             file = source.recording.path
         elif isinstance(source, Pipe):
@@ -122,18 +165,20 @@ def command(
         info, untuned = source.info, f" ({file.name} states no frequency: give --center)"
         sensor = start_sensor(info, settings, untuned)
         picture = _new_plot(plot, overwrite, sensor) if plot else None
-        sinks: list[Sink] = [picture] if picture else []
+        annotations = Annotations() if annotated else None
+        sinks: list[Sink] = [sink for sink in (picture, annotations) if sink]
         if history:
             used = settings.detector.for_history()
             database = RecordingHistory(history, reading.label(file), info, used)
             sinks.append(stack.enter_context(database))
         summary, cautions, provenance = Summary(sensor), Cautions(info), replay.provenance(source)
-        ticker = Ticker(alone=not sinks)
+        alone = not (sinks or channels_out)
+        ticker = Ticker(events=not settings.signals_lead, alone=alone)
         if output is Output.SUMMARY:
             sinks += [summary, ticker] if info.piped else [summary]
         else:
-            decisions = output is Output.DECISIONS
-            sinks.append(JsonLines(settings.name, decisions=decisions, alone=not sinks))
+            sinks += [summary] if channels_out else []
+            sinks.append(JsonLines(settings.name, output.value, alone=alone))
         if info.piped or output is not Output.SUMMARY:
             log.info("%s: %s", reading.label(file), provenance)
         sinks.append(cautions)
@@ -149,6 +194,11 @@ def command(
         except BrokenPipeError:
             return
 
+    if annotated and annotations:
+        annotated.write(annotations.kept)
+    if channels_out:
+        with replacing(channels_out) as draft:
+            draft.write_text(channels_toml(summary.emitters.result(), info.tuning), "utf-8")
     if picture and plot:
         picture.save(plot, reading.label(file))
     if output is Output.SUMMARY:
@@ -165,6 +215,35 @@ def command(
         )
 
 
+def _choose_signals(
+    settings: Config,
+    asked: bool | None,
+    needing: Mapping[str, object],
+    *,
+    shown: bool,
+    stored: bool,
+) -> Config:
+    """Seek them only if an output takes them. ``needing`` has the options that require them."""
+    if needed := [option for option, given in needing.items() if given]:
+        if asked is False:
+            raise InputError(f"{needed[0]} needs signals: leave out --no-signals")
+        return override(settings, signals=True)
+    if asked is None:
+        asked = settings.signals is not None or (shown and not settings.channels)
+    return override(settings, signals=asked and (shown or stored))
+
+
+def _annotated_file(path: Path, source: Source, overwrite: bool) -> AnnotatedFile:
+    if not isinstance(source, Reader):
+        raise InputError(
+            "--annotate needs a file that SigMF can describe, and a pipe or KrakenSDR frames are "
+            "none: save the samples with `sensord record` first"
+        )
+    annotated = AnnotatedFile(source.recording, path, overwrite)
+    targets.check_new_file(annotated.path, overwrite=True)
+    return annotated
+
+
 def _new_plot(path: Path, overwrite: bool, sensor: Sensor) -> "Plot":
     if sensor.info.piped:
         raise InputError("--plot needs to know the length: save the pipe's samples to a file first")
@@ -176,7 +255,7 @@ def _new_plot(path: Path, overwrite: bool, sensor: Sensor) -> "Plot":
         ) from None
     targets.check_new_file(path, overwrite)
     check_name(path)
-    return Plot(sensor.info, sensor.channels)
+    return Plot(sensor.info, sensor.channels, sensor.settings)
 
 
 class _Progress(Sink):

@@ -212,6 +212,11 @@ class Config:
             )
 
     @property
+    def signals_lead(self) -> bool:
+        """With no plan, the one channel is the whole band, whose events say little beside them."""
+        return self.signals is not None and not self.channels
+
+    @property
     def min_level_dbfs(self) -> float | None:
         """The least level, in whichever unit it was given."""
         least_dbm, full_scale_dbm = self.detector.min_level_dbm, self.site.full_scale_dbm

@@ -35,10 +35,8 @@ class Judge:
         """``dimensions`` are the channels, the antennas and the window."""
         self._scorers = [detector.start(*dimensions) for _ in range(stride)]
         self._turn, self._false_alarm = 0, detector.false_alarm
-        self._least = (
-            -math.inf if min_snr_db is None else float(min_snr_db),
-            -math.inf if min_level_dbfs is None else 10 ** (min_level_dbfs / 10),
-        )
+        self._min_snr_db = -math.inf if min_snr_db is None else float(min_snr_db)
+        self._min_signal = -math.inf if min_level_dbfs is None else 10 ** (min_level_dbfs / 10)
         self._thresholds = np.full((dimensions[1] + 1, 2), np.nan)
         self._find_thresholds(dimensions[1])
 
@@ -54,7 +52,9 @@ class Judge:
             np.empty(score.shape, np.float32),
             np.empty(score.shape, np.bool_),
         )
-        while antennas := _decide(frames.fit, self._thresholds, *self._least, *verdicts):
+        while antennas := _decide(
+            frames.fit, self._thresholds, self._min_snr_db, self._min_signal, *verdicts
+        ):
             self._find_thresholds(antennas)
         return verdicts
 

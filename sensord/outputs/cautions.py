@@ -1,4 +1,4 @@
-"""What may make the analysis of a recording mislead: clipping, and windows that are too long."""
+"""What may make the analysis of a recording mislead: clipping, long windows, a flood."""
 
 from collections import Counter
 
@@ -20,6 +20,7 @@ class Cautions(Sink):
     def __init__(self, info: StreamInfo) -> None:
         self._levels = np.zeros((info.antennas, 3))
         self._unscaled = False
+        self._omitted_signals = 0
         self._events: Counter[Channel] = Counter()
         self._brief: Counter[Channel] = Counter()
 
@@ -32,6 +33,7 @@ class Cautions(Sink):
                 self._unscaled = bool(values.max(initial=0, where=values < np.inf) > _MAX_PEAK)
 
     def write(self, findings: Findings) -> None:
+        self._omitted_signals += findings.omitted_signals
         for event in findings.events:
             if event.channel and event.duration_s is not None and not event.cut_short:
                 windows = event.duration_s / event.channel.window_s
@@ -39,7 +41,15 @@ class Cautions(Sink):
                 self._brief[event.channel] += round(windows, 1) <= _BRIEF_WINDOWS
 
     def sentences(self) -> list[str]:
-        return [text for text in (self._clipping(), self._brevity()) if text]
+        return [text for text in (self._clipping(), self._brevity(), self._flood()) if text]
+
+    def _flood(self) -> str:
+        if not self._omitted_signals:
+            return ""
+        return (
+            f"signals came too fast, and {self._omitted_signals:,} were left out: give --min-snr, "
+            "or raise max_per_s under [signals] in --config"
+        )
 
     def _clipping(self) -> str:
         shares = self._levels[:, 2] / np.maximum(2 * self._levels[:, 0], 1)

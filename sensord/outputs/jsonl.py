@@ -1,4 +1,4 @@
-"""Decisions or events as JSON Lines on standard output."""
+"""Decisions, events or signals as JSON Lines on standard output."""
 
 import os
 import sys
@@ -16,15 +16,18 @@ class JsonLines(Sink):
     If it is ``alone``, with no other output to go on for, it raises BrokenPipeError instead.
     """
 
-    def __init__(self, sensor: str, *, decisions: bool, alone: bool) -> None:
-        self._composer, self._decisions, self._alone = Composer(sensor), decisions, alone
+    def __init__(self, sensor: str, what: str, *, alone: bool) -> None:
+        """``what`` is decisions, events or signals."""
+        self._composer, self._what, self._alone = Composer(sensor), what, alone
 
     def write(self, findings: Findings) -> None:
-        if self._decisions:
+        if self._what == "decisions":
             for batch in findings.decisions:
                 self._print(self._composer.decisions(findings, batch))
-        elif findings.events:
+        elif self._what == "events" and findings.events:
             self._print(self._composer.events(findings))
+        elif self._what == "signals" and findings.signals:
+            self._print(self._composer.signals(findings))
 
     def _print(self, messages: Sequence[Message]) -> None:
         if not print_bytes(encode_lines(messages)) and self._alone:

@@ -1,4 +1,4 @@
-"""The picture of a recording: a spectrogram, its events, and the decisions.
+"""The picture of a recording: a spectrogram, its events and signals, and the decisions.
 
 Everything is summed into a fixed number of columns as it arrives, so memory does not grow.
 """
@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import scipy.fft
 from matplotlib import rc_context
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.colors import to_rgb
@@ -17,9 +18,18 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from sensord.analysis.occupancy import Occupancy
+from sensord.config.settings import Config
 from sensord.errors import InputError
 from sensord.files import replacing
-from sensord.frames import Channel, DecisionBatch, Findings, IQBlock, State, StreamInfo
+from sensord.frames import (
+    Channel,
+    DecisionBatch,
+    Findings,
+    IQBlock,
+    State,
+    StreamInfo,
+    Transmission,
+)
 from sensord.interfaces import Sink
 
 _FORMATS = (".png", ".svg", ".pdf")
@@ -29,6 +39,8 @@ _DPI = 140
 _MOST_ANTENNAS = 4
 _MOST_NAMES = 24
 _COLOURS = {State.OCCUPIED: "#e8590c", State.IDLE: "#f8f9fa", State.UNKNOWN: "#868e96"}
+_SIGNAL_COLOUR, _LINE_COLOUR = "#40c057", "#fab005"
+_MOST_SIGNALS = 50_000
 
 
 def check_name(path: Path) -> None:
@@ -39,8 +51,11 @@ def check_name(path: Path) -> None:
 class Plot(Sink):
     """For a stream whose length is known."""
 
-    def __init__(self, info: StreamInfo, channels: Sequence[Channel]) -> None:
+    def __init__(self, info: StreamInfo, channels: Sequence[Channel], settings: Config) -> None:
         self._info = info
+        self._with_signals, self._with_events = bool(settings.signals), not settings.signals_lead
+        self._signals: list[tuple[float, ...]] = []
+        self._omitted = 0
         self._order = np.argsort([channel.center_hz for channel in channels], kind="stable")
         self._channels = [channels[row] for row in self._order]
         self._rows = {channel: row for row, channel in enumerate(self._channels)}
@@ -73,9 +88,21 @@ class Plot(Sink):
             if len(batch.state):
                 self._add_decisions(batch)
         for event in findings.events:
-            if event.channel and event.end_sample is not None:
+            if self._with_events and event.channel and event.end_sample is not None:
                 span = slice(event.start_sample // self._step, -(-event.end_sample // self._step))
                 self._in_event[span, self._rows[event.channel]] = True
+        self._omitted += findings.omitted_signals
+        for signal in findings.signals:
+            self._add_signal(signal)
+
+    def _add_signal(self, signal: Transmission) -> None:
+        if signal.end_sample is None:
+            return
+        if len(self._signals) == _MOST_SIGNALS:
+            self._omitted += 1
+            return
+        band = signal.center_hz, signal.bandwidth_hz
+        self._signals.append((signal.start_sample, signal.end_sample, *band, signal.steady_line))
 
     def _add_decisions(self, batch: DecisionBatch) -> None:
         """Share each frame's new samples out among the columns that they fall in."""
@@ -92,9 +119,16 @@ class Plot(Sink):
             self._draw_spectrogram(above)
             self._draw_decisions(below)
             above.set_title(title, loc="left")
-            keys = [Patch(facecolor="none", edgecolor=_COLOURS[State.OCCUPIED], label="event")]
+            if self._omitted:
+                above.set_title(f"{self._omitted:,} more signals are not drawn", loc="right")
+            keys: list[Artist] = []
+            if self._with_signals:
+                keys.append(Patch(fc="none", ec=_SIGNAL_COLOUR, label="signal"))
+                keys.append(Patch(fc="none", ec=_LINE_COLOUR, ls="--", label="steady line"))
+            if self._with_events:
+                keys.append(Patch(fc="none", ec=_COLOURS[State.OCCUPIED], label="event"))
             keys += [Patch(fc=c, ec="0.4", label=s.name.lower()) for s, c in _COLOURS.items()]
-            figure.legend(handles=keys, loc="outside lower center", ncols=4, frameon=False)
+            figure.legend(handles=keys, loc="outside lower center", ncols=len(keys), frameon=False)
         return figure
 
     def save(self, path: Path, title: str) -> Figure:
@@ -136,9 +170,25 @@ class Plot(Sink):
         width = min(1.2 if len(boxes) < 200 else 0.5, 60 / len(self._channels))
         colour = _COLOURS[State.OCCUPIED]
         axes.add_collection(PolyCollection(boxes, fc="none", ec=colour, lw=width, zorder=3))
+        if self._with_signals:
+            self._draw_signals(axes, scale)
         axes.set_facecolor(_COLOURS[State.UNKNOWN])
         axes.set(ylim=(low, high), ylabel=f"{'Frequency' if center else 'From centre'} ({unit})")
         axes.ticklabel_format(useOffset=False)
+
+    def _draw_signals(self, axes: Axes, scale: float) -> None:
+        """A box stands a little clear of its signal, which it would hide if that is small."""
+        rate = self._info.sample_rate_hz
+        start, end, center, width, steady = np.reshape(self._signals, (-1, 5)).T
+        clear, half = 2 * self._total / _COLUMNS, width / 2 + 1.5 * rate / _BINS
+        left, right = (start - clear) / rate, (end + clear) / rate
+        bottom, top = (center - half) / scale, (center + half) / scale
+        corners = np.array([[left, bottom], [left, top], [right, top], [right, bottom]])
+        boxes, thickness = corners.transpose(2, 0, 1), 1.0 if len(start) < 200 else 0.4
+        for kind, colour, style in ((0, _SIGNAL_COLOUR, "-"), (1, _LINE_COLOUR, "--")):
+            outline = PolyCollection(list(boxes[steady == kind]), fc="none", zorder=4)
+            outline.set(edgecolor=colour, linewidth=thickness, linestyle=style)
+            axes.add_collection(outline, autolim=False)
 
     def _draw_decisions(self, axes: Axes) -> None:
         """Each column blends the colours of the states by their shares of its time."""

@@ -6,16 +6,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rich import box
-from rich.console import Console
+from rich.console import Console, RenderableType
 from rich.table import Table
 
+from sensord.analysis.emitters import Emitters
 from sensord.analysis.occupancy import Occupancy
 from sensord.frames import Findings, Transmission
 from sensord.interfaces import Sink
+from sensord.outputs.emitters import emitter_notes, emitter_table
 from sensord.sensor import Sensor
-from sensord.units import format_hz, format_seconds
+from sensord.units import format_hz, format_level, format_seconds, format_width
 
-_LISTED_EVENTS = _LISTED_LINES = 10
+_LISTED_EVENTS = _LISTED_SIGNALS = _LISTED_LINES = 10
 
 
 @dataclass
@@ -28,7 +30,7 @@ class _EventTotals:
 
 
 class Summary(Sink):
-    """Totals by channel, the first few events, and the strongest steady lines."""
+    """Totals by channel and by emitter, the first events and signals, and the steady lines."""
 
     def __init__(self, sensor: Sensor) -> None:
         self._sensor = sensor
@@ -37,6 +39,9 @@ class Summary(Sink):
         self._occupancy = Occupancy(len(self._rows))
         self._totals = [_EventTotals() for _ in self._rows]
         self._first: list[tuple[str, Transmission]] = []
+        self._full_scale_dbm = sensor.settings.site.full_scale_dbm
+        self._signals, self._first_signals = 0, list[Transmission]()
+        self.emitters = Emitters()
 
     @property
     def _length(self) -> int:
@@ -57,6 +62,13 @@ class Summary(Sink):
             self._first.append((event.channel.name, event))
         self._first.sort(key=lambda named: named[1].start_sample)
         del self._first[_LISTED_EVENTS:]
+        if self._sensor.settings.signals:
+            self.emitters.add(findings)
+            ended = [signal for signal in findings.signals if signal.kind == "end"]
+            self._signals += len(ended)
+            self._first_signals += ended
+            self._first_signals.sort(key=lambda signal: (signal.start_sample, signal.center_hz))
+            del self._first_signals[_LISTED_SIGNALS:]
 
     def text(self, name: str, provenance: str, cautions: Sequence[str]) -> str:
         info, detector, page = self._sensor.info, self._sensor.detector, io.StringIO()
@@ -68,20 +80,50 @@ class Summary(Sink):
             f"{tuning}, {info.antennas} antenna{'s' * (info.antennas > 1)}"
             f"{', simulated' * info.simulated}\n"
             f"{_capitalised(provenance)}\n"
-            f"Detector {detector.name}, false-alarm rate {detector.false_alarm:g}{window}\n"
+            f"Detector {detector.name}, false-alarm rate {detector.false_alarm:g}{window}"
         )
-        console.print(self._channel_table())
-        if self._first:
-            console.print()
-            console.print(self._event_table())
-        if more := sum(totals.count for totals in self._totals) - len(self._first):
-            console.print(f"and {more:,} more: --output events lists them all")
-        if self._sensor.lines:
-            console.print()
-            console.print(self._line_table())
+        parts = self._channel_part(), self._signal_part()
+        first, second = parts[::-1] if self._sensor.settings.signals_lead else parts
+        for part in *first, *second, *(["", self._line_table()] if self._sensor.lines else ()):
+            console.print(part)
         for sentence in cautions:
             console.print(f"\n{_capitalised(sentence)}.")
-        return page.getvalue()
+        return "".join(f"{line.rstrip()}\n" for line in page.getvalue().splitlines())
+
+    def _channel_part(self) -> list[RenderableType]:
+        part: list[RenderableType] = ["", self._channel_table()]
+        if self._first:
+            part += ["", self._event_table()]
+        if more := sum(totals.count for totals in self._totals) - len(self._first):
+            part.append(f"and {more:,} more: --output events lists them all")
+        return part
+
+    def _signal_part(self) -> list[RenderableType]:
+        if not self._sensor.settings.signals:
+            return []
+        found = self.emitters.result()
+        if not self._signals:
+            return ["", "No signals were found.", *emitter_notes(found)]
+        part: list[RenderableType] = ["", self._signal_table()]
+        if more := self._signals - len(self._first_signals):
+            part.append(f"and {more:,} more: --output signals lists them all")
+        return [*part, "", emitter_table(found, self._full_scale_dbm), *emitter_notes(found)]
+
+    def _signal_table(self) -> Table:
+        table = _table("Centre", "Width", "Duration", "SNR", "Level", first="Signal at")
+        table.add_column("Note")
+        for signal in self._first_signals:
+            notes = ["steady line"] * signal.steady_line + ["cut short"] * signal.cut_short
+            table.add_row(
+                self._time(signal.start_sample),
+                format_hz(round(signal.center_hz, -1 if signal.bandwidth_hz < 1e4 else -2)),
+                format_width(signal.bandwidth_hz),
+                format_seconds(signal.duration_s or 0),
+                _decibels(signal.snr_db),
+                format_level(signal.level_dbfs, self._full_scale_dbm),
+                ", ".join(notes),
+            )
+        return table
 
     def _channel_table(self) -> Table:
         table = _table("Centre", "Width", "Occupancy", "Observed", "Events", "Longest", "SNR")
@@ -108,21 +150,25 @@ class Summary(Sink):
         table = _table("Level", "Over the band's noise", first="Steady line")
         strongest = sorted(self._sensor.lines, key=lambda line: -line.snr_db)[:_LISTED_LINES]
         for line in sorted(strongest, key=lambda line: line.center_hz):
-            level = f"{line.level_dbfs:z.1f} dBFS"
+            level = format_level(line.level_dbfs, self._full_scale_dbm)
             table.add_row(format_hz(round(line.center_hz, -1)), level, _decibels(line.snr_db))
         return table
 
     def _event_table(self) -> Table:
-        table = _table("Event at", "Duration", "SNR", "Cut short")
+        table = _table("Event at", "Duration", "SNR", "Level", "Cut short")
         for name, event in self._first:
             table.add_row(
                 name,
-                f"{event.start_sample / self._sensor.info.sample_rate_hz:.4f} s",
+                self._time(event.start_sample),
                 self._duration((event.end_sample or 0) - event.start_sample),
                 _decibels(event.snr_db),
+                format_level(event.level_dbfs, self._full_scale_dbm),
                 "yes" if event.cut_short else "no",
             )
         return table
+
+    def _time(self, sample: int) -> str:
+        return f"{sample / self._sensor.info.sample_rate_hz:.4f} s"
 
     def _duration(self, samples: int) -> str:
         return format_seconds(samples / self._sensor.info.sample_rate_hz)

@@ -1,4 +1,4 @@
-"""Events as lines for people, each printed as it happens."""
+"""Events and signals as lines for people, each printed as it happens."""
 
 import os
 from datetime import datetime
@@ -6,31 +6,38 @@ from datetime import datetime
 from sensord.frames import Findings, Transmission
 from sensord.interfaces import Sink
 from sensord.outputs.jsonl import print_bytes
-from sensord.units import format_hz, format_seconds
+from sensord.units import format_hz, format_level, format_seconds, format_width
 
 
 class Ticker(Sink):
     """If it is ``alone``, it raises BrokenPipeError once its reader has gone."""
 
-    def __init__(self, *, alone: bool) -> None:
-        self._alone = alone
+    def __init__(self, *, events: bool, alone: bool) -> None:
+        self._events, self._alone = events, alone
         self.printed = False
 
     def write(self, findings: Findings) -> None:
-        if findings.events:
+        if edges := (findings.events if self._events else []) + findings.signals:
             self.printed = True
-            text = "".join(_line(findings, event) for event in findings.events)
+            text = "".join(_line(findings, edge) for edge in edges)
             if not print_bytes(os.fsencode(text)) and self._alone:
                 raise BrokenPipeError
 
 
 def _line(findings: Findings, event: Transmission) -> str:
-    assert event.channel is not None
     edge = event.start_sample if event.end_sample is None else event.end_sample
     clock = datetime.fromtimestamp(findings.time_ns(edge) / 1e9).time().isoformat("milliseconds")
     what = "start"
     if event.duration_s is not None:
         what = f"end after {format_seconds(event.duration_s)}"
         what += "" if event.snr_db is None else f", SNR {event.snr_db:z.1f} dB"
+        if event.level_dbfs is not None:
+            what += f", {format_level(event.level_dbfs, findings.full_scale_dbm)}"
         what += ", cut short" * event.cut_short
-    return f"{clock}  {event.channel.name} at {format_hz(round(event.center_hz, -1))}: {what}\n"
+    return f"{clock}  {_name(event)} at {format_hz(round(event.center_hz, -1))}: {what}\n"
+
+
+def _name(event: Transmission) -> str:
+    if event.channel:
+        return event.channel.name
+    return "steady line" if event.steady_line else f"signal of {format_width(event.bandwidth_hz)}"

@@ -67,14 +67,18 @@ def test_events_come_while_the_pipe_is_open_and_are_those_of_the_file(data, tmp_
 
 def test_ctrl_c_ends_open_events_and_keeps_the_summary_and_the_history(data, tmp_path):
     history = tmp_path / "h.sqlite"
-    with detecting(tmp_path, "-", *STREAM, "--history", history) as (process, output):
+    with detecting(tmp_path, "-", *STREAM, "--no-signals", "--history", history) as (
+        process,
+        output,
+    ):
         process.stdin.write(data)
         process.stdin.flush()
         wait_until(lambda: output().count(": start") == 2, DEADLINE_S)
         process.send_signal(signal.SIGINT)
         assert process.wait(60) == 0
     lines = output().splitlines()
-    assert re.fullmatch(r"[\d:.]{12}  band at 0 Hz: end after 5\d.\d ms, SNR [\d.]+ dB", lines[1])
+    end = r"band at 0 Hz: end after 5\d.\d ms, SNR [\d.]+ dB, -[\d.]+ dBFS"
+    assert re.fullmatch(rf"[\d:.]{{12}}  {end}", lines[1])
     assert lines[3].endswith("cut short") and lines[5].startswith("standard input: ")
     assert query(history, "SELECT count(*) FROM events") == [(2,)]
 
@@ -90,7 +94,7 @@ def test_rtl_sdr_feeds_detect(tmp_path):
         ):
             stack.callback(radio.kill)
             process, output = stack.enter_context(
-                detecting(tmp_path, "-", *options, stdin=radio.stdout)
+                detecting(tmp_path, "-", *options, "--no-signals", stdin=radio.stdout)
             )
             wait_until(lambda: re.search(r"end after (19|20)\d ms", output()), DEADLINE_S)
             radio.kill()
