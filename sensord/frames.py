@@ -136,7 +136,7 @@ FIT = np.dtype(
         ("shared", np.float32),  # how far the floor follows the other channels in this window
         ("jump", np.float32),  # 1 where the floor has jumped to that level
         ("assigned", np.float32),  # 1 while a signal has hidden the noise from the start
-        ("floor_dbfs", np.float32),  # noise power at one live antenna; NaN if `antennas` is 0
+        ("noise", np.float32),  # its power at one live antenna; NaN if `antennas` is 0
         ("signal", np.float32),  # the window's power there, less that noise. Full scale is 1
     ]
 )

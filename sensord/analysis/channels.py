@@ -183,7 +183,7 @@ class ChannelAnalyser:
         distortion: Floats | None,
     ) -> tuple[DecisionBatch, list[Transmission]]:
         whitened = self.background.whiten(frames, distortion)
-        floor_dbfs, signal = whitened.fit["floor_dbfs"].copy(), whitened.fit["signal"].copy()
+        floor_dbfs, signal = 10 * np.log10(whitened.fit["noise"]), whitened.fit["signal"].copy()
         verdicts = self._judge.decide(whitened)
         batch = DecisionBatch(self.group, start, end, new, *verdicts, floor_dbfs)
         return batch, self._events.update(batch, frames.matrices, signal)

@@ -103,7 +103,9 @@ class Summary(Sink):
             return []
         found = self.emitters.result()
         if not self._signals:
-            return ["", "No signals were found.", *emitter_notes(found)]
+            judged = self._occupancy.sums().any()
+            verdict = "No signals were found." if judged else "Whether there are signals is unknown."
+            return ["", verdict, *emitter_notes(found)]
         part: list[RenderableType] = ["", self._signal_table()]
         if more := self._signals - len(self._first_signals):
             part.append(f"and {more:,} more: --output signals lists them all")

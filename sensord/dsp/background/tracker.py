@@ -62,11 +62,11 @@ def track(
         for index in range(len(channels)):
             at, channel = (frame, index), channels[index]
             if channel.reading.usable:
-                floor = _fit(common, channel, whitened[at], fits[at])
-                _measure(channel, stacks[index], matrices[at], floor, fits[at])
+                gain = _fit(common, channel, whitened[at], fits[at])
+                _measure(channel, stacks[index], matrices[at], gain, fits[at])
                 loudest = max(loudest, fits[at].rise)
             if not fits[at].antennas:
-                fits[at].floor_dbfs = np.nan
+                fits[at].noise = np.nan
             if learning:
                 slot = common.windows % RECENT
                 _keep(channel, slot, matrices[at], powers[at], recent[index, slot])
@@ -123,7 +123,7 @@ def _read_band(common: Common, channels: Records, antennas: int, learning: bool)
 
 @step
 def _fit(common: Common, channel: Channel, whitened: Samples, fit: Record) -> float:
-    """Return the floor that the window was measured against."""
+    """Return exp(-floor), for the floor that the window was measured against."""
     band, shape, reading = common.band, channel.noise, channel.reading
     floor, doubt, others = common.drift.level, common.doubt, band.members - reading.member
     shared = 0.0
@@ -155,12 +155,12 @@ def _fit(common: Common, channel: Channel, whitened: Samples, fit: Record) -> fl
     fit.shape_error = 1 / shape.weight
     fit.band_power, fit.jump = common.sigmas * (others > 0), common.kind != stepping.NONE
     fit.shared, fit.assigned, channel.replaced = shared, shape.assigned, False
-    return floor
+    return float(gain)
 
 
 @step
-def _measure(channel: Channel, stack: Samples, matrix: Samples, floor: float, fit: Record) -> None:
-    """noise = exp(floor) tr N / M and signal = tr R / M - noise, over the M live antennas.
+def _measure(channel: Channel, stack: Samples, matrix: Samples, gain: float, fit: Record) -> None:
+    """noise = tr N / (M gain) and signal = tr R / M - noise, over the M live antennas.
 
     The rise cannot serve, as whitening weights the antennas by their noise.
     """
@@ -169,8 +169,8 @@ def _measure(channel: Channel, stack: Samples, matrix: Samples, floor: float, fi
         antenna = shape.order[row]
         power += matrix[antenna, antenna].real
         noise += stack[shapes.NOISE, antenna, antenna].real
-    noise *= math.exp(floor) / shape.antennas
-    fit.floor_dbfs, fit.signal = 10 * math.log10(noise), power / shape.antennas - noise
+    noise /= gain * shape.antennas
+    fit.noise, fit.signal = noise, power / shape.antennas - noise
 
 
 @step
