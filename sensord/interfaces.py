@@ -113,7 +113,7 @@ class Sink:
         return False
 
     def configure(self, settings: Mapping[str, object]) -> None:
-        """The detector's settings were reloaded. They hold from the next `begin`."""
+        """The settings were reloaded. They hold from the next `begin`."""
 
     def begin(self, info: StreamInfo) -> None:
         """A source has opened. Sample indices keep rising from one source to the next."""

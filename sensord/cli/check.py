@@ -13,6 +13,7 @@ from sensord.config.options import warn_of_stray_ranges
 from sensord.config.settings import Config
 from sensord.errors import InputError
 from sensord.frames import StreamInfo
+from sensord.outputs.jsonl import print_bytes
 from sensord.outputs.mqtt.access import check_access
 from sensord.outputs.mqtt.topics import Topics
 from sensord.outputs.zmq import load_keys
@@ -47,9 +48,8 @@ def command(config_file: Annotated[Path, typer.Argument(metavar="CONFIG")]) -> N
         rows.append(("mqtt", _describe_broker(config.name, config.mqtt)))
     if config.pmt:
         rows.append(("pmt", config.pmt.bind))
-    print(f"{config_file}: ok")
-    for label, text in rows:
-        print(f"  {label:9} {text}")
+    lines = [f"{config_file}: ok", *(f"  {label:9} {text}" for label, text in rows)]
+    print_bytes("".join(f"{line}\n" for line in lines).encode(errors="surrogateescape"))
 
 
 def _describe_signals_and_site(config: Config) -> list[tuple[str, str]]:

@@ -28,6 +28,7 @@ from sensord.outputs.cautions import Cautions
 from sensord.outputs.emitters import channels_toml
 from sensord.outputs.history import schema
 from sensord.outputs.history.recording import RecordingHistory
+from sensord.outputs.history.run import settings_of
 from sensord.outputs.jsonl import JsonLines, print_bytes
 from sensord.outputs.summary import Summary
 from sensord.outputs.ticker import Ticker
@@ -168,7 +169,7 @@ def command(
         annotations = Annotations() if annotated else None
         sinks: list[Sink] = [sink for sink in (picture, annotations) if sink]
         if history:
-            used = settings.detector.for_history()
+            used = settings_of(settings)
             database = RecordingHistory(history, reading.label(file), info, used)
             sinks.append(stack.enter_context(database))
         summary, cautions, provenance = Summary(sensor), Cautions(info), replay.provenance(source)

@@ -15,6 +15,7 @@ from sensord.daemon.systemd import Notifier
 from sensord.errors import EndOfStream, InputError
 from sensord.frames import ChannelGroup, DecisionBatch, Findings, StreamInfo
 from sensord.interfaces import Sink
+from sensord.outputs.history.run import settings_of
 from sensord.sensor import Sensor
 from sensord.sources.clock import SampleClock, origin_at
 from sensord.sources.connection import Arrival
@@ -176,7 +177,7 @@ class Engine:
         reopen = setup.config.source != self._config.source
         self._config, self._sensor = setup.config, setup.sensor
         for sink in self._sinks:
-            sink.configure(setup.config.detector.for_history())
+            sink.configure(settings_of(setup.config))
         if reopen or not self._monitor.connected:
             self._feed.reopen(setup.config.open_source if reopen else None)
             self._monitor.reopen()

@@ -16,6 +16,7 @@ from sensord.errors import InputError
 from sensord.frames import StreamInfo
 from sensord.interfaces import Source
 from sensord.outputs import metrics
+from sensord.outputs.history.run import settings_of
 from sensord.outputs.history.sink import HistorySink
 from sensord.outputs.http import HttpServer
 from sensord.outputs.mqtt.sink import MqttSink
@@ -115,7 +116,7 @@ def _history(config: Config) -> HistorySink:
         sensor=config.name,
         former_name=config.name_as_written,
         driver=config.driver,
-        settings=config.detector.for_history(),
+        settings=settings_of(config),
         retention_days=history.retention_days,
         max_size_mb=history.max_size_mb,
         resolution_s=history.resolution_s,

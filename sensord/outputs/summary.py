@@ -104,7 +104,9 @@ class Summary(Sink):
         found = self.emitters.result()
         if not self._signals:
             judged = self._occupancy.sums().any()
-            verdict = "No signals were found." if judged else "Whether there are signals is unknown."
+            verdict = (
+                "No signals were found." if judged else "Whether there are signals is unknown."
+            )
             return ["", verdict, *emitter_notes(found)]
         part: list[RenderableType] = ["", self._signal_table()]
         if more := self._signals - len(self._first_signals):
