@@ -66,10 +66,13 @@ class FrontEnd:
         return frames
 
 
-def conditioner_for(fronts: Sequence[FrontEnd]) -> Conditioner:
-    """The one that comes before these, which all take the same stream."""
+def conditioner_for(fronts: Sequence[FrontEnd], search_reach: int = 0) -> Conditioner:
+    """The one that comes before these, which all take the same stream.
+
+    A search for signals takes it too, if one looks back ``search_reach`` samples.
+    """
     banks = [front.bank for front in fronts]
     # A bank holds back less than a window and its filter's length, twice over.
     reach = max(4 * (f.window * f.bank.decimation + 2 * f.bank.offset) for f in fronts)
-    image = any(type(bank) is not Bank for bank in banks)
-    return Conditioner(fronts[0].antennas, int(reach), image=image)
+    image = search_reach > 0 or any(type(bank) is not Bank for bank in banks)
+    return Conditioner(fronts[0].antennas, max(int(reach), search_reach), image=image)

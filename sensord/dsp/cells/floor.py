@@ -1,0 +1,320 @@
+"""The noise of the plane: R(t, f) = level(t) N(f), a covariance matrix N for each bin.
+
+N starts from a survey, and is then the running mean of the bins that hold no signal. Each tile is
+measured before it is learnt from. So the errors of successive tiles are independent, as a Kalman
+filter's innovations are, and after k rows have 1 + T / k times the variance of its T rows alone.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from sensord.dsp.cells.level import LEAST_SUPPORT, SUB_BANDS, row_level
+from sensord.dsp.cells.matrices import pack, rewhiten, whitened_row
+from sensord.dsp.cells.rows import Rows
+from sensord.dsp.cells.spectrogram import (
+    BINS,
+    MARGIN_SAMPLES,
+    ROW_SAMPLES,
+    TILE_ROWS,
+    dc_of,
+    line_shape,
+    transform,
+)
+from sensord.dsp.jit import kernel, step
+from sensord.dsp.survey.floor import Mask
+from sensord.dsp.survey.survey import SPUR_OF_BAND, Survey
+from sensord.frames import Floats, Samples
+
+_MEMORY_ROWS = 1 << 15
+_FORGOTTEN_ROWS = 4
+_UNFOUND_ROWS = 2048
+"""By then, what stood in the survey has been found if it is a signal."""
+_SURVEY_ROWS = 12
+"""What the survey's floor is worth."""
+_STANDING = 1.6
+_ASSUMED_ERROR = 0.45
+_HELD_SIGMAS = 2.0
+_PARTS = 8
+_GATE_SIGMAS = 4.0
+_GATE_BINS = (3, 17, 65)
+_FALLEN = -0.5
+_PASSBAND = 0.1
+"""Of the upper quartile. Lower bins may hold the converter's noise, which follows no gain."""
+_STOP_BAND = 1e-3
+_EVERYTHING = 1e18
+_NEGLIGIBLE = 0.02
+_LEVEL_S = 0.25
+_DIP_S = 10.0
+_DC_SWING = 0.25
+"""Of its power: what is left of the DC offset after a change of gain."""
+_DC_SHAPE = np.array([1, 4, 1]) / 6
+
+DC_BINS = slice(BINS // 2 - 1, BINS // 2 + 2)
+
+
+class Floor:
+    """From the survey of these samples, of which it is given ``(antenna, sample)``.
+
+    Attributes
+    ----------
+    noise
+        The mean diagonal of N.
+    spurs
+        The receiver's own lines, over the noise.
+    assumed
+        The bins whose noise has been hidden by a signal from the start.
+    passband
+        Those that the level is measured in.
+    deaf
+        Those in which nothing is looked for: the receiver's stop band, and any that a caller adds.
+    """
+
+    def __init__(self, survey: Survey, samples: Samples, sample_rate_hz: float) -> None:
+        antennas, rows = len(samples), samples.shape[1] // ROW_SAMPLES
+        frames = samples[:, : rows * ROW_SAMPLES].reshape(antennas, rows, -1)
+        taper = np.hanning(ROW_SAMPLES).astype(np.float32)
+        self.dc = _complex_median(frames @ (taper / taper.sum()))
+        spectra = transform(samples, self.dc)
+        floor, standing = _first_floor(survey, spectra[survey.antenna])
+        shape = _array_shape(spectra, floor, survey.antenna)
+        inverse = np.linalg.inv(np.linalg.cholesky(shape))
+        self.whitener = np.asarray(pack(inverse)[..., np.newaxis] / np.sqrt(floor), np.float32)
+        self.noise = np.asarray(floor * shape.trace().real / antennas, np.float32)
+        self.level = self._highest = 1.0
+        self._clipped = self._crowded = False
+        self._rows = 0
+
+        self.spurs = np.zeros(BINS, np.float32)
+        for cycles, power in survey.lines:
+            if power < SPUR_OF_BAND * survey.floor.mean():
+                self.add_spur(power * line_shape(cycles) / floor)
+            else:
+                standing |= power * line_shape(cycles) > floor / 10
+        self.assumed = standing = standing & ~ndimage.binary_dilation(self.spurs > 0, iterations=3)
+        self._weight = np.where(standing, _MEMORY_ROWS, _SURVEY_ROWS).astype(np.float32)
+        self.passband: Mask = floor > _PASSBAND * np.quantile(floor, 0.75)
+        self.deaf: Mask = floor < _STOP_BAND * np.quantile(floor, 0.75)
+        self._row_s, self._since_highest_s = ROW_SAMPLES / sample_rate_hz, 0.0
+        self._rehearse(samples)
+
+    def add_spur(self, excess: NDArray[np.floating]) -> None:
+        self.spurs += np.where(excess > 0.02, excess, 0)
+
+    def forget(self, bins: slice | Mask) -> None:
+        """Take the next noise in these bins as it comes."""
+        self._weight[bins], self.assumed[bins] = _FORGOTTEN_ROWS, False
+
+    def measure(self, samples: Samples, busy: Mask, distortion: Floats, rows: Rows) -> None:
+        """Add a tile to ``rows``. The ``busy`` bins are known to hold signals.
+
+        ``distortion`` is the most power that clipping can have put into each row.
+        """
+        spectra = transform(samples, self.dc)
+        first, count = rows.end % len(rows.power), spectra.shape[1] // 2
+        tile = slice(first, first + count)
+        rows.end += count
+        self.dc_error = dc_of(spectra)
+        rows.claim[tile], rows.splatter[tile] = self.deaf * _EVERYTHING, self.spurs
+        swing = _DC_SWING * BINS * np.vdot(self.dc, self.dc).real / len(self.dc)
+        rows.claim[tile, DC_BINS] += swing / self.noise[DC_BINS] * _DC_SHAPE
+        rows.claim[tile] += _ASSUMED_ERROR * (self.assumed | (self._weight <= _FORGOTTEN_ROWS))
+        # Where nothing is learnt, the floor's error stays the same, and would add up.
+        rows.claim[tile] += busy * _HELD_SIGMAS / np.sqrt(self._weight * len(samples))
+        self._clipped = distortion.max() > _NEGLIGIBLE * self.level * self.noise.mean()
+        if self._clipped:  # a row's transforms reach into its neighbours
+            most = ndimage.maximum_filter1d(distortion, 3) / self.level
+            rows.claim[tile] += np.outer(most, 1 / self.noise)
+        rows.trust[tile] = (1 + TILE_ROWS / self._weight) ** -0.5
+        usable = self.passband & ~(self.assumed | self.deaf) & (self.spurs == 0)
+        # With too few free bins, the level is sought among the busy ones, and may come out high.
+        self._crowded = LEAST_SUPPORT * usable.sum() > (usable & ~busy).sum()
+        rows.references[first // TILE_ROWS] = reference = usable & (self._crowded | ~busy)
+        free = reference.astype(np.float32)
+        out = rows.planes[tile], rows.power[tile], rows.heard[tile], rows.level[tile]
+        _measure(spectra, self.whitener, self.noise, free, self.level, self._highest, *out)
+
+    def learn(self, busy: Mask, rows: Rows, count: int) -> None:
+        """From the last ``count`` rows, which `measure` has just made."""
+        if self._clipped:
+            return
+        first = (rows.end - count) % len(rows.power)
+        tile = slice(first, first + count)
+        self._rows += count
+        if self._rows > _UNFOUND_ROWS:
+            self.forget(self.assumed & ~busy)
+        learnt = ~busy & (self.spurs == 0)
+        given = rows.planes[tile], rows.heard[tile], rows.level[tile]
+        _learn(*given, learnt, self.whitener, self.noise, self._weight)
+        if not busy[DC_BINS].any():
+            self.dc += min(count * self._row_s / _LEVEL_S, 1 / 8) * self.dc_error
+        level = float(np.sort(rows.level[tile])[count // 2])
+        self._follow_level(min(level, self.level) if self._crowded else level, count * self._row_s)
+
+    def _rehearse(self, samples: Samples) -> None:
+        """Learn from the surveyed samples, which are then to be measured like any others."""
+        rows, tile = Rows(len(samples), self.noise), TILE_ROWS * ROW_SAMPLES
+        for start in range(0, samples.shape[1] - ROW_SAMPLES - 2 * MARGIN_SAMPLES + 1, tile):
+            count = min((samples.shape[1] - start - 2 * MARGIN_SAMPLES) // ROW_SAMPLES, TILE_ROWS)
+            part = samples[:, start : start + count * ROW_SAMPLES + 2 * MARGIN_SAMPLES].copy()
+            self.measure(part, self.assumed, np.zeros(count, np.float32), rows)
+            self.learn(self.assumed, rows, count)
+
+    def _follow_level(self, level: float, seconds: float) -> None:
+        self.level += (level - self.level) * min(seconds / _LEVEL_S, 0.5)
+        self._since_highest_s += seconds
+        if self.level > 0.8 * self._highest or self._since_highest_s > _DIP_S:
+            self._highest, self._since_highest_s = max(self.level, 1e-12), 0.0
+
+
+def _first_floor(survey: Survey, spectra: Samples) -> tuple[NDArray[np.float64], Mask]:
+    """The spectrum when it is quietest, or the survey's floor where a signal stands even then."""
+    power = np.square(abs(spectra), dtype=float)
+    parts = [part.mean(axis=0) for part in np.array_split(power, min(_PARTS, len(power) // 4))]
+    rows = len(power) / 2 / len(parts)
+
+    def quietest(bins: int) -> NDArray[np.float64]:
+        lowest = ndimage.uniform_filter1d(parts, bins, mode="wrap").min(axis=0)
+        return np.asarray(lowest * (1 + 1.6 * (rows * bins) ** -0.5))
+
+    surveyed, steady = _resample(survey.floor), _resample(survey.spectrum)
+    standing = np.minimum(quietest(3), steady) > (_STANDING + rows**-0.5) * surveyed
+    standing |= np.minimum(quietest(9), ndimage.median_filter(steady, 9)) > _STANDING * surveyed
+    standing = ndimage.binary_dilation(standing, iterations=2)
+    steady = _resample(ndimage.median_filter(survey.spectrum, 9, mode="wrap"))
+    floor = np.where(standing, surveyed, np.minimum(steady, np.maximum(quietest(9), surveyed)))
+    floor = ndimage.maximum_filter1d(floor, 3, mode="wrap")
+    return np.maximum(floor, 1e-7 * floor.mean()), standing
+
+
+def _resample(spectrum: NDArray[np.float64]) -> NDArray[np.float64]:
+    """A survey's spectrum in these bins."""
+    smooth = ndimage.uniform_filter1d(spectrum, (len(spectrum) // BINS) | 1, mode="wrap")
+    return np.interp(np.arange(BINS) / BINS, np.arange(len(smooth)) / len(smooth), smooth, period=1)
+
+
+def _complex_median(values: Samples) -> Samples:
+    return np.asarray(np.median(values.real, axis=1) + 1j * np.median(values.imag, axis=1), "c8")
+
+
+def _array_shape(
+    spectra: Samples, floor: NDArray[np.float64], antenna: int
+) -> NDArray[np.complex128]:
+    """N(f) over the surveyed antenna's floor: the mean of the cells that lie nearest that floor."""
+    antennas, frames, _ = spectra.shape
+    if antennas == 1:
+        return np.ones((1, 1), complex)
+    flat = spectra[:, : frames // 8 * 8] / np.sqrt(floor).astype(np.float32)
+    cells = flat.reshape(antennas, -1, 8, BINS // 32, 32).transpose(1, 3, 0, 2, 4)
+    cells = cells.reshape(-1, antennas, 8 * 32)
+    matrices = cells @ cells.conj().swapaxes(1, 2) / (8 * 32)
+    power = matrices[:, antenna, antenna].real
+    quiet = power < 1.3 * np.quantile(power, 0.2)
+    shape = matrices[quiet].mean(axis=0, dtype=complex)
+    shape /= shape[antenna, antenna].real
+    if power[quiet].mean() > _STANDING:  # even those hold a signal
+        return np.diag(shape.diagonal())
+    return np.asarray(shape + 1e-3 * np.diag(shape.diagonal()))
+
+
+@kernel
+def _measure(
+    spectra: Samples,
+    whitener: Floats,
+    noise: Floats,
+    free: Floats,
+    usual: float,
+    highest: float,
+    planes: Floats,
+    power: Floats,
+    heard: Floats,
+    levels: Floats,
+) -> None:
+    antennas = len(spectra)
+    scratch = np.empty((2, antennas, 2, BINS), np.float32)
+    bands = np.empty((2, SUB_BANDS), np.float32)
+    for row in range(len(levels)):
+        whitened_row(spectra, row, whitener, scratch, planes[row], heard[row])
+        _mean_diagonal(planes[row], power[row])
+        levels[row] = row_level(power[row], planes[row], free, usual, highest, bands)
+        _take_out_noise(levels[row], noise, planes[row], power[row], heard[row])
+
+
+@step
+def _mean_diagonal(planes: Floats, out: Floats) -> None:
+    out[:] = 0
+    for antenna in range(len(planes)):
+        diagonal, share = planes[antenna, antenna], np.float32(1 / len(planes))
+        for f in range(BINS):
+            out[f] += share * diagonal[f]
+
+
+@step
+def _take_out_noise(
+    level: np.float32, noise: Floats, planes: Floats, power: Floats, heard: Floats
+) -> None:
+    gain, one = np.float32(1 / level), np.float32(1)
+    for f in range(BINS):
+        power[f] = gain * power[f] - one
+        heard[f] -= level * noise[f]
+    for i in range(len(planes)):
+        for j in range(len(planes)):
+            plane, expected = planes[i, j], np.float32(i == j)
+            for f in range(BINS):
+                plane[f] = gain * plane[f] - expected
+
+
+@kernel
+def _learn(
+    planes: Floats,
+    heard: Floats,
+    levels: Floats,
+    free: Mask,
+    whitener: Floats,
+    noise: Floats,
+    weight: Floats,
+) -> None:
+    count, antennas = len(levels), len(whitener)
+    change = np.zeros_like(whitener)
+    rise, power = np.zeros(BINS, np.float32), np.empty(BINS, np.float32)
+    for row in range(count):
+        _add_scaled(planes[row].reshape(-1), 1 / count, change.reshape(-1))
+        _add_scaled(heard[row], 1 / (count * levels[row]), rise)
+    _mean_diagonal(change, power)
+    rates = _rates(power, free, count * antennas, weight, count)
+    for f in range(BINS):
+        noise[f] += rates[f] * rise[f]
+    for plane in change.reshape(-1, BINS):
+        for f in range(BINS):
+            plane[f] *= rates[f]
+    rewhiten(whitener, change)
+
+
+@kernel
+def _rates(power: Floats, free: Mask, samples: int, weight: Floats, count: int) -> Floats:
+    """None where the tile stands out, as a signal that is yet to be found would."""
+    totals, quiet = np.zeros(BINS + 1), free.copy()
+    for f in range(BINS):
+        totals[f + 1] = totals[f] + (power[f] if free[f] else 0.0)
+    for width in _GATE_BINS:
+        for low in range(0, BINS - width + 1, 1 + width // 8):
+            mean, rows = (totals[low + width] - totals[low]) / width, weight[low + width // 2]
+            if mean < _FALLEN and width > _GATE_BINS[0]:
+                weight[low : low + width] = _FORGOTTEN_ROWS
+            elif mean > _GATE_SIGMAS * math.sqrt((1 + count / rows) / (samples * width)):
+                quiet[low : low + width] = False
+    rates = np.zeros(BINS, np.float32)
+    for f in range(BINS):
+        if quiet[f] or (free[f] and weight[f] <= _FORGOTTEN_ROWS):
+            weight[f] = min(weight[f] + count, _MEMORY_ROWS)
+            rates[f] = count / weight[f]
+    return rates
+
+
+@step
+def _add_scaled(values: Floats, scale: float, total: Floats) -> None:
+    factor = np.float32(scale)
+    for n in range(len(total)):
+        total[n] += factor * values[n]
