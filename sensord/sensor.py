@@ -6,12 +6,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sensord.analysis.pipeline import Pipeline
+from sensord.analysis.signals import SignalSearch
 from sensord.config.keywords import Keywords
 from sensord.config.settings import Config
 from sensord.dsp.calibration import Calibration
 from sensord.errors import InputError
 from sensord.frames import Channel, Findings, IQBlock, SteadyLine, StreamInfo
 from sensord.interfaces import Detector
+from sensord.plugins import DEFAULT_DETECTOR, load_detector
 from sensord.sources.arrays import array_blocks, as_iq
 
 
@@ -145,7 +147,17 @@ class Sensor:
             min_snr_db=table.min_snr_db,
             min_level_dbfs=self.settings.min_level_dbfs,
             calibration=Calibration.load(table.calibration) if table.calibration else None,
+            search=self._search(),
         )
+
+    def _search(self) -> SignalSearch | None:
+        """The CM-LSTM judges signals, whichever detector judges the channels."""
+        table, signals = self.settings.detector, self.settings.signals
+        if signals is None:
+            return None
+        network = self.detector.name == DEFAULT_DETECTOR
+        detector = self.detector if network else load_detector(DEFAULT_DETECTOR, table.false_alarm)
+        return SignalSearch(detector, table.window, signals.max_per_s)
 
     def _stamp(self, findings: Findings) -> Findings:
         findings.detector, findings.origin_ns = self.detector.name, self.origin_ns

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from sensord.analysis.channels import ChannelAnalyser
+from sensord.analysis.signals import SignalAnalyser, SignalSearch, reach_samples
 from sensord.dsp.calibration import Calibration
 from sensord.dsp.channelizer import make_banks
 from sensord.dsp.frontend import FrontEnd, conditioner_for
@@ -35,7 +36,9 @@ class Pipeline:
     ignore
         Absolute ``(low_hz, high_hz)`` ranges to notch out.
     min_snr_db, min_level_dbfs
-        Weaker signals are called idle.
+        Weaker transmissions are called idle, and are no signals.
+    search
+        How to find signals, if they are wanted.
     """
 
     def __init__(
@@ -48,6 +51,7 @@ class Pipeline:
         min_snr_db: float | None = None,
         min_level_dbfs: float | None = None,
         calibration: Calibration | None = None,
+        search: SignalSearch | None = None,
     ) -> None:
         check_size(info.antennas, channels)
         if calibration:
@@ -59,7 +63,7 @@ class Pipeline:
         """Its strongest, in order of frequency."""
         self._tuning = info.tuning
         fronts = [FrontEnd(bank, info.antennas) for bank in make_banks(info, channels, ignore)]
-        self._conditioner = conditioner_for(fronts)
+        self._conditioner = conditioner_for(fronts, reach_samples(info) if search else 0)
         self._banks = [
             ChannelAnalyser(
                 front,
@@ -74,6 +78,14 @@ class Pipeline:
             )
             for front in fronts
         ]
+        self._signals = search and SignalAnalyser(
+            info,
+            search,
+            self._conditioner.clipping,
+            ignore=ignore,
+            min_snr_db=min_snr_db,
+            min_level_dbfs=min_level_dbfs,
+        )
         self._surveyor = Surveyor(info.antennas, info.sample_rate_hz)
         self._position: int | None = None
         """The index that continues the stream; None before the first block and after a break."""
@@ -85,6 +97,8 @@ class Pipeline:
         self._conditioner.push(np.zeros((self.info.antennas, 0), np.complex64))
         for bank in self._banks:
             bank.compile()
+        if self._signals:
+            self._signals.compile()
 
     def push(self, block: IQBlock) -> Findings:
         samples = block.samples
@@ -113,6 +127,8 @@ class Pipeline:
                 self._share(self._surveyor.so_far(), findings)
             for bank in self._banks:
                 findings.extend(bank.pause())
+            if self._signals:
+                findings.extend(self._signals.pause())
         return findings
 
     def _analyse(self, samples: Samples, findings: Findings) -> None:
@@ -123,6 +139,8 @@ class Pipeline:
             self._conditioned = block.end_sample
             for bank in self._banks:
                 findings.extend(bank.push(block))
+            if self._signals:
+                findings.extend(self._signals.push(block))
             if self._surveyor.add(head):
                 self._share(self._surveyor.so_far(), findings)
             if not self._surveyor.wanted:

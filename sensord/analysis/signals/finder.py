@@ -1,0 +1,270 @@
+"""One unbroken stretch of samples, a tile at a time, to the starts and ends of its signals.
+
+A tile is searched once the next has come, so that what begins in it is seen whole, and is settled
+once two have. Only then is a signal reported.
+"""
+
+import math
+from collections import deque
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sensord.analysis.signals import grouping
+from sensord.analysis.signals.judge import CellJudge
+from sensord.analysis.signals.measuring import Gauge, Reading, is_click
+from sensord.analysis.signals.search import Search
+from sensord.analysis.signals.track import HEARD, Plane, Role, Track
+from sensord.dsp.cells.floor import Floor
+from sensord.dsp.cells.rows import KEPT_ROWS, Rows
+from sensord.dsp.cells.spectrogram import BINS, MARGIN_SAMPLES, ROW_SAMPLES, TILE_ROWS, Box
+from sensord.dsp.cells.zoom import ZOOM, SampleRing
+from sensord.dsp.survey.floor import Mask
+from sensord.dsp.survey.survey import SPUR_OF_BAND, Survey
+from sensord.frames import Ending, Floats, Samples
+
+GAP_S = 0.01
+"""A pause of no more does not split a signal."""
+KEPT_SAMPLES = (KEPT_ROWS + TILE_ROWS) * ROW_SAMPLES
+
+_TILE_SAMPLES = TILE_ROWS * ROW_SAMPLES
+_REMEMBERED = 64
+"""Signals that have ended, whose faint splatter may yet be found."""
+_REVIEW_S = 10.0
+_REVIEW_SNR = 30.0
+"""A stronger signal is never taken for a change of the noise."""
+
+Distortion = Callable[[NDArray[np.int64], float], Floats]
+"""The most power that clipping can have put into a share of the band, between these samples."""
+
+
+class Edge(NamedTuple):
+    """A signal's start, or with ``ended_by`` its end. Samples count from the stretch's first."""
+
+    track: Track
+    start_sample: int
+    end_sample: int
+    reading: Reading
+    ended_by: Ending | None = None
+
+
+class Finder:
+    def __init__(
+        self,
+        floor: Floor,
+        judge: CellJudge,
+        sample_rate_hz: float,
+        distortion: Distortion,
+        *,
+        surveyed: bool,
+    ) -> None:
+        """``surveyed`` says that the floor has just been taken from the first of these samples."""
+        antennas, row_s = len(floor.whitener), ROW_SAMPLES / sample_rate_hz
+        self._floor, self._distortion, self._surveyed = floor, distortion, surveyed
+        self._rows = Rows(antennas, floor.noise)
+        self._samples = SampleRing(antennas, KEPT_SAMPLES, -MARGIN_SAMPLES)
+        self._plane = Plane(self._rows, math.ceil(GAP_S / row_s))
+        self._search = Search(self._rows, floor, judge)
+        self._gauges: dict[Track, Gauge] = {}
+        self._ended: deque[Track] = deque(maxlen=_REMEMBERED)
+        self._settled = 0
+        self._review_rows = TILE_ROWS * math.ceil(_REVIEW_S / 4 / row_s / TILE_ROWS)
+
+    def push(self, samples: Samples) -> Iterator[Edge]:
+        while samples.shape[1]:
+            wanted = (
+                self._rows.end * ROW_SAMPLES + _TILE_SAMPLES + MARGIN_SAMPLES - self._samples.end
+            )
+            self._samples.write(samples[:, :wanted])
+            if samples.shape[1] >= wanted:
+                self._add_rows(TILE_ROWS)
+                yield from self._advance(self._rows.end - TILE_ROWS, self._rows.end - 2 * TILE_ROWS)
+            samples = samples[:, wanted:]
+
+    def finish(self, ending: Ending) -> Iterator[Edge]:
+        """No more samples follow. What is still on ends in this way."""
+        rows = self._rows
+        if (count := (self._samples.end - MARGIN_SAMPLES) // ROW_SAMPLES - rows.end) > 0:
+            self._add_rows(count)
+        while self._settled < rows.end:
+            settled = min(self._settled + TILE_ROWS, rows.end)
+            yield from self._advance(rows.end, settled, last=settled == rows.end)
+        for track in list(self._plane.tracks):
+            still_on = rows.end - track.end < track.doubt_rows - 1 + self._plane.gap_rows
+            yield from self._close(track, ending if still_on else "idle")
+
+    def _add_rows(self, count: int) -> None:
+        rows, plane = self._rows, self._plane
+        start, end = rows.end * ROW_SAMPLES, (rows.end + count) * ROW_SAMPLES
+        samples = self._samples.read(start - MARGIN_SAMPLES, end + MARGIN_SAMPLES)
+        distortion = self._distortion(np.arange(start, end + 1, ROW_SAMPLES) + MARGIN_SAMPLES, 1.0)
+        self._floor.measure(samples, self._busy(rows.end), distortion, rows)
+        # A weak signal is followed against the splatter of those that are stronger.
+        plane.tracks.sort(key=lambda track: -track.power)
+        for track in plane.tracks:
+            track.look_ahead(plane)
+            if track.cause:
+                track.end = max(min(track.end, track.cause.end + 1), track.start + 1)
+            if track.stale:
+                track.refit(plane)
+            self._mark(track)
+        plane.update()
+        self._floor.learn(self._busy(rows.end - count), rows, count)
+
+    def _busy(self, since: int) -> Mask:
+        """The bins of the tracks that may have been on at this row or later."""
+        busy = np.zeros(BINS, np.bool_)
+        for track in self._plane.tracks:
+            if track.end + track.doubt_rows + self._plane.gap_rows > since:
+                busy[track.padded] = True
+                busy |= track.skirt > 0
+        return busy
+
+    def _mark(self, track: Track) -> None:
+        if track.marked < track.end:
+            start, bins = track.marked - 1, track.padded
+            self._rows.mark(start, track.end + 1, track.claim, track.skirt)
+            self._search.erase(Box(start + 1, track.end, bins.start, bins.stop))
+            track.marked = track.end
+
+    def _advance(self, searched: int, settled: int, *, last: bool = False) -> Iterator[Edge]:
+        plane = self._plane
+        for track in self._search.in_rows(max(searched, 0)):
+            self._admit(track)
+        if settled <= self._settled:
+            return
+        self._group_new(settled)
+        for track in self._search.in_tiers(settled, last=last):
+            self._admit(track)
+        self._group_new(settled)
+        for track in list(plane.tracks):
+            if track.role is Role.NEW and track.start >= settled:
+                continue
+            start = self._settled
+            if track.role is Role.NEW:
+                start = max(min(track.start, start), self._rows.start)
+                self._gauges[track] = Gauge(track, plane, self._samples, self._floor)
+            track.settle(plane, settled)
+            if gauge := self._gauges.get(track):
+                gauge.take(start, settled)
+            if track.role is Role.NEW:
+                yield from self._announce(track)
+            if track.over or (track.cause and track.cause.over):
+                yield from self._close(track, "idle")
+        self._settled = settled
+        if settled % self._review_rows == 0:
+            yield from self._review()
+
+    def _admit(self, track: Track) -> None:
+        found = track.box
+        if is_click(track, self._plane, self._samples):
+            found = found._replace(low=0, high=BINS)
+        else:
+            self._follow(track)
+        self._rows.dismiss(found)
+        self._search.erase(found)
+
+    def _follow(self, track: Track) -> None:
+        track.refit(self._plane)
+        track.look_ahead(self._plane)
+        if track.stale:
+            track.refit(self._plane)
+        self._plane.tracks.append(track)
+        self._mark(self._group(track))
+        self._plane.update()
+
+    def _group_new(self, settled: int) -> None:
+        """Once more, now that all is known that will be before they are reported."""
+        for track in list(self._plane.tracks):
+            due = track.role is Role.NEW and track.start < settled and not track.grouped
+            if due and track in self._plane.tracks:
+                track.grouped = True
+                self._mark(self._group(track, by_envelope=True))
+                self._plane.update()
+
+    def _group(self, new: Track, *, by_envelope: bool = False) -> Track:
+        """Return the track that it now is a part of."""
+        plane = self._plane
+        others = [track for track in plane.tracks if track is not new and track.cause is None]
+        for source in (*others, *self._ended):
+            if grouping.is_by_product(new, source):
+                new.blame(source)
+                return new
+        for other in others:
+            if grouping.are_one(new, other, plane) or (
+                by_envelope and grouping.take_turns(new, other, self._samples)
+            ):
+                if grouping.is_negligible(new, other):
+                    new.blame(other)
+                    return new
+                plane.tracks.remove(new)
+                plane.update()
+                other.absorb(new, plane)
+                return (
+                    self._group(other, by_envelope=by_envelope) if other.role is Role.NEW else other
+                )
+        return new
+
+    def _announce(self, track: Track) -> Iterator[Edge]:
+        gauge, floor = self._gauges[track], self._floor
+        gauge.preview()
+        reading = gauge.read()
+        recent = np.array([track.start, track.end]).clip(self._rows.start) * ROW_SAMPLES
+        clipping = self._distortion(recent + np.array([0, 1]) + MARGIN_SAMPLES, reading.bandwidth)[
+            0
+        ]
+        from_the_start = self._surveyed and track.start < track.doubt_rows
+        track.role = Role.SILENT
+        if reading.is_line and abs(reading.center) < 1 / (ZOOM * BINS):
+            floor.dc += floor.dc_error
+        elif (
+            reading.is_line and from_the_start and reading.power < SPUR_OF_BAND * floor.noise.mean()
+        ):
+            floor.add_spur(np.where(track.claim > 0, track.spectrum, 0))
+        elif reading.power > clipping:
+            track.role = Role.REPORTED
+            yield Edge(track, *self._span(gauge), reading)
+        if track.role is Role.SILENT:
+            del self._gauges[track]
+
+    def _close(self, track: Track, ending: Ending) -> Iterator[Edge]:
+        if gauge := self._gauges.pop(track, None):
+            start, end = self._span(gauge)
+            if track.end == self._rows.end:
+                end = self._samples.end + MARGIN_SAMPLES
+            yield Edge(track, start, end, gauge.read(), ending)
+            self._ended.append(track)
+        if track.cause is None:
+            hidden = self._floor.assumed & (track.claim + track.skirt > 0)
+            self._floor.forget(hidden)
+        track.over = True
+        self._plane.tracks.remove(track)
+        self._plane.update()
+
+    def _span(self, gauge: Gauge) -> tuple[int, int]:
+        start = gauge.start_sample + MARGIN_SAMPLES if gauge.start_sample else 0
+        return max(start, 0), gauge.end_sample + MARGIN_SAMPLES
+
+    def _review(self) -> Iterator[Edge]:
+        """A lasting rise that is wide, or over an assumed floor, is noise unless a survey says not."""
+        floor, samples = self._floor, self._samples
+        doubtful = [
+            track
+            for track in self._plane.tracks
+            if track.box.rows > 3 * self._review_rows
+            and track.snr < _REVIEW_SNR
+            and not track.beam.size
+            and (track.box.bins > BINS / 3 or floor.assumed[track.padded].any())
+        ]
+        if not (
+            doubtful and (survey := Survey.measure(samples.read(samples.start, samples.end, 1)[0]))
+        ):
+            return
+        for track in doubtful:
+            bins = slice(*(n * len(survey.floor) // BINS for n in (track.low, track.high + 1)))
+            standing = survey.spectrum[bins].sum() / survey.floor[bins].sum() - 1
+            if standing < track.snr / (1 + track.snr) / 4 and track.width > 3:
+                floor.forget(track.padded)
+                yield from self._close(track, "unknown")

@@ -1,0 +1,114 @@
+"""From the cells that stand out to new tracks, the strongest first."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from sensord.analysis.signals.judge import CellJudge
+from sensord.analysis.signals.track import EXCESS, HEARD, NOISE, ROWS, Track
+from sensord.dsp.cells import extent
+from sensord.dsp.cells.floor import Floor
+from sensord.dsp.cells.matrices import beam_weights, unpack
+from sensord.dsp.cells.pyramid import FACTOR, Pyramid, Tier
+from sensord.dsp.cells.rows import NO_BEAM, Rows
+from sensord.dsp.cells.screen import FEWEST_COHERENT_SAMPLES, LENGTHS, Cell, Screen
+from sensord.dsp.cells.spectrogram import BINS, Box
+from sensord.frames import Floats
+
+_MOST_JUDGED = 6
+"""Of the cells that stand out at once. If none of those is a signal, no lesser one is."""
+_MOST_FOUND = 256
+"""In one search: about as many as fit side by side."""
+_BEAM_SNR = 0.3
+"""A fainter signal on an array is followed along its direction, and any other by its power."""
+
+
+class Search:
+    """Its iterators look again after each track, which must have been claimed by then."""
+
+    def __init__(self, rows: Rows, floor: Floor, judge: CellJudge) -> None:
+        self._rows, self._floor, self._judge = rows, floor, judge
+        self._antennas = len(floor.whitener)
+        self._pyramid = Pyramid(self._antennas)
+        self._screen = Screen(1, LENGTHS, self._antennas)
+        self._screened = self._summed = 0
+
+    def erase(self, box: Box) -> None:
+        """A signal has turned out to be here, in rows that may have been summed already."""
+        if box.start < self._summed:
+            self._pyramid.erase(box)
+
+    def in_rows(self, end: int) -> Iterator[Track]:
+        """In the cells that end by this row."""
+        rows, first, self._screened = self._rows, self._screened, end
+        start = max(first - LENGTHS[-1], 0)
+
+        def scan(learn: bool) -> list[Cell]:
+            image = rows.residual(start, end).reshape(-1, 1, 1, BINS)
+            cells = self._screen.scan(image, first - start, end - start, rows.reference, learn)
+            return [cell._replace(box=_shifted(cell.box, start)) for cell in cells]
+
+        if end > first:
+            yield from self._tracks(scan, rows.mean_residual, 1)
+
+    def in_tiers(self, end: int, *, last: bool = False) -> Iterator[Track]:
+        """In longer cells, once the rows before this one are settled."""
+        for start in range(self._summed, end, FACTOR):
+            stop = min(start + FACTOR, end)
+            self._pyramid.add(self._rows.mean_residual(start, stop) * ((stop - start) / FACTOR))
+        self._summed = end
+        for tier in self._pyramid.tiers:
+            if last:
+                self._pyramid.complete(tier)
+            if tier.end > tier.screened:
+                yield from self._tracks(tier.scanner(self._rows.reference), tier.mean, tier.stride)
+
+    def _tracks(
+        self, scan: Callable[[bool], list[Cell]], mean: Callable[[int, int], Floats], stride: int
+    ) -> Iterator[Track]:
+        for found in range(_MOST_FOUND):
+            for cell in scan(not found)[:_MOST_JUDGED]:
+                start, end, low, high = cell.box
+                planes = mean(start, end)[..., low:high]
+                if self._judge.accepts(cell, planes):
+                    seed = Box(start * stride, end * stride, low, high)
+                    yield self._fit(seed, self._beam(cell, planes))
+                    break
+            else:
+                return
+
+    def _beam(self, cell: Cell, planes: Floats) -> Floats:
+        excess = unpack(planes.mean(axis=2))
+        faint = excess.trace().real < _BEAM_SNR * self._antennas
+        if self._antennas == 1 or cell.samples < FEWEST_COHERENT_SAMPLES or not faint:
+            return NO_BEAM
+        return beam_weights(np.linalg.eigh(excess)[1][:, -1])
+
+    def _fit(self, seed: Box, beam: Floats) -> Track:
+        """In the finest rows that still hold the seed."""
+        rows = self._rows
+        sources: list[tuple[Rows | Tier, int]] = [(rows, 1)]
+        sources += [(tier, tier.stride) for tier in self._pyramid.tiers]
+        source, stride = next(pair for pair in sources if pair[0].start * pair[1] <= seed.start)
+        image, first = source.residual(source.start, source.end, beam), source.start
+        start, end = seed.start // stride - first, min(seed.end // stride - first, len(image))
+        samples = stride * (1 if beam.size else self._antennas)
+        box = extent.fit_box(image, seed._replace(start=start, end=end), samples)
+
+        spectrum = image[box.start : box.end].mean(axis=0)
+        snr = max(float(spectrum[box.low : box.high].mean()), 1e-3)
+        since = image[box.end : max(rows.start // stride - first, 0), box.low : box.high]
+        deficit = -extent.evidence(since.mean(axis=1), snr, samples * box.bins).sum()
+        start, end = (first + box.start) * stride, min((first + box.end) * stride, rows.end)
+        box = box._replace(start=min(start, end - 1), end=end)
+        track = Track(box, snr, beam, self._antennas, stride, min(max(deficit, 0), extent.LOST))
+        if (gone := min(end, rows.start) - start) > 0:
+            noise = self._floor.level * self._floor.noise
+            track.sums[EXCESS], track.sums[NOISE], track.sums[ROWS] = spectrum, noise, 1
+            track.sums[HEARD] = spectrum * noise / max(len(beam), 1)
+            track.sums *= gone
+        return track
+
+
+def _shifted(box: Box, rows: int) -> Box:
+    return box._replace(start=box.start + rows, end=box.end + rows)

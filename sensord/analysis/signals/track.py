@@ -1,0 +1,213 @@
+"""One patch of the plane, followed from row to row, and the sums that it is measured from."""
+
+import math
+from enum import Enum, auto
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sensord.analysis.signals.splatter import skirts
+from sensord.dsp.cells import extent
+from sensord.dsp.cells.extent import Reals
+from sensord.dsp.cells.rows import Rows
+from sensord.dsp.cells.spectrogram import BINS, Box
+from sensord.dsp.jit import step
+from sensord.dsp.survey.floor import Mask
+from sensord.frames import Floats
+
+PAD_BINS = 2
+"""As far as the taper spreads a line."""
+
+_HEADROOM = 4.0
+"""A signal claims so many times its mean."""
+_REFIT_GROWTH = 1.5
+_REFIT_ROWS = 4096
+_SELECTION = 0.8
+"""A faint signal is found where noise has added to it, and is followed as this much weaker."""
+
+EXCESS, HEARD, NOISE, ROWS = range(4)
+
+
+class Role(Enum):
+    NEW = auto()
+    """It may yet prove to be a part of another."""
+    REPORTED = auto()
+    SILENT = auto()
+    """It is followed only so that it is not found again."""
+
+
+class Track:
+    """``end`` looks ahead as far as there are rows. Those before ``settled`` are summed for good.
+
+    Attributes
+    ----------
+    snr
+        The mean excess in its bins, along its ``beam``.
+    center, width, power
+        Its occupied band in bins, and the sum of its excess.
+    """
+
+    def __init__(
+        self, box: Box, snr: float, beam: Floats, antennas: int, stride: int = 1, deficit: float = 0
+    ) -> None:
+        """The box was fitted to rows of this ``stride``, and the ``deficit`` run up since."""
+        self.start, self.end, self.low, self.high = box
+        self.snr, self.beam, self.role = snr, beam, Role.NEW
+        self.center, self.width, self.power = (box.low + box.high - 1) / 2, box.bins, snr * box.bins
+        self.settled, self.marked, self.over = box.start, box.start, False
+        self.grouped = False
+        self.cause: Track | None = None
+        """The signal whose by-product this is, and which it ends with."""
+        self.claim, self.skirt = np.zeros((2, BINS), np.float32)
+        self.sums, self._pending = np.zeros((2, 4, BINS))
+        """By `EXCESS`, `HEARD`, `NOISE` and `ROWS`: up to the last row that it was on, and since."""
+        self.spectrum = np.zeros(BINS)
+        """The mean excess, as of the last `refit`."""
+        self._antennas, self._stride, self._joined = 1 if beam.size else antennas, stride, False
+        self._last_on, self._deficit, self._fitted_rows = box.end, float(deficit), 0
+
+    @property
+    def box(self) -> Box:
+        return Box(self.start, self.end, self.low, self.high)
+
+    @property
+    def padded(self) -> slice:
+        return slice(max(self.low - PAD_BINS, 0), min(self.high + PAD_BINS, BINS))
+
+    @property
+    def samples(self) -> int:
+        """Independent ones in a bin."""
+        return (self.end - self.start) * self._antennas
+
+    @property
+    def doubt_rows(self) -> float:
+        """How far its edges in time may be out."""
+        per_row = (self.high - self.low) * self._antennas * (self.snr - math.log1p(self.snr))
+        return 1 + self._stride + extent.LOST / 2 / per_row
+
+    @property
+    def stale(self) -> bool:
+        rows = self.end - self.start
+        return rows >= min(_REFIT_GROWTH * self._fitted_rows, self._fitted_rows + _REFIT_ROWS)
+
+    def look_ahead(self, plane: "Plane") -> None:
+        if not self.over:
+            self.end = self._follow(plane, plane.rows.end)[0]
+
+    def settle(self, plane: "Plane", end: int) -> None:
+        if self.over or end <= self.settled:
+            return
+        self._last_on, self._deficit, self.over = self._follow(plane, end)
+        start, on = max(self.settled, plane.rows.start), min(self._last_on, end)
+        if on > start:
+            self.sums += self._pending + self._sum(plane, start, on)
+            self._pending[:] = 0
+        if self.over:
+            self.end = self._last_on
+        elif max(start, on) < end:
+            self._pending += self._sum(plane, max(start, on), end)
+        self.settled = end
+
+    def means(self, plane: "Plane") -> Reals:
+        """By `EXCESS`, `HEARD` and `NOISE`, up to ``end``. NaN in bins that were never its own."""
+        sums, start = self.sums, max(self.settled, plane.rows.start)
+        if self.end > start:
+            sums = sums + self._pending + self._sum(plane, start, self.end)
+        return np.asarray(sums[:ROWS] / np.where(sums[ROWS], sums[ROWS], np.nan))
+
+    def refit(self, plane: "Plane") -> None:
+        """Bring its band, its claim and its skirts up to date."""
+        spectrum, self._fitted_rows = self.means(plane)[EXCESS], self.end - self.start
+        if np.isnan(spectrum[self.low : self.high]).all():
+            spectrum[self.low : self.high] = self.snr
+        low, high = extent.band_of(spectrum, self.low, self.high, self.samples)
+        low, high = extent.with_sidebands(spectrum, low, high, self.samples)
+        if self._joined or (self.snr > 1 and self.role is not Role.NEW):
+            low, high = min(low, self.low), max(high, self.high)
+        self.low, self.high, self.spectrum = low, high, spectrum
+        self.snr = max(extent.mean_of(spectrum[low:high]), 1e-3)
+        inside = np.where(np.isnan(spectrum[low:high]), self.snr, spectrum[low:high])
+        first, last, _ = extent.occupied_band(inside, self.samples**-0.5)
+        self.center, self.width = low + (first + last) / 2 - 0.5, last - first
+        self.power = self.snr * (high - low)
+        if self.cause is None:
+            self.skirt[:] = skirts(spectrum, self.samples, self.center, self.width, self.power)
+        self.skirt[self.padded] = self.claim[:] = 0
+        self.claim[self.padded] = _HEADROOM * np.fmax(spectrum[self.padded], self.snr)
+        self.marked = self.start
+
+    def blame(self, cause: "Track") -> None:
+        self.role, self.cause, self.skirt[:] = Role.SILENT, cause, 0
+
+    def absorb(self, other: "Track", plane: "Plane") -> None:
+        """Take in a new track. A start that has been reported stands."""
+        self._joined = True
+        self.low, self.high = min(self.low, other.low), max(self.high, other.high)
+        if self.role is Role.NEW and other.start < self.start:
+            self.settled = other.start if self.settled == self.start else self.settled
+            self.start = other.start
+        if other._last_on > self._last_on:
+            self._last_on, self._deficit, self.over = other._last_on, other._deficit, False
+        self.end = max(self.end, other.end)
+        self.refit(plane)
+        np.maximum(self.claim, other.claim, out=self.claim)
+
+    def _follow(self, plane: "Plane", end: int) -> tuple[int, float, bool]:
+        start = max(self.settled, self._last_on, plane.rows.start)
+        if start >= end:
+            return self._last_on, self._deficit, False
+        box = Box(start, end, self.low, self.high)
+        series = plane.rows.along(box, plane.own(self, start, end), self.beam)
+        ratios = extent.evidence(series, _SELECTION * self.snr, box.bins * self._antennas)
+        since = start - self._last_on
+        reach, deficit, over = extent.follow(ratios, self._deficit, since, plane.gap_rows)
+        return start + reach if reach else self._last_on, deficit, over
+
+    def _sum(self, plane: "Plane", start: int, end: int) -> Floats:
+        return plane.rows.across(start, end, plane.own(self, start, end), self.beam, self.skirt)
+
+
+class Plane:
+    """The rows, and the tracks that share them. Where two overlap, the denser has the bins."""
+
+    def __init__(self, rows: Rows, gap_rows: int) -> None:
+        self.rows, self.gap_rows = rows, gap_rows
+        self.tracks: list[Track] = []
+        self.update()
+
+    def update(self) -> None:
+        """Call it after tracks have come, gone or grown."""
+        owners = [track for track in self.tracks if track.cause is None]
+        self._index = {track: index for index, track in enumerate(owners)}
+        self._boxes = np.array([track.box for track in owners], np.int64).reshape(-1, 4)
+        self._snrs = np.array([track.snr for track in owners], float)
+
+    def own(self, track: Track, start: int, end: int) -> Mask:
+        """``(row, bin)``: where no other track has the plane."""
+        own, index = np.ones((end - start, BINS), np.bool_), self._index.get(track, -1)
+        _take_out_others(
+            self._boxes, self._snrs, index, track.low, track.high, track.snr, start, own
+        )
+        return own
+
+
+@step
+def _take_out_others(
+    boxes: NDArray[np.int64],
+    snrs: Reals,
+    index: int,
+    low: int,
+    high: int,
+    snr: float,
+    start: int,
+    own: Mask,
+) -> None:
+    for other in range(len(boxes)):
+        if other == index:
+            continue
+        first, last = max(boxes[other, 2] - PAD_BINS, 0), min(boxes[other, 3] + PAD_BINS, BINS)
+        for row in range(max(boxes[other, 0] - start, 0), min(boxes[other, 1] - start, len(own))):
+            own[row, first : min(last, low)] = False
+            own[row, max(first, high) : last] = False
+            if snrs[other] > snr:
+                own[row, boxes[other, 2] : boxes[other, 3]] = False
