@@ -1,0 +1,1 @@
+"""The benchmark of signals: transmissions that are found with no channel plan."""
