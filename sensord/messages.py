@@ -63,7 +63,10 @@ class Event(_Envelope, omit_defaults=True):
 
 
 class Signal(_Envelope, omit_defaults=True):
-    """As an `Event`, for a transmission anywhere in the band. Its centre and width are measured."""
+    """As an `Event`, for a transmission anywhere in the band.
+
+    Its centre, width, SNR and level are measured: so far at its start, and over all at its end.
+    """
 
     id: str
     center_hz: float
@@ -149,16 +152,22 @@ class OpenSignal(msgspec.Struct, frozen=True):
     bandwidth_hz: float
     start_sample: int
     steady_line: bool
+    snr_db: float | None = None
+    level_dbfs: float | None = None
+    level_dbm: float | None = None
 
     @classmethod
-    def of(cls, signal: frames.Transmission) -> "OpenSignal":
-        return cls(signal.id, *_band(signal), signal.start_sample, signal.steady_line)
+    def of(cls, findings: frames.Findings, signal: frames.Transmission) -> "OpenSignal":
+        strength = signal.snr_db, signal.level_dbfs, findings.dbm(signal.level_dbfs)
+        rounded = (None if db is None else _decibels(db) for db in strength)
+        return cls(signal.id, *_band(signal), signal.start_sample, signal.steady_line, *rounded)
 
 
 class SignalStatus(msgspec.Struct, frozen=True):
     count: int = 0
     """Of those that began."""
-    open: int = 0
+    open: int | None = 0
+    """None while the sensor is deaf, as it then does not know that nothing is on the air."""
     omitted: int = 0
     on_air: tuple[OpenSignal, ...] = ()
     """The oldest of those that are open, in order of frequency."""
@@ -275,7 +284,9 @@ class Composer:
             event.start_sample,
         )
         self._events[channel.name] += 1
-        _fill_end(message, findings, event)
+        if end is not None:
+            _fill_end(message, event)
+            _fill_strength(message, findings, event)
         return message
 
     def signals(self, findings: frames.Findings) -> list[Signal]:
@@ -294,17 +305,22 @@ class Composer:
             start,
             signal.steady_line,
         )
-        _fill_end(message, findings, signal)
+        if end is not None:
+            _fill_end(message, signal)
+        _fill_strength(message, findings, signal)
         return message
 
 
-def _fill_end(message: Event | Signal, findings: frames.Findings, of: frames.Transmission) -> None:
-    """A field that is None is left out of the message, and one that is NaN is sent as null."""
-    if of.end_sample is None:
-        return
+def _fill_end(message: Event | Signal, of: frames.Transmission) -> None:
     message.end_sample, message.duration_s = of.end_sample, of.duration_s
-    message.snr_db, message.cut_short = _decibels(of.snr_db), of.cut_short
-    message.level_dbfs = _decibels(of.level_dbfs)
+    message.cut_short = of.cut_short
+
+
+def _fill_strength(
+    message: Event | Signal, findings: frames.Findings, of: frames.Transmission
+) -> None:
+    """A field that is None is left out of the message, and one that is NaN is sent as null."""
+    message.snr_db, message.level_dbfs = _decibels(of.snr_db), _decibels(of.level_dbfs)
     if findings.full_scale_dbm is not None:
         message.level_dbm = _decibels(findings.dbm(of.level_dbfs))
 

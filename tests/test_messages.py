@@ -69,7 +69,8 @@ def test_only_the_end_of_an_event_has_a_duration():
 
 def test_a_signal_has_the_documented_fields():
     measured = {"id": "s1", "snr_db": 12.345, "level_dbfs": -40.126, "steady_line": True}
-    edges = [signal(1000, id="s1"), signal(990, 250_990, 1.0001e8 + 0.04, 9e3, **measured)]
+    so_far = signal(1000, id="s1", snr_db=11.0, level_dbfs=-41.5)
+    edges = [so_far, signal(990, 250_990, 1.0001e8 + 0.04, 9e3, **measured)]
     found = replace(findings(origin_ns=ORIGIN_NS), signals=edges)
     start, end = sent = Composer("roof").signals(found)
     assert on_the_wire(start) == {
@@ -84,6 +85,8 @@ def test_a_signal_has_the_documented_fields():
         "bandwidth_hz": 1e4,
         "start_sample": 1000,
         "steady_line": False,
+        "snr_db": 11,
+        "level_dbfs": -41.5,
     }
     assert on_the_wire(end) == on_the_wire(start) | {
         "seq": 1,
@@ -102,12 +105,14 @@ def test_a_signal_has_the_documented_fields():
     assert [messages.decode(messages.encode(message)) for message in sent] == sent
 
 
-def test_an_end_is_in_dbm_too_once_the_full_scale_is_known():
+def test_a_level_is_in_dbm_too_once_the_full_scale_is_known():
     ended = replace(event(frames.Channel("a", 1e8, 1e4), 10, 20), level_dbfs=-40.0)
-    found = replace(findings([], [ended]), signals=[signal(10), signal(10, 20)], full_scale_dbm=0.0)
+    events = [event(ended.channel, 10), ended]
+    signals = [signal(10, level_dbfs=-30.0), signal(10, 20)]
+    found = replace(findings([], events), signals=signals, full_scale_dbm=0.0)
     composer = Composer("roof")
     sent = map(on_the_wire, composer.events(found) + composer.signals(found))
-    assert [message.get("level_dbm", "absent") for message in sent] == [-40, "absent", None]
+    assert [message.get("level_dbm", "absent") for message in sent] == ["absent", -40, -30, None]
 
 
 @given(st.lists(st.text("a/%2F", min_size=1, max_size=4), min_size=2, unique=True))

@@ -132,7 +132,8 @@ def describe_end(end: Event | Signal) -> str:
 
 def _signal_counts(signals: SignalStatus) -> str:
     omitted = f", {signals.omitted:,} left out" * bool(signals.omitted)
-    return f"signals {signals.count:,}{omitted}, on the air {signals.open}"
+    on_air = "unknown" if signals.open is None else signals.open
+    return f"signals {signals.count:,}{omitted}, on the air {on_air}"
 
 
 def _signals(signals: SignalStatus) -> Text:

@@ -235,7 +235,7 @@ class Monitor:
             channels=channels,
             lines=self._sensor.lines if self._sensor else (),
             floor_rise_db=round(rise_db, 1),
-            signals=self._signals.status() if self._finds_signals else None,
+            signals=self._signals.status(healthy) if self._finds_signals else None,
             site=self._site,
         )
 

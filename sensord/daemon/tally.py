@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from sensord.analysis.occupancy import Occupancy
 from sensord.dsp.jit import kernel
-from sensord.frames import Channel, DecisionBatch, Findings, Floats, IQBlock, State, Transmission
+from sensord.frames import Channel, DecisionBatch, Findings, Floats, IQBlock, State
 from sensord.messages import OpenSignal, SampleCounts, SignalStatus
 
 LISTED_SIGNALS = 32
@@ -82,21 +82,23 @@ def _add(
 class SignalTally:
     def __init__(self) -> None:
         self._count = self._omitted = 0
-        self._open: dict[str, Transmission] = {}
+        self._open: dict[str, OpenSignal] = {}
 
     def add(self, findings: Findings) -> None:
         self._omitted += findings.omitted_signals
         for signal in findings.signals:
             if signal.kind == "start":
                 self._count += 1
-                self._open[signal.id] = signal
+                self._open[signal.id] = OpenSignal.of(findings, signal)
             else:
                 self._open.pop(signal.id, None)
 
-    def status(self) -> SignalStatus:
+    def status(self, healthy: bool) -> SignalStatus:
         """A signal that is always on starts once, so only this tells a late subscriber of it."""
+        if not healthy:
+            return SignalStatus(self._count, None, self._omitted)
         oldest = islice(self._open.values(), LISTED_SIGNALS)
-        on_air = tuple(map(OpenSignal.of, sorted(oldest, key=lambda signal: signal.center_hz)))
+        on_air = tuple(sorted(oldest, key=lambda signal: signal.center_hz))
         return SignalStatus(self._count, len(self._open), self._omitted, on_air)
 
 

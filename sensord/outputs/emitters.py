@@ -10,7 +10,7 @@ from rich.table import Column, Table
 
 from sensord.analysis.emitters import Emitter, EmitterList, blurred_width_hz
 from sensord.frames import MAX_CHANNELS, MIN_WINDOW, Channel, Tuning
-from sensord.units import format_hz, format_seconds
+from sensord.units import format_hz, format_seconds, format_width
 
 HEADER = (
     *("Emitter at", "Width", "Signals", "Duty cycle", "Length", "Level"),
@@ -36,7 +36,7 @@ def emitter_cells(
     return [
         [
             format_hz(_center_hz(emitter)),
-            format_hz(float(f"{emitter.bandwidth_hz:.3g}")),
+            format_width(emitter.bandwidth_hz),
             f"{emitter.count:,}",
             "unknown" if emitter.duty_cycle is None else _percent(emitter.duty_cycle),
             length(emitter.length_s),

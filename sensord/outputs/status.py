@@ -31,5 +31,8 @@ class StatusPage(Sink):
                 replace(channel, state="unknown", occupancy=None, snr_db=None, **no_floor)
                 for channel in status.channels
             ]
-            status = replace(status, healthy=False, summary=trouble, channels=unknown)
+            signals = status.signals and replace(status.signals, open=None, on_air=())
+            status = replace(
+                status, healthy=False, summary=trouble, channels=unknown, signals=signals
+            )
         return Response(messages.encode(status) + b"\n", "application/json")

@@ -27,13 +27,12 @@ class Ticker(Sink):
 def _line(findings: Findings, event: Transmission) -> str:
     edge = event.start_sample if event.end_sample is None else event.end_sample
     clock = datetime.fromtimestamp(findings.time_ns(edge) / 1e9).time().isoformat("milliseconds")
-    what = "start"
-    if event.duration_s is not None:
-        what = f"end after {format_seconds(event.duration_s)}"
-        what += "" if event.snr_db is None else f", SNR {event.snr_db:z.1f} dB"
-        if event.level_dbfs is not None:
-            what += f", {format_level(event.level_dbfs, findings.full_scale_dbm)}"
-        what += ", cut short" * event.cut_short
+    what = "start" if event.duration_s is None else f"end after {format_seconds(event.duration_s)}"
+    if event.snr_db is not None:
+        what += f", SNR {event.snr_db:z.1f} dB"
+    if event.level_dbfs is not None:
+        what += f", {format_level(event.level_dbfs, findings.full_scale_dbm)}"
+    what += ", cut short" * event.cut_short
     return f"{clock}  {_name(event)} at {format_hz(round(event.center_hz, -1))}: {what}\n"
 
 

@@ -43,7 +43,7 @@ def test_names_cannot_command_the_terminal():
 
 def test_signals_on_the_air_take_one_line_and_those_that_ended_follow_the_channels():
     sensor, found = status(2), findings()
-    sensor.signals = SignalStatus(40, 30, 5, (OpenSignal.of(signal(0)),) * 30)
+    sensor.signals = SignalStatus(40, 30, 5, (OpenSignal.of(found, signal(0)),) * 30)
     found.signals, found.full_scale_dbm = [signal(0, 2500, snr_db=9, level_dbfs=-40)], -20
     drawn = draw(sensor, ended=Composer("roof").signals(found)).splitlines()
     assert drawn[2].startswith("signals 40, 5 left out, on the air 30: 100 MHz, 100 MHz")

@@ -1,7 +1,7 @@
 import json
 
 from sensord import messages
-from sensord.messages import ChannelStatus, SourceStatus, Status
+from sensord.messages import ChannelStatus, SignalStatus, SourceStatus, Status
 from sensord.outputs import vitals
 from sensord.outputs.status import StatusPage
 
@@ -11,6 +11,7 @@ def test_a_hung_daemon_is_not_healthy_and_its_channels_are_not_idle(monkeypatch)
     status = Status(
         1, "roof", 7, 0, True, "ok", SourceStatus("sim", "streaming"), channels=channels
     )
+    status.signals = SignalStatus(count=3, open=0)
     answer = StatusPage(status).routes["/status.json"]
     monkeypatch.setattr(vitals, "STALE_S", 1e9)
     assert messages.decode(answer({}).body) == status
@@ -20,3 +21,4 @@ def test_a_hung_daemon_is_not_healthy_and_its_channels_are_not_idle(monkeypatch)
     hung = json.loads(answer({}).body)
     assert (hung["healthy"], hung["channels"][0]["state"]) == (False, "unknown")
     assert "no progress" in hung["summary"] and hung["channels"][0]["observed_s"] == 9
+    assert (hung["signals"]["count"], hung["signals"]["open"]) == (3, None)

@@ -92,7 +92,7 @@ class MqttSink(Sink):
         if period_over := time.monotonic() >= self._period_end_s:
             self._period_end_s = time.monotonic() + self._period_s
         if status.signals:
-            self.outbox.retain(self._topics.signal_counts, _counts(status.signals, status.healthy))
+            self.outbox.retain(self._topics.signal_counts, _counts(status.signals))
         for latest in status.channels:
             channel = self._channels[latest.name]
             unknown = not status.healthy or latest.state == "unknown"
@@ -138,7 +138,7 @@ class MqttSink(Sink):
         self._finds_signals = signals is not None
         if signals:
             payloads |= self._discovery.announce_signals() if self._discovery else {}
-            payloads[self._topics.signal_counts] = _counts(signals, healthy=False)
+            payloads[self._topics.signal_counts] = _counts(signals)
         self.outbox.retain_only(payloads | {self._topics.availability: b"online"})
 
     def _publish_occupancy(self, channel: _Channel, latest: ChannelStatus) -> None:
@@ -151,7 +151,5 @@ class MqttSink(Sink):
         self.outbox.retain(channel.occupancy_topic, messages.encode(channel.occupancy))
 
 
-def _counts(signals: SignalStatus, healthy: bool) -> bytes:
-    """A deaf sensor does not know that nothing is on the air."""
-    on_air = signals.open if healthy else None
-    return messages.encode({"count": signals.count, "open": on_air, "omitted": signals.omitted})
+def _counts(signals: SignalStatus) -> bytes:
+    return messages.encode({key: getattr(signals, key) for key in ("count", "open", "omitted")})

@@ -176,7 +176,7 @@ def test_signals_and_their_counts_are_there_only_while_they_are_sought(broker):
             for entity in map(json.loads, entities.values())
         }
         assert shown == {"Signals": "7", "Signals on the air": "2"}
-        seeking.healthy = False
+        seeking.signals = SignalStatus(count=7, open=None, omitted=1)
         sink.status(seeking)
         wait_until(lambda: json.loads(listener.latest(counts))["open"] is None)
         sink.status(status())
