@@ -88,6 +88,8 @@ class Annotation:
     low_hz: float | None = None
     high_hz: float | None = None
     comment: str = ""
+    is_detection: bool = False
+    """Whether ``sensord detect`` wrote it, and nobody has changed it since."""
 
 
 @dataclass(frozen=True)

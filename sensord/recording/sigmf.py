@@ -124,4 +124,4 @@ def _place(note: Note, start: int, starts: list[int], segments: list[Segment]) -
         )
     edges = note.freq_lower_edge, note.freq_upper_edge
     label = " ".join(plain_name(note.label or "").split())
-    return Annotation(on_stream(start), end, label, *edges, note.comment or "")
+    return Annotation(on_stream(start), end, label, *edges, note.comment or "", note.is_detection)

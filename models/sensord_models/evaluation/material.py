@@ -1,5 +1,6 @@
 """IQ with its truth: a simulated scene, an annotated recording, or bursts added to real noise."""
 
+import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -11,6 +12,8 @@ from sensord.frames import Channel, Floats, IQBlock, State, StreamInfo
 from sensord.recording import Annotation, Reader, Recording
 from sensord.sim import Air, Burst, Emitter, Scene, Simulator, coverage
 from sensord.sources.reading import read_blocks
+
+log = logging.getLogger(__name__)
 
 IDLE_LABELS = frozenset({"idle", "noise", "quiet"})
 UNSCORED_LABELS = frozenset({"background", "ignore", "unknown"})
@@ -106,6 +109,11 @@ def from_scene(scene: Scene, total_samples: int) -> Material:
 
 def from_recording(recording: Recording) -> Material:
     """With no annotations, the whole recording is taken to be idle."""
+    if detections := sum(note.is_detection for note in recording.annotations):
+        log.warning(
+            "%s: sensord's own detections, from --annotate, are taken as truth: %d of them",
+            *(recording.path, detections),
+        )
     truth = Truth.from_annotations(recording.annotations)
     return Material(Reader(recording).info, truth, lambda: read_blocks(Reader(recording)))
 
