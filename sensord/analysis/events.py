@@ -66,13 +66,7 @@ class EventTracker:
         ``signal`` their power over the noise, as in `FIT`.
         """
         shape = (len(batch.start_sample), len(self._channels))
-        if (
-            not batch.state.shape
-            == batch.certain.shape
-            == batch.snr_db.shape
-            == signal.shape
-            == shape
-        ):
+        if any(part.shape != shape for part in (batch.state, batch.certain, batch.snr_db, signal)):
             raise ValueError(f"expected decisions of shape {shape}, not {batch.state.shape}")
         if matrices.shape != (shape[0], *self._event_sums.shape):
             raise ValueError(f"matrices of shape {matrices.shape} do not match their decisions")
