@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 WORKERS ?= 2
 
-.PHONY: run test lint bench bench-detection
+.PHONY: run test lint bench bench-detection bench-signals
 
 run: .venv/core-installed
 	$(BIN)/sensord run $(CONFIG)
@@ -23,6 +23,9 @@ bench: .venv/dev-installed
 
 bench-detection: .venv/dev-installed
 	$(BIN)/python -m benchmarks.detection $(ARGS)
+
+bench-signals: .venv/dev-installed
+	$(BIN)/python -m benchmarks.signals $(ARGS)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

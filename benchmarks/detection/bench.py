@@ -28,7 +28,7 @@ class Figure:
 
     name: str
     value: float
-    unit: Literal["%", "dB", "windows", "events", "s"]
+    unit: Literal["%", "dB", "windows", "events", "signals", "s", "MB"]
     bound: Literal["at most", "at least", None] = None
     target: float = 0.0
     detail: str = ""
@@ -48,7 +48,7 @@ class Figure:
     def _show(self, value: float) -> str:
         if self.unit == "%":
             return f"{100 * value:.{4 if value > 0.99 else 3}g}%"
-        return f"{value:z.{2 if self.unit in ('dB', 's') else 0}f} {self.unit}"
+        return f"{value:z.{2 if self.unit in ('dB', 's', 'MB') else 0}f} {self.unit}"
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,16 @@
+"""Measure the signals that are found with no channel plan, against their targets. Exits 1 on a miss."""
+
+from benchmarks.detection.running import HAVE_RECORDINGS, Parts, main
+from benchmarks.signals import air, cost, matching, noise, sensitivity, shapes
+
+PARTS: Parts = {
+    1: ("Bursts from 0 to 40 dB, 0.2 to 50% of the band wide", matching.CASES),
+    2: ("One signal for each transmission", shapes.CASES),
+    3: ("The SNR that a faint signal needs, to be found 90% of the time", sensitivity.CASES),
+    4: ("False signals, and scrambled weights", noise.CASES),
+    5: ("Real recordings", air.CASES * HAVE_RECORDINGS),
+    6: ("Load and memory at 2.4 MS/s", cost.CASES),
+}
+
+if __name__ == "__main__":
+    main(__package__, __doc__, PARTS)
