@@ -22,12 +22,9 @@ _BLOCK = 1 << 16
 
 
 def _bursty(offset: float, width: float, on_s: float, off_s: float, **settings: object) -> Emitter:
-    return msgspec.structs.replace(
-        scenes.burst("qpsk-rrc", offset, width, 15, 0, 1),
-        bursts=None,
-        traffic=Traffic(on_samples=round(on_s * RATE_HZ), off_samples=round(off_s * RATE_HZ)),
-        **settings,
-    )
+    traffic = Traffic(on_samples=round(on_s * RATE_HZ), off_samples=round(off_s * RATE_HZ))
+    emitter = scenes.burst("qpsk-rrc", offset, width, 15, 0, 1)
+    return msgspec.structs.replace(emitter, **{"bursts": None, "traffic": traffic} | settings)
 
 
 def _busy_band(antennas: int, bench: Bench) -> Scene:

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sensord.analysis.signals import grouping
+from sensord.analysis.signals.grouping import Kinship
 from sensord.analysis.signals.judge import CellJudge
 from sensord.analysis.signals.measuring import Gauge, Reading, is_click
 from sensord.analysis.signals.search import Search
@@ -188,24 +189,27 @@ class Finder:
         """Return the track that it now is a part of."""
         plane = self._plane
         others = [track for track in plane.tracks if track is not new and track.cause is None]
+        for other, kinship in self._kin(new, others, by_envelope=by_envelope):
+            if kinship is Kinship.BY_PRODUCT:
+                new.blame(other)
+                return new
+            plane.tracks.remove(new)
+            plane.update()
+            other.absorb(new, plane)
+            return self._group(other, by_envelope=by_envelope) if other.role is Role.NEW else other
+        return new
+
+    def _kin(
+        self, new: Track, others: list[Track], *, by_envelope: bool
+    ) -> Iterator[tuple[Track, Kinship]]:
         for source in (*others, *self._ended):
             if grouping.is_by_product(new, source):
-                new.blame(source)
-                return new
+                yield source, Kinship.BY_PRODUCT
         for other in others:
-            if grouping.are_one(new, other, plane) or (
-                by_envelope and grouping.take_turns(new, other, self._samples)
-            ):
-                if grouping.is_negligible(new, other):
-                    new.blame(other)
-                    return new
-                plane.tracks.remove(new)
-                plane.update()
-                other.absorb(new, plane)
-                return (
-                    self._group(other, by_envelope=by_envelope) if other.role is Role.NEW else other
-                )
-        return new
+            if kinship := grouping.by_place(new, other, self._plane):
+                yield other, kinship
+        if by_envelope:
+            yield from grouping.by_envelope(new, others, self._samples).items()
 
     def _announce(self, track: Track) -> Iterator[Edge]:
         gauge, floor = self._gauges[track], self._floor

@@ -1,107 +1,128 @@
 """Which tracks are parts of one transmission, and which are only another's by-product."""
 
 import math
+from enum import Enum, auto
 
 import numpy as np
 
-from sensord.analysis.signals.splatter import keying_bound
+from sensord.analysis.signals import keying
+from sensord.analysis.signals.splatter import keying_bound, tail_bound
 from sensord.analysis.signals.track import PAD_BINS, Plane, Role, Track
-from sensord.dsp.cells.extent import Reals, mean_of
-from sensord.dsp.cells.spectrogram import BINS, ROW_SAMPLES, Box
-from sensord.dsp.cells.zoom import SampleRing, correlation
+from sensord.dsp.cells.extent import mean_of
+from sensord.dsp.cells.spectrogram import BINS, Box
+from sensord.dsp.cells.zoom import SampleRing
 
 _BRIEF_ROWS = 4
 """A keying click shows in no more."""
 _IMAGE = 10 ** (-25 / 10)
 """The most that conditioning leaves."""
 _NEGLIGIBLE = 0.02
+"""Of a signal's power: it would move the edges, and add nothing to the occupied band."""
+_HARMONIC = 0.1
+"""What is keyed with a signal, apart from it and so much weaker, is made in the receiver."""
 _ALIKE = 4.0
 """As a power ratio."""
-_FAINT = 0.5
-_FAR_SKIRTS = 8
-"""In a signal's widths. Beside one with such skirts, what is faint cannot be told from them."""
 _ON_TOP = 30.0
-"""What is so much denser than the signal that it lies in is another."""
+"""What is so much denser than the signal that it lies in, or follows, is another."""
 _NULL = 0.04
 """Of a signal's width, as OFDM leaves at its centre."""
 _VALLEY = 6.0
 _TONE_BINS = 8
-_ENVELOPE_ROWS = 16
-_ENVELOPE_SIGMAS = 4.5
-_OPPOSED = 0.15
+_SAME_KEYING = 0.5
+
+
+class Kinship(Enum):
+    PART = auto()
+    BY_PRODUCT = auto()
+
+
+def by_place(new: Track, other: Track, plane: Plane) -> Kinship | None:
+    """From their places in the plane, and their powers from row to row."""
+    if _are_one(new, other, plane):
+        return Kinship.BY_PRODUCT if _is_negligible(new, other) else Kinship.PART
+    weak = _is_negligible(new, other)
+    keyed = new.box.rows <= 2 * _BRIEF_ROWS or new.pulsed or (weak and _during(new, other))
+    if keyed and keying.keyed_together(new, other, plane, weak=weak):
+        return _of_one_keying(new, other)
+    return None
+
+
+def by_envelope(new: Track, others: list[Track], samples: SampleRing) -> dict[Track, Kinship]:
+    """From their samples, which is slower. The closest comes first."""
+    others = [
+        other
+        for other in others
+        if _start_together(new, other)
+        or (_alike(new.power, other.power) and max(new.width, other.width) < _TONE_BINS)
+    ]
+    found, coefficients = {}, keying.Envelopes(new, others, samples).correlations()
+    for other, coefficient in sorted(coefficients.items(), key=lambda item: -abs(item[1])):
+        together = _start_together(new, other)
+        if coefficient == -1 or (
+            together and coefficient < 0 and _alike(new.power, other.power, _ALIKE**2)
+        ):
+            found[other] = Kinship.PART
+        elif together and coefficient > _SAME_KEYING:
+            if kinship := _of_one_keying(new, other):
+                found[other] = kinship
+    return found
 
 
 def is_by_product(new: Track, source: Track) -> bool:
     """Its splatter, a click of its keying, or its mirror image."""
-    doubt = new.doubt_rows + source.doubt_rows
-    if (
-        new.power >= source.power
-        or new.start < source.start - doubt
-        or new.end > source.end + doubt
-    ):
+    if new.power >= source.power or not _during(new, source):
         return False
     mirrored = 2 * (_overlap(_mirror(new, BINS // 2), source.box) + PAD_BINS) > new.box.bins
     if mirrored and new.power < _IMAGE * source.power:
         return True
     beside = -_overlap(new.box, source.box) <= PAD_BINS + source.width / 4
     if beside and new.box.rows <= _BRIEF_ROWS < source.box.rows / 2 and new.width < source.box.bins:
-        return True  # a far swing of its frequency
+        return _is_negligible(new, source) or new.snr < _ALIKE * source.snr  # a far swing
     bins = np.arange(new.low, new.high)
-    outside = (bins < source.low) | (bins >= source.high)
-    distance = abs((bins - source.center + BINS / 2) % BINS - BINS / 2)
-    bound = keying_bound(source.power, source.width, distance)
-    if not outside.any() or np.nansum(new.spectrum[bins[outside]]) > bound[outside].sum():
+    outside = bins[(bins < source.low) | (bins >= source.high)]
+    excess, distance = np.nansum(new.spectrum[outside]) / new.gain, outside - source.center
+    bound = keying_bound(source.peak, source.width, distance)
+    if not len(outside) or excess > bound.sum():
         return False
-    opposite = _mirrored_share(new, source, source.center)
-    return (
-        new.box.rows <= _BRIEF_ROWS
-        or new.snr < _ALIKE * source.skirt[bins].mean()
-        or (new.snr < _FAINT and np.count_nonzero(source.skirt) > _FAR_SKIRTS * source.width)
-        or (_ALIKE * opposite > 1 and (opposite < _ALIKE or _start_together(new, source)))
+    if new.box.rows <= _BRIEF_ROWS or new.density < _ALIKE * source.skirt[bins].mean():
+        return True
+    spectrum, opposite = source.spectrum / source.gain, _mirrored_share(new, source)
+    return excess < tail_bound(spectrum, source.samples, source.center, source.width, distance) or (
+        _ALIKE * opposite > 1 and (opposite < _ALIKE or _start_together(new, source))
     )
 
 
-def is_negligible(part: Track, whole: Track) -> bool:
-    """It would move the whole's edges, and add nothing to its occupied band."""
-    return part.power < _NEGLIGIBLE * whole.power and whole.role is not Role.SILENT
+def _of_one_keying(new: Track, other: Track) -> Kinship | None:
+    apart = -_overlap(new.box, other.box) > max(new.box.bins, other.box.bins)
+    least = _HARMONIC if apart else _NEGLIGIBLE
+    if new.peak < least * other.peak:
+        return Kinship.BY_PRODUCT
+    return None if other.peak < least * new.peak else Kinship.PART
 
 
-def are_one(new: Track, other: Track, plane: Plane) -> bool:
-    """By their places in the plane."""
+def _is_negligible(part: Track, whole: Track) -> bool:
+    return part.power < _NEGLIGIBLE * whole.peak and whole.role is not Role.SILENT
+
+
+def _are_one(new: Track, other: Track, plane: Plane) -> bool:
     pause = max(new.start - other.end, other.start - new.end)
     if pause > plane.gap_rows + min(new.doubt_rows, other.doubt_rows):
         return False
-    if is_negligible(new, other) and new.start > other.end:
-        return False
-    overlap = _overlap(new.box, other.box)
+    # What is far weaker neither begins a signal nor keeps it on.
+    faint, dense = sorted((new, other), key=lambda track: track.peak_density)
+    unlike = dense.peak_density > _ON_TOP * faint.peak_density
+    if unlike and not _during(faint, dense):
+        return _has_moved(new, other, plane)
     if _start_together(new, other):
         return _are_joined(new, other)
+    overlap = _overlap(new.box, other.box)
     if 2 * (overlap + PAD_BINS) > new.box.bins and overlap >= -PAD_BINS:
-        return new.snr < _ON_TOP * other.snr or other.role is Role.NEW or pause >= 0
-    if pause > 0:
-        return overlap > 0 and _alike(new.width, other.width)
+        return True
+    if pause >= 0 and overlap > 0 and _alike(new.width, other.width):
+        return True
     return _has_moved(new, other, plane) or (
         other.role is Role.NEW and _has_moved(other, new, plane)
     )
-
-
-def take_turns(new: Track, other: Track, samples: SampleRing) -> bool:
-    """Their envelopes are opposed, as those of the tones of FSK are."""
-    start = max(new.start, other.start, -(-samples.start // ROW_SAMPLES))
-    end = min(new.end, other.end, start + _ENVELOPE_ROWS)
-    if start >= end or _overlap(new.box, other.box) > 0 or min(new.snr, other.snr) < 1:
-        return False
-    if not _alike(new.power, other.power, _ALIKE**2):
-        return False
-    reach = min(_TONE_BINS, -_overlap(new.box, other.box) // 2)
-    bins = np.arange(BINS)
-    bands = [(bins >= track.low - reach) & (bins < track.high + reach) for track in (new, other)]
-    first, second = samples.envelopes(start * ROW_SAMPLES, end * ROW_SAMPLES, bands)
-    # Ends and pauses that both share would hide it.
-    total = np.convolve(first + second, np.ones(5), "same")
-    on = total > total.mean() / 4
-    coefficient, sigmas = correlation(first[on], second[on])
-    return sigmas < -_ENVELOPE_SIGMAS and coefficient < -_OPPOSED
 
 
 def _overlap(first: Box, second: Box) -> int:
@@ -113,6 +134,11 @@ def _alike(first: float, second: float, ratio: float = _ALIKE) -> bool:
     return first < ratio * second and second < ratio * first
 
 
+def _during(part: Track, whole: Track) -> bool:
+    doubt = part.doubt_rows + whole.doubt_rows
+    return whole.start - doubt <= part.start and part.end <= whole.end + doubt
+
+
 def _start_together(new: Track, other: Track) -> bool:
     return abs(new.start - other.start) <= math.hypot(new.doubt_rows, other.doubt_rows)
 
@@ -122,11 +148,11 @@ def _mirror(track: Track, center: float) -> Box:
     return track.box._replace(low=axis - track.high, high=axis - track.low)
 
 
-def _mirrored_share(part: Track, source: Track, center: float) -> float:
-    """What lies opposite the part about this centre, over its own excess."""
-    at = np.arange(*_mirror(part, center)[2:]) % BINS
-    values = np.where(np.isnan(part.spectrum[at]), source.spectrum[at], part.spectrum[at])
-    return mean_of(values) / part.snr
+def _mirrored_share(part: Track, source: Track) -> float:
+    """What lies opposite the part about the source's centre, over its own excess."""
+    at = np.arange(*_mirror(part, source.center)[2:]) % BINS
+    values = part.spectrum[at] / part.gain
+    return mean_of(np.where(np.isnan(values), source.spectrum[at], values)) / part.density
 
 
 def _are_joined(new: Track, other: Track) -> bool:
@@ -144,22 +170,20 @@ def _are_joined(new: Track, other: Track) -> bool:
     error = (min(new.samples, other.samples) * len(parts[-1])) ** -0.5
     lowest = min(part.mean() for part in parts)
     seen = between.mean() > 2 * error or gap <= 3 * _NULL * hull
-    return seen and lowest + 2 * error > min(new.snr, other.snr) / _VALLEY
+    return bool(seen and lowest + 2 * error > min(new.snr, other.snr) / _VALLEY)
 
 
 def _has_moved(new: Track, other: Track, plane: Plane) -> bool:
     """Its power has left the other's bins for these: a sweep, or a slow shift between tones."""
-    tones = max(new.width, other.width) < _TONE_BINS and _alike(new.power, other.power, 2)
-    adjacent = _overlap(new.box, other.box) >= -2 * PAD_BINS
-    if not (adjacent or (tones and abs(new.start - other.end) <= 2)):
+    if new.start > other.end + 2 or new.start < other.start or not _alike(new.power, other.power):
         return False
-    left = mean_of(_series(plane, new, other.low, other.high)) * other.box.bins
-    return _alike(new.power, other.power) and left < other.power - new.power / 2
-
-
-def _series(plane: Plane, track: Track, low: int, high: int) -> Reals:
-    """The excess in these bins, whoever's it is, while the track is on."""
-    start = max(track.start, plane.rows.start)
-    end = max(track.end, start + 1)
-    everywhere = np.ones((end - start, BINS), np.bool_)
-    return plane.rows.along(Box(start, end, low, high), everywhere, track.beam)
+    tones = max(new.width, other.width) < _TONE_BINS and _alike(new.power, other.power, 2)
+    # A sweep crosses so many bins between two tracks, in the rows that neither has.
+    crossed = 2 * (new.box.bins + other.box.bins) / (new.box.rows + other.box.rows)
+    adjacent = _overlap(new.box, other.box) >= -2 * PAD_BINS - crossed
+    if not (adjacent or (tones and other.end - new.start <= 2)):
+        return False
+    start = max(new.start + 1, plane.rows.start)
+    end = min(max(new.end, start + 1), plane.rows.end)
+    left = plane.series(other, min(start, end - 1), end, less=new.padded)
+    return mean_of(left) * other.box.bins < other.power - new.power / 2

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from sensord.dsp.cells.matrices import unpack
+from sensord.dsp.cells.matrices import Matrix, unpack
 from sensord.dsp.cells.screen import FEWEST_COHERENT_SAMPLES, Cell
 from sensord.frames import BANDS, FIT, Floats, WhitenedFrames
 from sensord.interfaces import Detector
@@ -17,7 +17,8 @@ from sensord.interfaces import Detector
 _WINDOW = 1024
 """A cell of any size is given as a window of this length that stands out as far."""
 _PLAIN_SIGMAS = 30.0
-"""No window that the network was trained on stands out much further."""
+_PLAIN_COHERENCE = 30.0
+"""T, for each antenna. A cell that stands out further is brought down to what the network knows."""
 _POWER_NATS = 4.5
 _COHERENCE_NATS = 5.0
 _NATS_PER_ANTENNA = 0.9
@@ -32,26 +33,35 @@ class CellJudge:
         self._thresholds = {n: self._scorer.event_threshold(n) for n in {1, antennas}}
 
     def accepts(self, cell: Cell, planes: Floats) -> bool:
-        """Whether it would start an event. ``planes`` is the cell's ``(antenna, antenna, bin)``."""
+        """Whether it would start an event. ``planes`` is the cell's ``(antenna, antenna, bin)``.
+
+        A cell stands out from the band beside it, so on an array its power counts alone too.
+        """
+        sigmas = max(cell.power_sigmas, 0)
+        sigmas = math.sqrt(max(sigmas**2 - 2 * _POWER_NATS, sigmas**2 / 2))
+        bands = _sub_bands(planes.trace() / len(planes), cell.samples * len(planes))
         excess = unpack(planes.mean(axis=2))
-        antennas = len(excess) if cell.samples >= FEWEST_COHERENT_SAMPLES else 1
-        matrix = excess / (1 + max(excess.trace().real / len(excess), 0))
+        antennas, matrix = len(excess), excess / (1 + max(excess.trace().real / len(excess), 0))
         np.fill_diagonal(matrix, 1)
-        squares = max(float(np.vdot(matrix, matrix).real - len(matrix)) / 2, 1e-9)
+        if self._passes(matrix, 1, min(sigmas, _PLAIN_SIGMAS), 1.0, bands):
+            return True
+        if antennas == 1 or cell.samples < FEWEST_COHERENT_SAMPLES:
+            return False
+        squares = max(float(np.vdot(matrix, matrix).real - antennas) / 2, 1e-9)
         coherence = cell.samples * squares / (1 + _SKEW / math.sqrt(cell.samples))
         coherence = max(coherence - _COHERENCE_NATS - _NATS_PER_ANTENNA * antennas, coherence / 2)
-        sigmas = min(max(cell.power_sigmas, 0), _PLAIN_SIGMAS)
-        sigmas = math.sqrt(max(sigmas**2 - 2 * _POWER_NATS, sigmas**2 / 2))
+        shrink = min(math.sqrt(_PLAIN_COHERENCE * antennas / coherence), 1)
+        scale = shrink * math.sqrt(coherence / squares)
+        return self._passes(matrix, antennas, shrink * sigmas, scale, bands)
 
+    def _passes(
+        self, matrix: Matrix, antennas: int, sigmas: float, coherence_scale: float, bands: Floats
+    ) -> bool:
         fit = np.zeros((1, 1), FIT)
-        fit["antennas"], fit["coherence_scale"] = antennas, math.sqrt(coherence / squares)
+        fit["antennas"], fit["coherence_scale"] = antennas, coherence_scale
         fit["power"], fit["rise"] = sigmas, sigmas / math.sqrt(_WINDOW * antennas)
         fit["unsteadiness"] = fit["shape_unsteadiness"] = 1
-        frames = WhitenedFrames(
-            matrix.astype(np.complex64)[np.newaxis, np.newaxis],
-            _sub_bands(planes.trace() / len(planes), cell.samples * len(planes)),
-            fit,
-        )
+        frames = WhitenedFrames(matrix.astype(np.complex64)[np.newaxis, np.newaxis], bands, fit)
         self._scorer.reset()
         return bool(self._scorer.score(frames)[0, 0] > self._thresholds[antennas])
 

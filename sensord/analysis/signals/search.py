@@ -71,18 +71,25 @@ class Search:
                 start, end, low, high = cell.box
                 planes = mean(start, end)[..., low:high]
                 if self._judge.accepts(cell, planes):
-                    seed = Box(start * stride, end * stride, low, high)
-                    yield self._fit(seed, self._beam(cell, planes))
+                    yield from self._explain(
+                        Box(start * stride, end * stride, low, high), cell, planes
+                    )
                     break
             else:
                 return
 
-    def _beam(self, cell: Cell, planes: Floats) -> Floats:
-        excess = unpack(planes.mean(axis=2))
-        faint = excess.trace().real < _BEAM_SNR * self._antennas
-        if self._antennas == 1 or cell.samples < FEWEST_COHERENT_SAMPLES or not faint:
-            return NO_BEAM
-        return beam_weights(np.linalg.eigh(excess)[1][:, -1])
+    def _explain(self, seed: Box, cell: Cell, planes: Floats) -> Iterator[Track]:
+        """A signal adds power from one direction. Where that is missing, the floor has learnt one."""
+        values, directions = np.linalg.eigh(unpack(planes.mean(axis=2)))
+        coherent = self._antennas > 1 and cell.samples >= FEWEST_COHERENT_SAMPLES
+        if coherent and -values[0] > values[-1]:
+            self._floor.relearn(slice(seed.low, seed.high))
+            self._rows.dismiss(seed)
+            self._pyramid.erase(seed)
+        elif coherent and values.mean() < _BEAM_SNR:
+            yield self._fit(seed, beam_weights(directions[:, -1]))
+        else:
+            yield self._fit(seed, NO_BEAM)
 
     def _fit(self, seed: Box, beam: Floats) -> Track:
         """In the finest rows that still hold the seed."""

@@ -16,6 +16,8 @@ _KEYING = 0.15
 _SIGMAS = 2.0
 _LOPSIDED = 2.0
 """One skirt may be so much higher than the other."""
+_LOBES = 4.0
+"""A side lobe stands so far over the mean of its octave."""
 _RIPPLE = 2.0
 _NEGLIGIBLE = 0.01
 
@@ -24,7 +26,31 @@ _OFFSETS = np.arange(1, BINS // 2 + 1)
 
 def keying_bound(power: float, width: float, distance: Reals | float) -> Reals:
     """All in bins, and ``power`` is the sum over them."""
-    return np.asarray(_KEYING * power * max(width, 2) / np.maximum(distance, 1) ** 2)
+    return _KEYING * power * max(width, 2) * _tail(distance)
+
+
+def tail_bound(
+    spectrum: Reals, samples: float, center: float, width: float, distance: Reals
+) -> float:
+    """The most that a signal can put into the bins at these distances, by what it puts nearer.
+
+    That is the weakest 1 / Δ² tail that any octave of its spectrum shows, on either side.
+    """
+    least, near = np.inf, 0.75 * width + 2
+    while near < BINS / 3:
+        offsets = np.arange(near, min(2 * near, BINS / 2))
+        for side in spectrum[np.rint(center + np.outer([1, -1], offsets)).astype(int) % BINS]:
+            if 2 * (count := np.count_nonzero(known := ~np.isnan(side))) > len(side):
+                most = max(side[known].sum(), 0) + np.sqrt(count / samples)
+                least = min(least, most / _tail(offsets[known]).sum())
+        near *= 2
+    return float(_LOBES * least * _tail(distance).sum()) if least < np.inf else 0.0
+
+
+def _tail(distance: Reals | float) -> Reals:
+    """1 / Δ², with its aliases."""
+    sine = np.sin(np.pi / BINS * np.asarray(distance))
+    return np.asarray(1 / np.maximum((BINS / np.pi * sine) ** 2, 1))
 
 
 def skirts(spectrum: Reals, samples: float, center: float, width: float, power: float) -> Reals:

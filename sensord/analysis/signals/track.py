@@ -20,6 +20,7 @@ PAD_BINS = 2
 
 _HEADROOM = 4.0
 """A signal claims so many times its mean."""
+_PULSED = 2.0
 _REFIT_GROWTH = 1.5
 _REFIT_ROWS = 4096
 _SELECTION = 0.8
@@ -44,7 +45,9 @@ class Track:
     snr
         The mean excess in its bins, along its ``beam``.
     center, width, power
-        Its occupied band in bins, and the sum of its excess.
+        Its occupied band in bins, and the sum of its excess at one antenna.
+    peak
+        The highest that ``power`` has been. Pauses bring the mean of a train of pulses under it.
     """
 
     def __init__(
@@ -53,7 +56,8 @@ class Track:
         """The box was fitted to rows of this ``stride``, and the ``deficit`` run up since."""
         self.start, self.end, self.low, self.high = box
         self.snr, self.beam, self.role = snr, beam, Role.NEW
-        self.center, self.width, self.power = (box.low + box.high - 1) / 2, box.bins, snr * box.bins
+        self.center, self.width = (box.low + box.high - 1) / 2, float(box.bins)
+        self.power, self.peak = self.density * box.bins, 0.0
         self.settled, self.marked, self.over = box.start, box.start, False
         self.grouped = False
         self.cause: Track | None = None
@@ -73,6 +77,23 @@ class Track:
     @property
     def padded(self) -> slice:
         return slice(max(self.low - PAD_BINS, 0), min(self.high + PAD_BINS, BINS))
+
+    @property
+    def gain(self) -> int:
+        """Of its beam."""
+        return len(self.beam) or 1
+
+    @property
+    def density(self) -> float:
+        return self.snr / self.gain
+
+    @property
+    def peak_density(self) -> float:
+        return self.density * self.peak / self.power
+
+    @property
+    def pulsed(self) -> bool:
+        return self.peak > _PULSED * self.power
 
     @property
     def samples(self) -> int:
@@ -129,11 +150,14 @@ class Track:
         inside = np.where(np.isnan(spectrum[low:high]), self.snr, spectrum[low:high])
         first, last, _ = extent.occupied_band(inside, self.samples**-0.5)
         self.center, self.width = low + (first + last) / 2 - 0.5, last - first
-        self.power = self.snr * (high - low)
+        self.power = self.density * (high - low)
+        self.peak = max(self.peak, self.power)
         if self.cause is None:
-            self.skirt[:] = skirts(spectrum, self.samples, self.center, self.width, self.power)
+            shape = self.samples * self.gain**2, self.center, self.width, self.power
+            self.skirt[:] = skirts(spectrum / self.gain, *shape)
         self.skirt[self.padded] = self.claim[:] = 0
-        self.claim[self.padded] = _HEADROOM * np.fmax(spectrum[self.padded], self.snr)
+        headroom = _HEADROOM * self.peak / self.power
+        self.claim[self.padded] = headroom * np.fmax(spectrum[self.padded], self.snr)
         self.marked = self.start
 
     def blame(self, cause: "Track") -> None:
@@ -141,7 +165,7 @@ class Track:
 
     def absorb(self, other: "Track", plane: "Plane") -> None:
         """Take in a new track. A start that has been reported stands."""
-        self._joined = True
+        self._joined, self.peak = True, max(self.peak, other.peak)
         self.low, self.high = min(self.low, other.low), max(self.high, other.high)
         if self.role is Role.NEW and other.start < self.start:
             self.settled = other.start if self.settled == self.start else self.settled
@@ -181,6 +205,14 @@ class Plane:
         self._index = {track: index for index, track in enumerate(owners)}
         self._boxes = np.array([track.box for track in owners], np.int64).reshape(-1, 4)
         self._snrs = np.array([track.snr for track in owners], float)
+
+    def series(self, track: Track, start: int, end: int, less: slice = slice(0)) -> Reals:
+        """The mean excess in its bins in each row, whoever's it is. That in ``less`` counts as 0."""
+        counted = np.ones((end - start, BINS), np.bool_)
+        counted[:, less] = False
+        share = counted[0, track.low : track.high].mean()
+        box = Box(start, end, track.low, track.high)
+        return np.nan_to_num(share * self.rows.along(box, counted, track.beam))
 
     def own(self, track: Track, start: int, end: int) -> Mask:
         """``(row, bin)``: where no other track has the plane."""

@@ -114,12 +114,13 @@ def with_sidebands(spectrum: Reals, low: int, high: int, samples: float) -> tupl
     weaker = totals.min(axis=0)
     sigmas = weaker * np.sqrt(samples / offsets)
     reach = int(sigmas.argmax())
+    slack = 4 * math.sqrt(offsets[reach] / samples)
     found = (
         sigmas[reach] > _SIDEBAND_SIGMAS
         and line / 16 < weaker[reach] < 2 * line
-        and 2 * weaker[reach] > totals[:, reach].max()
+        and 2 * np.ptp(totals[:, : reach + 1], axis=0).max() < weaker[reach] + slack
         and 12 * weaker[reach // 2] > weaker[reach]
-        and 4 * weaker[: 2 * reach + 1][-1] < 5 * weaker[reach] + 8 * math.sqrt(reach / samples)
+        and 4 * weaker[: 2 * reach + 1][-1] < 5 * weaker[reach] + 2 * slack
     )
     half = int(offsets[reach]) if found else 0
     return min(low, carrier - half), max(high, carrier + half + 1)

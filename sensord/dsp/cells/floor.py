@@ -107,6 +107,10 @@ class Floor:
         """Take the next noise in these bins as it comes."""
         self._weight[bins], self.assumed[bins] = _FORGOTTEN_ROWS, False
 
+    def relearn(self, bins: slice) -> None:
+        """What has been learnt in these bins is worth no more than a tile."""
+        self._weight[bins] = np.minimum(self._weight[bins], TILE_ROWS)
+
     def measure(self, samples: Samples, busy: Mask, distortion: Floats, rows: Rows) -> None:
         """Add a tile to ``rows``. The ``busy`` bins are known to hold signals.
 

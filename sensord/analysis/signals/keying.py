@@ -1,0 +1,100 @@
+"""What two tracks' envelopes say: those of separate transmitters are independent.
+
+Parts of one transmission, and whatever it causes in the receiver, rise and fall together. The tones
+of FSK take turns. A correlation counts by its standard deviations, so two long bursts that merely
+start and end together are still two, and two brief ones are not.
+"""
+
+import math
+
+import numpy as np
+
+from sensord.analysis.signals.track import Plane, Track
+from sensord.dsp.cells.extent import Reals
+from sensord.dsp.cells.spectrogram import BINS, ROW_SAMPLES
+from sensord.dsp.cells.zoom import SampleRing, correlation
+
+_SIGMAS = 4.5
+_MARGIN_ROWS = 3
+_CHANCE_ROWS = 80
+"""A coincidence is weighed as if it were the only one in so long."""
+_TOGETHER = 0.85
+_CAUSED = 0.5
+"""The least correlation with its cause, and the least share of its power that this explains."""
+_TONE_BINS = 8
+_ENVELOPE_ROWS = 16
+_OPPOSED = 0.15
+_EXCLUSIVE = 0.7
+"""However few the turns, independent envelopes are not so opposed."""
+
+
+def keyed_together(part: Track, other: Track, plane: Plane, *, weak: bool) -> bool:
+    """From row to row, about the time of the part. Noise hides more of one that is ``weak``."""
+    rows = plane.rows
+    start = max(part.start - _MARGIN_ROWS, rows.start)
+    end = min(part.end + _MARGIN_ROWS, rows.end)
+    if min(part.end, other.end) <= max(start, other.start):
+        return False
+    effect, cause = (plane.series(track, start, end) for track in (part, other))
+    cause -= cause.min()
+    padding = 0, max(_CHANCE_ROWS - len(cause), 0)
+    coefficient, sigmas = correlation(
+        np.pad(effect - effect.min(), padding), np.pad(cause, padding)
+    )
+    if sigmas < _SIGMAS or coefficient < (_CAUSED if weak else _TOGETHER):
+        return False
+    return bool(coefficient * effect.std() * cause.mean() > _CAUSED * effect.mean() * cause.std())
+
+
+class Envelopes:
+    """The first samples of a new track, beside those of others that are on then."""
+
+    def __init__(self, new: Track, others: list[Track], samples: SampleRing) -> None:
+        self._start = max(new.start, -(-samples.start // ROW_SAMPLES))
+        self._end = min(new.end, self._start + _ENVELOPE_ROWS)
+        self._new, self._samples = new, samples
+        self._others = [
+            other
+            for other in others
+            if max(other.start, self._start) < min(other.end, self._end)
+            and (other.low >= new.high or new.low >= other.high)
+            and min(new.snr, other.snr) >= 1
+        ]
+
+    def correlations(self) -> dict[Track, float]:
+        """The coefficients that are more than chance, while either is on."""
+        if not self._others:
+            return {}
+        tracks = [self._new, *self._others]
+        span = self._start * ROW_SAMPLES, self._end * ROW_SAMPLES
+        own, *envelopes = self._samples.envelopes(*span, [_band(t, tracks) for t in tracks])
+        rows = self._start + np.arange(len(own)) * (self._end - self._start) / len(own)
+        found = {}
+        for other, envelope in zip(self._others, envelopes, strict=True):
+            both = (rows >= other.start) & (rows < other.end)
+            coefficient, sigmas = _while_on(own[both], envelope[both])
+            exclusive = coefficient < -_EXCLUSIVE and _take_turns(own[both], envelope[both])
+            if exclusive or abs(sigmas) > _SIGMAS and abs(coefficient) > _OPPOSED:
+                found[other] = -1.0 if exclusive else coefficient
+        return found
+
+
+def _band(track: Track, tracks: list[Track]) -> np.ndarray:
+    """With room for its keying, as far as the others leave it."""
+    gaps = (max(o.low - track.high, track.low - o.high) for o in tracks if o is not track)
+    reach, bins = max(min(_TONE_BINS, min(gaps) // 2), 0), np.arange(BINS)
+    return (bins >= track.low - reach) & (bins < track.high + reach)
+
+
+def _while_on(first: Reals, second: Reals) -> tuple[float, float]:
+    """Ends and pauses that both share are left out."""
+    total = np.convolve(first / first.mean() + second / second.mean(), np.ones(5))[2:-2]
+    on = total > total.mean() / 4
+    return correlation(first[on], second[on])
+
+
+def _take_turns(first: Reals, second: Reals) -> bool:
+    """More than once: a single change may be one burst that follows another."""
+    lead = first / first.mean() - second / second.mean()
+    signs = np.sign(lead[abs(lead) > math.sqrt(np.mean(lead**2)) / 2])
+    return np.count_nonzero(np.diff(signs)) > 2
