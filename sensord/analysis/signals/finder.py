@@ -33,6 +33,7 @@ KEPT_SAMPLES = (KEPT_ROWS + TILE_ROWS) * ROW_SAMPLES
 _TILE_SAMPLES = TILE_ROWS * ROW_SAMPLES
 _REMEMBERED = 64
 """Signals that have ended, whose faint splatter may yet be found."""
+_DC_BINS = 8
 _REVIEW_S = 10.0
 _REVIEW_SNR = 30.0
 """A stronger signal is never taken for a change of the noise."""
@@ -134,6 +135,7 @@ class Finder:
         plane = self._plane
         for track in self._search.in_rows(max(searched, 0)):
             self._admit(track)
+        plane.searched = searched
         if settled <= self._settled:
             return
         self._group_new(settled)
@@ -168,6 +170,8 @@ class Finder:
         self._search.erase(found)
 
     def _follow(self, track: Track) -> None:
+        if len(self._floor.whitener) > 1:
+            track.direction = self._rows.direction(track.box)
         track.refit(self._plane)
         track.look_ahead(self._plane)
         if track.stale:
@@ -202,6 +206,11 @@ class Finder:
     def _kin(
         self, new: Track, others: list[Track], *, by_envelope: bool
     ) -> Iterator[tuple[Track, Kinship]]:
+        if self._is_distortion(new):
+            on = [track for track in (new, *others) if track.end > new.start]
+            loudest = max(on, key=lambda track: track.peak * (track.start < new.end))
+            if loudest is not new and new.during(loudest):
+                yield loudest, Kinship.BY_PRODUCT
         for source in (*others, *self._ended):
             if grouping.is_by_product(new, source):
                 yield source, Kinship.BY_PRODUCT
@@ -211,23 +220,28 @@ class Finder:
         if by_envelope:
             yield from grouping.by_envelope(new, others, self._samples).items()
 
+    def _is_distortion(self, track: Track) -> bool:
+        """Clipping can have made it."""
+        rows = np.array([track.start, track.end]).clip(self._rows.start)
+        edges = rows * ROW_SAMPLES + MARGIN_SAMPLES + [0, 1]
+        noise = self._floor.level * self._floor.noise[track.low : track.high].mean()
+        return bool(track.power * noise / BINS < self._distortion(edges, track.width / BINS)[0])
+
     def _announce(self, track: Track) -> Iterator[Edge]:
         gauge, floor = self._gauges[track], self._floor
         gauge.preview()
         reading = gauge.read()
-        recent = np.array([track.start, track.end]).clip(self._rows.start) * ROW_SAMPLES
-        clipping = self._distortion(recent + np.array([0, 1]) + MARGIN_SAMPLES, reading.bandwidth)[
-            0
-        ]
-        from_the_start = self._surveyed and track.start < track.doubt_rows
+        early = track.doubt_rows if reading.is_line else max(track.doubt_rows, TILE_ROWS)
+        spur = self._surveyed and track.start < early
+        spur &= reading.power < SPUR_OF_BAND * floor.noise.mean()
+        lasting = reading.is_line is None and track.box.rows > TILE_ROWS
+        at_dc = abs(reading.center) < 1 / BINS and track.box.bins < _DC_BINS
         track.role = Role.SILENT
         if reading.is_line and abs(reading.center) < 1 / (ZOOM * BINS):
             floor.dc += floor.dc_error
-        elif (
-            reading.is_line and from_the_start and reading.power < SPUR_OF_BAND * floor.noise.mean()
-        ):
+        elif spur and (reading.is_line or lasting or at_dc):
             floor.add_spur(np.where(track.claim > 0, track.spectrum, 0))
-        elif reading.power > clipping:
+        else:
             track.role = Role.REPORTED
             yield Edge(track, *self._span(gauge), reading)
         if track.role is Role.SILENT:

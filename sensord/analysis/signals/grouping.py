@@ -8,7 +8,7 @@ import numpy as np
 from sensord.analysis.signals import keying
 from sensord.analysis.signals.splatter import keying_bound, tail_bound
 from sensord.analysis.signals.track import PAD_BINS, Plane, Role, Track
-from sensord.dsp.cells.extent import mean_of
+from sensord.dsp.cells.extent import Reals, mean_of
 from sensord.dsp.cells.spectrogram import BINS, Box
 from sensord.dsp.cells.zoom import SampleRing
 
@@ -28,6 +28,11 @@ _NULL = 0.04
 """Of a signal's width, as OFDM leaves at its centre."""
 _VALLEY = 6.0
 _TONE_BINS = 8
+_ALIGNED = 0.5
+"""The squared cosine between two signatures on the array. Splatter has its signal's."""
+_LOBES = 3.0
+"""A side lobe may stand so far over the tail, and further where its direction agrees."""
+_NEAR_WIDTHS = 4
 _SAME_KEYING = 0.5
 
 
@@ -41,7 +46,7 @@ def by_place(new: Track, other: Track, plane: Plane) -> Kinship | None:
     if _are_one(new, other, plane):
         return Kinship.BY_PRODUCT if _is_negligible(new, other) else Kinship.PART
     weak = _is_negligible(new, other)
-    keyed = new.box.rows <= 2 * _BRIEF_ROWS or new.pulsed or (weak and _during(new, other))
+    keyed = new.box.rows <= 2 * _BRIEF_ROWS or new.pulsed or (weak and new.during(other))
     if keyed and keying.keyed_together(new, other, plane, weak=weak):
         return _of_one_keying(new, other)
     return None
@@ -70,10 +75,11 @@ def by_envelope(new: Track, others: list[Track], samples: SampleRing) -> dict[Tr
 
 def is_by_product(new: Track, source: Track) -> bool:
     """Its splatter, a click of its keying, or its mirror image."""
-    if new.power >= source.power or not _during(new, source):
+    if new.power >= source.power or not new.during(source):
         return False
-    mirrored = 2 * (_overlap(_mirror(new, BINS // 2), source.box) + PAD_BINS) > new.box.bins
-    if mirrored and new.power < _IMAGE * source.power:
+    mirror = _mirror(new, BINS // 2)
+    mirrored = mean_of(source.spectrum[np.arange(mirror.low, mirror.high) % BINS]) / source.gain
+    if _overlap(mirror, source.box) > -PAD_BINS and new.density < _IMAGE * mirrored:
         return True
     beside = -_overlap(new.box, source.box) <= PAD_BINS + source.width / 4
     if beside and new.box.rows <= _BRIEF_ROWS < source.box.rows / 2 and new.width < source.box.bins:
@@ -86,10 +92,14 @@ def is_by_product(new: Track, source: Track) -> bool:
         return False
     if new.box.rows <= _BRIEF_ROWS or new.density < _ALIKE * source.skirt[bins].mean():
         return True
-    spectrum, opposite = source.spectrum / source.gain, _mirrored_share(new, source)
-    return excess < tail_bound(spectrum, source.samples, source.center, source.width, distance) or (
-        _ALIKE * opposite > 1 and (opposite < _ALIKE or _start_together(new, source))
-    )
+    if abs(np.vdot(new.direction, source.direction)) ** 2 < _ALIGNED:
+        return False
+    shape = source.samples * source.gain**2, source.center, source.width
+    lobes = _LOBES if len(new.direction) == 1 or new.density > 1 else _ALIKE * _LOBES
+    if excess < lobes * tail_bound(source.spectrum / source.gain, *shape, distance):
+        return True
+    opposite = _mirrored_share(new, source) * (abs(distance).min() < _NEAR_WIDTHS * source.width)
+    return bool(_ALIKE * opposite > 1 and (opposite < _ALIKE or _start_together(new, source)))
 
 
 def _of_one_keying(new: Track, other: Track) -> Kinship | None:
@@ -97,7 +107,8 @@ def _of_one_keying(new: Track, other: Track) -> Kinship | None:
     least = _HARMONIC if apart else _NEGLIGIBLE
     if new.peak < least * other.peak:
         return Kinship.BY_PRODUCT
-    return None if other.peak < least * new.peak else Kinship.PART
+    filled = not apart or _valley(new, other) > max(min(new.snr, other.snr) / _ON_TOP, 1)
+    return Kinship.PART if filled and other.peak >= least * new.peak else None
 
 
 def _is_negligible(part: Track, whole: Track) -> bool:
@@ -108,13 +119,13 @@ def _are_one(new: Track, other: Track, plane: Plane) -> bool:
     pause = max(new.start - other.end, other.start - new.end)
     if pause > plane.gap_rows + min(new.doubt_rows, other.doubt_rows):
         return False
+    if _start_together(new, other):
+        return _are_joined(new, other)
     # What is far weaker neither begins a signal nor keeps it on.
     faint, dense = sorted((new, other), key=lambda track: track.peak_density)
     unlike = dense.peak_density > _ON_TOP * faint.peak_density
-    if unlike and not _during(faint, dense):
+    if unlike and not faint.during(dense):
         return _has_moved(new, other, plane)
-    if _start_together(new, other):
-        return _are_joined(new, other)
     overlap = _overlap(new.box, other.box)
     if 2 * (overlap + PAD_BINS) > new.box.bins and overlap >= -PAD_BINS:
         return True
@@ -134,11 +145,6 @@ def _alike(first: float, second: float, ratio: float = _ALIKE) -> bool:
     return first < ratio * second and second < ratio * first
 
 
-def _during(part: Track, whole: Track) -> bool:
-    doubt = part.doubt_rows + whole.doubt_rows
-    return whole.start - doubt <= part.start and part.end <= whole.end + doubt
-
-
 def _start_together(new: Track, other: Track) -> bool:
     return abs(new.start - other.start) <= math.hypot(new.doubt_rows, other.doubt_rows)
 
@@ -155,22 +161,30 @@ def _mirrored_share(part: Track, source: Track) -> float:
     return mean_of(np.where(np.isnan(values), source.spectrum[at], values)) / part.density
 
 
+def _between(new: Track, other: Track) -> list[Reals]:
+    """The excess in the bins that separate them, where it is known, in up to four parts."""
+    bins = slice(min(new.high, other.high), max(new.low, other.low))
+    between = np.fmax(new.spectrum[bins], other.spectrum[bins])
+    between = between[~np.isnan(between)]
+    return np.array_split(between, min(len(between), 4)) if len(between) else []
+
+
+def _valley(new: Track, other: Track) -> float:
+    return min((part.mean() for part in _between(new, other)), default=0.0)
+
+
 def _are_joined(new: Track, other: Track) -> bool:
     """No part of the spectrum between them falls far under the weaker."""
-    low, high = min(new.high, other.high), max(new.low, other.low)
-    gap, hull = high - low, max(new.high, other.high) - min(new.low, other.low)
+    gap, hull = -_overlap(new.box, other.box), max(new.high, other.high) - min(new.low, other.low)
     if gap <= _NULL * hull:
         return True
     if gap > max(new.box.bins, other.box.bins) / 2 + PAD_BINS:
         return False
-    between = np.fmax(new.spectrum[low:high], other.spectrum[low:high])
-    if not len(between := between[~np.isnan(between)]):
+    if not (parts := _between(new, other)):
         return True
-    parts = np.array_split(between, min(len(between), 4))
     error = (min(new.samples, other.samples) * len(parts[-1])) ** -0.5
-    lowest = min(part.mean() for part in parts)
-    seen = between.mean() > 2 * error or gap <= 3 * _NULL * hull
-    return bool(seen and lowest + 2 * error > min(new.snr, other.snr) / _VALLEY)
+    seen = np.hstack(parts).mean() > 2 * error or gap <= 3 * _NULL * hull
+    return bool(seen and _valley(new, other) + 2 * error > min(new.snr, other.snr) / _VALLEY)
 
 
 def _has_moved(new: Track, other: Track, plane: Plane) -> bool:

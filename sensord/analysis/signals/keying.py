@@ -31,8 +31,8 @@ _EXCLUSIVE = 0.7
 def keyed_together(part: Track, other: Track, plane: Plane, *, weak: bool) -> bool:
     """From row to row, about the time of the part. Noise hides more of one that is ``weak``."""
     rows = plane.rows
-    start = max(part.start - _MARGIN_ROWS, rows.start)
-    end = min(part.end + _MARGIN_ROWS, rows.end)
+    margin = max(_MARGIN_ROWS, part.box.rows // 3)
+    start, end = max(part.start - margin, rows.start), min(part.end + margin, rows.end)
     if min(part.end, other.end) <= max(start, other.start):
         return False
     effect, cause = (plane.series(track, start, end) for track in (part, other))

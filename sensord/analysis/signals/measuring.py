@@ -20,6 +20,7 @@ _FINE_TILES, _FINE_EVERY = 32, 8
 _LINE_CELLS = 3.0
 """An unmodulated line is no wider than so many over the time that it is measured for."""
 _LINE_DRIFT_BINS = 0.2
+_LINE_BINS = 3.5
 _EDGE_ROWS = 2
 _CLICK_SAMPLES = 32
 _CLICK_SHARE = 0.6
@@ -33,7 +34,8 @@ class Reading(NamedTuple):
     power: float
     noise: float
     """Within the bandwidth."""
-    is_line: bool
+    is_line: bool | None
+    """None if it is as narrow as a line's bins, and too faint or brief to tell."""
 
 
 class Gauge:
@@ -70,7 +72,7 @@ class Gauge:
 
     def read(self) -> Reading:
         track = self._track
-        means = track.means(self._plane)
+        means = track.means(self._plane, track.end)
         margin = max(track.box.bins, 2 * PAD_BINS)
         low, high = max(track.low - margin, 0), min(track.high + margin, BINS)
         noise = extent.mean_of(means[NOISE, track.padded]) or self._floor.noise[track.low]
@@ -81,11 +83,11 @@ class Gauge:
         deviation = noise * track.samples**-0.5 / max(len(track.beam), 1)
         first, last, total = extent.occupied_band(power, deviation)
         first, last = low + first - 0.5, low + last - 0.5
-        is_line = False
+        is_line = None if track.width < _LINE_BINS else False
         if fine := self._read_fine():
             first, last = fine
-            is_line = last - first < max(_LINE_CELLS / self._resolution, _LINE_DRIFT_BINS)
-            is_line &= self._resolution >= TILE_ROWS // 2
+            if self._resolution >= TILE_ROWS // 2:
+                is_line = last - first < max(_LINE_CELLS / self._resolution, _LINE_DRIFT_BINS)
         # The first and last rows hold the signal for only a part of their time.
         total = max(total, deviation) * track.box.rows * ROW_SAMPLES
         total /= self.end_sample - self.start_sample
@@ -167,7 +169,7 @@ def is_click(track: Track, plane: Plane, samples: SampleRing) -> bool:
     energies[max(peak - size, 0) : peak + size] = 0
     if 4 * energies.max() > clicks and (energies > energies.max() / 4).sum() < 3 * size:
         clicks += energies.max()
-    energy = np.nansum(track.means(plane)[HEARD, band]) / BINS * track.box.rows * ROW_SAMPLES
+    energy = np.nansum(track.means(plane, track.end)[HEARD, band]) / BINS * track.box.rows * ROW_SAMPLES
     return bool(clicks > _CLICK_SHARE * energy)
 
 

@@ -82,7 +82,8 @@ class Search:
         """A signal adds power from one direction. Where that is missing, the floor has learnt one."""
         values, directions = np.linalg.eigh(unpack(planes.mean(axis=2)))
         coherent = self._antennas > 1 and cell.samples >= FEWEST_COHERENT_SAMPLES
-        if coherent and -values[0] > values[-1]:
+        rest = values[1:-1].mean() if self._antennas > 2 else 0
+        if coherent and rest - values[0] > values[-1] - rest and values.mean() < _BEAM_SNR:
             self._floor.relearn(slice(seed.low, seed.high))
             self._rows.dismiss(seed)
             self._pyramid.erase(seed)

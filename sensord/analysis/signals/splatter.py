@@ -16,8 +16,6 @@ _KEYING = 0.15
 _SIGMAS = 2.0
 _LOPSIDED = 2.0
 """One skirt may be so much higher than the other."""
-_LOBES = 4.0
-"""A side lobe stands so far over the mean of its octave."""
 _RIPPLE = 2.0
 _NEGLIGIBLE = 0.01
 
@@ -34,17 +32,17 @@ def tail_bound(
 ) -> float:
     """The most that a signal can put into the bins at these distances, by what it puts nearer.
 
-    That is the weakest 1 / Δ² tail that any octave of its spectrum shows, on either side.
+    That is the weaker 1 / Δ² tail that the first two octaves beside it show.
     """
-    least, near = np.inf, 0.75 * width + 2
-    while near < BINS / 3:
-        offsets = np.arange(near, min(2 * near, BINS / 2))
-        for side in spectrum[np.rint(center + np.outer([1, -1], offsets)).astype(int) % BINS]:
-            if 2 * (count := np.count_nonzero(known := ~np.isnan(side))) > len(side):
-                most = max(side[known].sum(), 0) + np.sqrt(count / samples)
-                least = min(least, most / _tail(offsets[known]).sum())
-        near *= 2
-    return float(_LOBES * least * _tail(distance).sum()) if least < np.inf else 0.0
+    strengths = []
+    for near in np.multiply([1, 2], 0.75 * width + 2):
+        offsets = np.outer([1, -1], np.arange(near, min(2 * near, BINS / 2)))
+        excess = spectrum[np.rint(center + offsets).astype(int) % BINS]
+        if count := np.count_nonzero(known := ~np.isnan(excess)):
+            most = max(excess[known].sum(), 0) + np.sqrt(count / samples)
+            strengths.append(most / _tail(offsets[known]).sum())
+    # A line may hold all the power of its lobe, which is about as wide as the signal.
+    return float(min(strengths, default=0) * _tail(distance).mean() * max(len(distance), width))
 
 
 def _tail(distance: Reals | float) -> Reals:

@@ -10,7 +10,7 @@ from sensord.analysis.signals.splatter import skirts
 from sensord.dsp.cells import extent
 from sensord.dsp.cells.extent import Reals
 from sensord.dsp.cells.rows import Rows
-from sensord.dsp.cells.spectrogram import BINS, Box
+from sensord.dsp.cells.spectrogram import BINS, TILE_ROWS, Box
 from sensord.dsp.jit import step
 from sensord.dsp.survey.floor import Mask
 from sensord.frames import Floats
@@ -20,6 +20,8 @@ PAD_BINS = 2
 
 _HEADROOM = 4.0
 """A signal claims so many times its mean."""
+_FADE = 300.0
+"""A strong signal is off once it is so much weaker."""
 _PULSED = 2.0
 _REFIT_GROWTH = 1.5
 _REFIT_ROWS = 4096
@@ -60,6 +62,8 @@ class Track:
         self.power, self.peak = self.density * box.bins, 0.0
         self.settled, self.marked, self.over = box.start, box.start, False
         self.grouped = False
+        self.direction = np.ones(1, complex)
+        """Its signature on the whitened antennas, as it began."""
         self.cause: Track | None = None
         """The signal whose by-product this is, and which it ends with."""
         self.claim, self.skirt = np.zeros((2, BINS), np.float32)
@@ -111,9 +115,14 @@ class Track:
         rows = self.end - self.start
         return rows >= min(_REFIT_GROWTH * self._fitted_rows, self._fitted_rows + _REFIT_ROWS)
 
+    def during(self, other: "Track") -> bool:
+        doubt = self.doubt_rows + other.doubt_rows
+        return other.start - doubt <= self.start and self.end <= other.end + doubt
+
     def look_ahead(self, plane: "Plane") -> None:
         if not self.over:
             self.end = self._follow(plane, plane.rows.end)[0]
+            plane.extend(self)
 
     def settle(self, plane: "Plane", end: int) -> None:
         if self.over or end <= self.settled:
@@ -129,21 +138,27 @@ class Track:
             self._pending += self._sum(plane, max(start, on), end)
         self.settled = end
 
-    def means(self, plane: "Plane") -> Reals:
-        """By `EXCESS`, `HEARD` and `NOISE`, up to ``end``. NaN in bins that were never its own."""
+    def means(self, plane: "Plane", end: int) -> Reals:
+        """By `EXCESS`, `HEARD` and `NOISE`, up to this row. NaN in bins that were never its own."""
         sums, start = self.sums, max(self.settled, plane.rows.start)
-        if self.end > start:
-            sums = sums + self._pending + self._sum(plane, start, self.end)
+        if end > start:
+            sums = sums + self._pending + self._sum(plane, start, end)
         return np.asarray(sums[:ROWS] / np.where(sums[ROWS], sums[ROWS], np.nan))
 
     def refit(self, plane: "Plane") -> None:
-        """Bring its band, its claim and its skirts up to date."""
-        spectrum, self._fitted_rows = self.means(plane)[EXCESS], self.end - self.start
+        """Bring its band, its claim and its skirts up to date.
+
+        Rows that have yet to be searched may hold other signals, so only a young track uses them.
+        """
+        end = min(self.end, max(plane.searched, self.start + TILE_ROWS))
+        spectrum, self._fitted_rows = self.means(plane, end)[EXCESS], self.end - self.start
         if np.isnan(spectrum[self.low : self.high]).all():
             spectrum[self.low : self.high] = self.snr
         low, high = extent.band_of(spectrum, self.low, self.high, self.samples)
         low, high = extent.with_sidebands(spectrum, low, high, self.samples)
-        if self._joined or (self.snr > 1 and self.role is not Role.NEW):
+        if low >= self.high or high <= self.low:  # what it has run into is another's
+            low, high = self.low, self.high
+        elif self._joined or (self.snr > 1 and self.role is not Role.NEW):
             low, high = min(low, self.low), max(high, self.high)
         self.low, self.high, self.spectrum = low, high, spectrum
         self.snr = max(extent.mean_of(spectrum[low:high]), 1e-3)
@@ -155,24 +170,35 @@ class Track:
         if self.cause is None:
             shape = self.samples * self.gain**2, self.center, self.width, self.power
             self.skirt[:] = skirts(spectrum / self.gain, *shape)
-        self.skirt[self.padded] = self.claim[:] = 0
+            self.skirt[self.padded] = 0
+        else:
+            self._become_splatter(self.cause, 0)
+        self.claim[:] = 0
         headroom = _HEADROOM * self.peak / self.power
         self.claim[self.padded] = headroom * np.fmax(spectrum[self.padded], self.snr)
         self.marked = self.start
 
     def blame(self, cause: "Track") -> None:
-        self.role, self.cause, self.skirt[:] = Role.SILENT, cause, 0
+        self.role, self.cause, self.marked = Role.SILENT, cause, self.start
+        self._become_splatter(cause, cause.skirt)
+
+    def _become_splatter(self, cause: "Track", taken_out: Floats | float) -> None:
+        whole, bins = np.fmax(self.spectrum / self.gain + taken_out, 0), slice(self.low, self.high)
+        self.skirt[:] = 0
+        self.skirt[bins] = whole[bins]
+        self.skirt[cause.padded] = 0
 
     def absorb(self, other: "Track", plane: "Plane") -> None:
         """Take in a new track. A start that has been reported stands."""
-        self._joined, self.peak = True, max(self.peak, other.peak)
+        self._joined = True
         self.low, self.high = min(self.low, other.low), max(self.high, other.high)
         if self.role is Role.NEW and other.start < self.start:
             self.settled = other.start if self.settled == self.start else self.settled
             self.start = other.start
-        if other._last_on > self._last_on:
+        if other._last_on > self._last_on or other.peak > _FADE * self.peak:
             self._last_on, self._deficit, self.over = other._last_on, other._deficit, False
-        self.end = max(self.end, other.end)
+            self.end = other.end if other.peak > _FADE * self.peak else self.end
+        self.end, self.peak = max(self.end, other.end), max(self.peak, other.peak)
         self.refit(plane)
         np.maximum(self.claim, other.claim, out=self.claim)
 
@@ -181,14 +207,16 @@ class Track:
         if start >= end:
             return self._last_on, self._deficit, False
         box = Box(start, end, self.low, self.high)
-        series = plane.rows.along(box, plane.own(self, start, end), self.beam)
-        ratios = extent.evidence(series, _SELECTION * self.snr, box.bins * self._antennas)
+        series = plane.rows.along(box, plane.own(self, start, end), self.beam, self.skirt)
+        samples = box.bins * self._antennas
+        ratios = extent.evidence(series, _SELECTION * self.snr, samples, self.snr / _FADE)
         since = start - self._last_on
         reach, deficit, over = extent.follow(ratios, self._deficit, since, plane.gap_rows)
         return start + reach if reach else self._last_on, deficit, over
 
     def _sum(self, plane: "Plane", start: int, end: int) -> Floats:
-        return plane.rows.across(start, end, plane.own(self, start, end), self.beam, self.skirt)
+        own = plane.own(self, start, end)
+        return plane.rows.across(start, end, own, self.beam, self.skirt, self.density)
 
 
 class Plane:
@@ -197,6 +225,8 @@ class Plane:
     def __init__(self, rows: Rows, gap_rows: int) -> None:
         self.rows, self.gap_rows = rows, gap_rows
         self.tracks: list[Track] = []
+        self.searched = 0
+        """Whatever is plain in the rows before this one has a track."""
         self.update()
 
     def update(self) -> None:
@@ -206,13 +236,18 @@ class Plane:
         self._boxes = np.array([track.box for track in owners], np.int64).reshape(-1, 4)
         self._snrs = np.array([track.snr for track in owners], float)
 
+    def extend(self, track: Track) -> None:
+        """The same, where only this one's end has moved."""
+        if track in self._index:
+            self._boxes[self._index[track], 1] = track.end
+
     def series(self, track: Track, start: int, end: int, less: slice = slice(0)) -> Reals:
         """The mean excess in its bins in each row, whoever's it is. That in ``less`` counts as 0."""
         counted = np.ones((end - start, BINS), np.bool_)
         counted[:, less] = False
         share = counted[0, track.low : track.high].mean()
         box = Box(start, end, track.low, track.high)
-        return np.nan_to_num(share * self.rows.along(box, counted, track.beam))
+        return np.nan_to_num(share * self.rows.along(box, counted, track.beam, track.skirt))
 
     def own(self, track: Track, start: int, end: int) -> Mask:
         """``(row, bin)``: where no other track has the plane."""

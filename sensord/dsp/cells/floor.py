@@ -13,6 +13,7 @@ from scipy import ndimage
 
 from sensord.dsp.cells.level import LEAST_SUPPORT, SUB_BANDS, row_level
 from sensord.dsp.cells.matrices import pack, rewhiten, whitened_row
+from sensord.dsp.cells.outset import array_shape, first_floor, unclipped
 from sensord.dsp.cells.rows import Rows
 from sensord.dsp.cells.spectrogram import (
     BINS,
@@ -34,11 +35,11 @@ _UNFOUND_ROWS = 2048
 """By then, what stood in the survey has been found if it is a signal."""
 _SURVEY_ROWS = 12
 """What the survey's floor is worth."""
-_STANDING = 1.6
 _ASSUMED_ERROR = 0.45
 _HELD_SIGMAS = 2.0
-_PARTS = 8
 _GATE_SIGMAS = 4.0
+_SURVEY_ERROR = 0.15 * _SURVEY_ROWS
+"""Over the rows learnt: how far the first floor may be out in many bins at once."""
 _GATE_BINS = (3, 17, 65)
 _FALLEN = -0.5
 _PASSBAND = 0.1
@@ -77,9 +78,9 @@ class Floor:
         frames = samples[:, : rows * ROW_SAMPLES].reshape(antennas, rows, -1)
         taper = np.hanning(ROW_SAMPLES).astype(np.float32)
         self.dc = _complex_median(frames @ (taper / taper.sum()))
-        spectra = transform(samples, self.dc)
-        floor, standing = _first_floor(survey, spectra[survey.antenna])
-        shape = _array_shape(spectra, floor, survey.antenna)
+        spectra = unclipped(transform(samples, self.dc), samples)
+        floor, standing = first_floor(survey, spectra[survey.antenna])
+        shape = array_shape(spectra, floor, survey.antenna)
         inverse = np.linalg.inv(np.linalg.cholesky(shape))
         self.whitener = np.asarray(pack(inverse)[..., np.newaxis] / np.sqrt(floor), np.float32)
         self.noise = np.asarray(floor * shape.trace().real / antennas, np.float32)
@@ -89,10 +90,11 @@ class Floor:
 
         self.spurs = np.zeros(BINS, np.float32)
         for cycles, power in survey.lines:
-            if power < SPUR_OF_BAND * survey.floor.mean():
-                self.add_spur(power * line_shape(cycles) / floor)
-            else:
-                standing |= power * line_shape(cycles) > floor / 10
+            excess = power * line_shape(cycles) / floor
+            if power >= SPUR_OF_BAND * survey.floor.mean():
+                standing |= excess > 0.1
+            elif standing[excess.argmax()]:
+                self.add_spur(excess)
         self.assumed = standing = standing & ~ndimage.binary_dilation(self.spurs > 0, iterations=3)
         self._weight = np.where(standing, _MEMORY_ROWS, _SURVEY_ROWS).astype(np.float32)
         self.passband: Mask = floor > _PASSBAND * np.quantile(floor, 0.75)
@@ -173,54 +175,8 @@ class Floor:
             self._highest, self._since_highest_s = max(self.level, 1e-12), 0.0
 
 
-def _first_floor(survey: Survey, spectra: Samples) -> tuple[NDArray[np.float64], Mask]:
-    """The spectrum when it is quietest, or the survey's floor where a signal stands even then."""
-    power = np.square(abs(spectra), dtype=float)
-    parts = [part.mean(axis=0) for part in np.array_split(power, min(_PARTS, len(power) // 4))]
-    rows = len(power) / 2 / len(parts)
-
-    def quietest(bins: int) -> NDArray[np.float64]:
-        lowest = ndimage.uniform_filter1d(parts, bins, mode="wrap").min(axis=0)
-        return np.asarray(lowest * (1 + 1.6 * (rows * bins) ** -0.5))
-
-    surveyed, steady = _resample(survey.floor), _resample(survey.spectrum)
-    standing = np.minimum(quietest(3), steady) > (_STANDING + rows**-0.5) * surveyed
-    standing |= np.minimum(quietest(9), ndimage.median_filter(steady, 9)) > _STANDING * surveyed
-    standing = ndimage.binary_dilation(standing, iterations=2)
-    steady = _resample(ndimage.median_filter(survey.spectrum, 9, mode="wrap"))
-    floor = np.where(standing, surveyed, np.minimum(steady, np.maximum(quietest(9), surveyed)))
-    floor = ndimage.maximum_filter1d(floor, 3, mode="wrap")
-    return np.maximum(floor, 1e-7 * floor.mean()), standing
-
-
-def _resample(spectrum: NDArray[np.float64]) -> NDArray[np.float64]:
-    """A survey's spectrum in these bins."""
-    smooth = ndimage.uniform_filter1d(spectrum, (len(spectrum) // BINS) | 1, mode="wrap")
-    return np.interp(np.arange(BINS) / BINS, np.arange(len(smooth)) / len(smooth), smooth, period=1)
-
-
 def _complex_median(values: Samples) -> Samples:
     return np.asarray(np.median(values.real, axis=1) + 1j * np.median(values.imag, axis=1), "c8")
-
-
-def _array_shape(
-    spectra: Samples, floor: NDArray[np.float64], antenna: int
-) -> NDArray[np.complex128]:
-    """N(f) over the surveyed antenna's floor: the mean of the cells that lie nearest that floor."""
-    antennas, frames, _ = spectra.shape
-    if antennas == 1:
-        return np.ones((1, 1), complex)
-    flat = spectra[:, : frames // 8 * 8] / np.sqrt(floor).astype(np.float32)
-    cells = flat.reshape(antennas, -1, 8, BINS // 32, 32).transpose(1, 3, 0, 2, 4)
-    cells = cells.reshape(-1, antennas, 8 * 32)
-    matrices = cells @ cells.conj().swapaxes(1, 2) / (8 * 32)
-    power = matrices[:, antenna, antenna].real
-    quiet = power < 1.3 * np.quantile(power, 0.2)
-    shape = matrices[quiet].mean(axis=0, dtype=complex)
-    shape /= shape[antenna, antenna].real
-    if power[quiet].mean() > _STANDING:  # even those hold a signal
-        return np.diag(shape.diagonal())
-    return np.asarray(shape + 1e-3 * np.diag(shape.diagonal()))
 
 
 @kernel
@@ -307,7 +263,9 @@ def _rates(power: Floats, free: Mask, samples: int, weight: Floats, count: int) 
             mean, rows = (totals[low + width] - totals[low]) / width, weight[low + width // 2]
             if mean < _FALLEN and width > _GATE_BINS[0]:
                 weight[low : low + width] = _FORGOTTEN_ROWS
-            elif mean > _GATE_SIGMAS * math.sqrt((1 + count / rows) / (samples * width)):
+            elif mean > _GATE_SIGMAS * math.sqrt((1 + count / rows) / (samples * width)) + (
+                _SURVEY_ERROR / rows
+            ):
                 quiet[low : low + width] = False
     rates = np.zeros(BINS, np.float32)
     for f in range(BINS):

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from sensord.dsp.cells.matrices import Matrix, unpack
 from sensord.dsp.cells.spectrogram import BINS, TILE_ROWS, Box
 from sensord.dsp.jit import kernel, step
 from sensord.dsp.survey.floor import Mask
@@ -71,18 +72,29 @@ class Rows:
         out *= self.trust[start % KEPT_ROWS] / (end - start)
         return out
 
-    def along(self, box: Box, own: Mask, beam: Floats) -> NDArray[np.float64]:
-        """``(row,)``: the mean of this box less splatter, where ``own``, which is ``(row, bin)``."""
-        return _along(self.power, self.planes, self.splatter, beam, own, *box)
-
-    def across(self, start: int, end: int, own: Mask, beam: Floats, skirt: Floats) -> Floats:
-        """``(4, bin)``, summed where ``own``: the excess, the power heard, the noise, and 1.
+    def along(self, box: Box, own: Mask, beam: Floats, skirt: Floats) -> NDArray[np.float64]:
+        """``(row,)``: the mean of this box where ``own``, which is ``(row, bin)``.
 
         Splatter is taken out, as far as it exceeds the ``skirt``.
         """
+        return _along(self.power, self.planes, self.splatter, beam, skirt, own, *box)
+
+    def direction(self, box: Box) -> Matrix:
+        """The unit vector along which the first rows of this box have most power."""
+        start = max(box.start, self.start)
+        at = np.arange(start, max(min(box.end, start + TILE_ROWS // 2), start + 1)) % KEPT_ROWS
+        excess = unpack(self.planes[at, :, :, box.low : box.high].sum(axis=(0, 3)))
+        return np.asarray(np.linalg.eigh(excess)[1][:, -1])
+
+    def across(self, start: int, end: int, own: Mask, beam: Floats, skirt: Floats, snr: float) -> Floats:
+        """``(4, bin)``, summed where ``own``: the excess, the power heard, the noise, and 1.
+
+        Splatter is taken out likewise, and each value is weighted by the inverse of its variance,
+        for a signal of this ``snr``.
+        """
         out = np.zeros((5, BINS), np.float32)
         given = self.power, self.planes, self.heard, self.level, self.splatter
-        _across(*given, self.noise, own, beam, skirt, start, end, out)
+        _across(*given, self.noise, own, beam, skirt, np.float32(1 + snr), start, end, out)
         return out[:4]
 
 
@@ -157,6 +169,7 @@ def _along(
     planes: Floats,
     splatters: Floats,
     beam: Floats,
+    skirt: Floats,
     own: Mask,
     start: int,
     end: int,
@@ -168,17 +181,18 @@ def _along(
         at = row % KEPT_ROWS
         project(power[at], planes[at], beam, low, high, values)
         splatter, mine = splatters[at, low:high], own[row - start, low:high]
-        out[row - start] = _mean_less(values[low:high], splatter, mine)
+        out[row - start] = _mean_less(values[low:high], splatter, skirt[low:high], mine)
     return out
 
 
 @step
-def _mean_less(values: Floats, splatter: Floats, own: Mask) -> float:
+def _mean_less(values: Floats, splatter: Floats, skirt: Floats, own: Mask) -> float:
     """Each bin is weighted by the inverse of its variance."""
     total = weights = np.float32(0)
     for f in range(len(values)):
-        weight = np.float32(own[f]) / ((_ONE + splatter[f]) * (_ONE + splatter[f]))
-        total += weight * (values[f] - splatter[f])
+        others = max(splatter[f] - skirt[f], np.float32(0))
+        weight = np.float32(own[f]) / ((_ONE + others) * (_ONE + others))
+        total += weight * (values[f] - others)
         weights += weight
     return float(total / weights)
 
@@ -194,6 +208,7 @@ def _across(
     own: Mask,
     beam: Floats,
     skirt: Floats,
+    calm: np.float32,
     start: int,
     end: int,
     out: Floats,
@@ -204,7 +219,8 @@ def _across(
         project(power[at], planes[at], beam, 0, BINS, scratch)
         splatter, raw, level, mine = splatters[at], heard[at], levels[at], own[row - start]
         for f in range(BINS):
-            others, weight = max(splatter[f] - skirt[f], np.float32(0)), np.float32(mine[f])
+            others = max(splatter[f] - skirt[f], np.float32(0))
+            weight = np.float32(mine[f]) / ((_ONE + others / calm) * (_ONE + others / calm))
             excess[f] += weight * (scratch[f] - others)
             absolute[f] += weight * (raw[f] - level * noise[f] * others)
             floor[f] += weight * level * noise[f]

@@ -15,7 +15,7 @@ from sensord.dsp.jit import inline, step
 from sensord.dsp.levels import CLIP_LEVEL
 from sensord.frames import Floats, Samples
 
-_STRETCH_SAMPLES = 64
+STRETCH_SAMPLES = 64
 _SCAN_VALUES = 1024
 _CLIP_BITS = np.float32(CLIP_LEVEL).view(np.int32)
 _STEPS = 1 << 15
@@ -24,8 +24,8 @@ _STEPS = 1 << 15
 
 def count_clipped(samples: Samples, first_sample: int = 0) -> NDArray[np.int64]:
     """The clipped values of all antennas in each stretch that ``(antenna, sample)`` touches."""
-    skip = first_sample % _STRETCH_SAMPLES
-    counts = np.zeros((skip + samples.shape[1]) // _STRETCH_SAMPLES + 1, np.int64)
+    skip = first_sample % STRETCH_SAMPLES
+    counts = np.zeros((skip + samples.shape[1]) // STRETCH_SAMPLES + 1, np.int64)
     _count(samples.view(np.float32), 2 * skip, counts)
     return counts
 
@@ -34,7 +34,7 @@ class ClipLog:
     """Remembers the stretches that clipped, for ``reach`` samples before the latest block."""
 
     def __init__(self, antennas: int, reach: int) -> None:
-        self._values, self._reach = 2 * antennas * _STRETCH_SAMPLES, reach
+        self._values, self._reach = 2 * antennas * STRETCH_SAMPLES, reach
         self.restart(0)
 
     def restart(self, first_sample: int) -> None:
@@ -46,8 +46,8 @@ class ClipLog:
         self._position += samples.shape[1]
         (clipped,) = counts.nonzero()
         if clipped.size or self._stretches.size:
-            kept = self._stretches >= (first - self._reach) // _STRETCH_SAMPLES - 1
-            stretches = np.r_[self._stretches[kept], clipped + first // _STRETCH_SAMPLES]
+            kept = self._stretches >= (first - self._reach) // STRETCH_SAMPLES - 1
+            stretches = np.r_[self._stretches[kept], clipped + first // STRETCH_SAMPLES]
             # A stretch may lie in two blocks.
             self._stretches, starts = np.unique(stretches, return_index=True)
             self._counts = np.add.reduceat(np.r_[self._counts[kept], counts[clipped]], starts)
@@ -56,10 +56,10 @@ class ClipLog:
         """The mean of D over the stretches that end in each range."""
         if not self._stretches.size:
             return np.zeros(len(start), np.float32)
-        first, last = np.searchsorted(self._stretches, np.array([start, end]) // _STRETCH_SAMPLES)
+        first, last = np.searchsorted(self._stretches, np.array([start, end]) // STRETCH_SAMPLES)
         clipped = self._counts / self._values
         totals = np.r_[0, np.cumsum(0.3 * clipped**1.5 * np.minimum(2 * clipped + width, 1))]
-        mean = (totals[last] - totals[first]) * _STRETCH_SAMPLES / (end - start)
+        mean = (totals[last] - totals[first]) * STRETCH_SAMPLES / (end - start)
         return np.asarray(mean, np.float32)
 
 
@@ -73,7 +73,7 @@ def _count(values: Floats, skip: int, counts: NDArray[np.int64]) -> None:
                 peak = max(peak, np.int32(bits[n] & np.int32(0x7FFFFFFF)))
             for n in range(part.size if peak >= _CLIP_BITS else 0):
                 if _on_rail(abs(part[n])):
-                    counts[(skip + start + n) // (2 * _STRETCH_SAMPLES)] += 1
+                    counts[(skip + start + n) // (2 * STRETCH_SAMPLES)] += 1
 
 
 @inline
