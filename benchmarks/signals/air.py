@@ -19,14 +19,14 @@ def signals_of(path: Path, bench: Bench) -> list[Transmission]:
 
 
 def holding(signals: list[Transmission], first: int, last: int) -> list[Transmission]:
-    """Those that span these samples, less any that are on for three times as long or more."""
+    """Those that span these samples, less any that are on from before until the recording ends."""
+    edge = _EDGE_S * signals[0].tuning.sample_rate_hz if signals else 0
     return [
         signal
         for signal in signals
-        if (edge := _EDGE_S * signal.tuning.sample_rate_hz)
-        and signal.start_sample - edge <= first
-        and last <= (end := signal.end_sample or 0) + edge
-        and end - signal.start_sample < 3 * (last - first)
+        if signal.start_sample - edge <= first
+        and last <= (signal.end_sample or 0) + edge
+        and not (signal.cut_short and signal.start_sample < first - 10 * edge)
     ]
 
 

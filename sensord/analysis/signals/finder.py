@@ -170,8 +170,6 @@ class Finder:
         self._search.erase(found)
 
     def _follow(self, track: Track) -> None:
-        if len(self._floor.whitener) > 1:
-            track.direction = self._rows.direction(track.box)
         track.refit(self._plane)
         track.look_ahead(self._plane)
         if track.stale:
@@ -211,7 +209,10 @@ class Finder:
             loudest = max(on, key=lambda track: track.peak * (track.start < new.end))
             if loudest is not new and new.during(loudest):
                 yield loudest, Kinship.BY_PRODUCT
-        for source in (*others, *self._ended):
+        bins, sources = slice(new.low, new.high), [*others, *self._ended]
+        sources = [source for source in sources if source.power > new.power and new.during(source)]
+        sources.sort(key=lambda source: (-source.skirt[bins].sum(), abs(source.center - new.center)))
+        for source in sources:
             if grouping.is_by_product(new, source):
                 yield source, Kinship.BY_PRODUCT
         for other in others:

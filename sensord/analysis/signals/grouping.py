@@ -32,6 +32,8 @@ _ALIGNED = 0.5
 """The squared cosine between two signatures on the array. Splatter has its signal's."""
 _LOBES = 3.0
 """A side lobe may stand so far over the tail, and further where its direction agrees."""
+_FAINT = 0.6
+"""What is under the noise, and comes and goes with a strong signal, is its doing."""
 _NEAR_WIDTHS = 4
 _SAME_KEYING = 0.5
 
@@ -74,16 +76,15 @@ def by_envelope(new: Track, others: list[Track], samples: SampleRing) -> dict[Tr
 
 
 def is_by_product(new: Track, source: Track) -> bool:
-    """Its splatter, a click of its keying, or its mirror image."""
-    if new.power >= source.power or not new.during(source):
-        return False
+    """Its splatter, a click of its keying, or its mirror image. It is weaker, and on meanwhile."""
     mirror = _mirror(new, BINS // 2)
     mirrored = mean_of(source.spectrum[np.arange(mirror.low, mirror.high) % BINS]) / source.gain
     if _overlap(mirror, source.box) > -PAD_BINS and new.density < _IMAGE * mirrored:
         return True
     beside = -_overlap(new.box, source.box) <= PAD_BINS + source.width / 4
-    if beside and new.box.rows <= _BRIEF_ROWS < source.box.rows / 2 and new.width < source.box.bins:
-        return _is_negligible(new, source) or new.snr < _ALIKE * source.snr  # a far swing
+    brief = new.box.rows <= max(_BRIEF_ROWS, source.box.rows / 16) < source.box.rows / 2
+    if beside and brief and new.width < source.box.bins and source.start < new.start < source.end - 1:
+        return True  # a far swing of its frequency
     bins = np.arange(new.low, new.high)
     outside = bins[(bins < source.low) | (bins >= source.high)]
     excess, distance = np.nansum(new.spectrum[outside]) / new.gain, outside - source.center
@@ -92,10 +93,14 @@ def is_by_product(new: Track, source: Track) -> bool:
         return False
     if new.box.rows <= _BRIEF_ROWS or new.density < _ALIKE * source.skirt[bins].mean():
         return True
-    if abs(np.vdot(new.direction, source.direction)) ** 2 < _ALIGNED:
-        return False
+    lobes = _LOBES
+    if new.direction is not None and source.direction is not None:
+        if abs(np.vdot(new.direction, source.direction)) ** 2 < _ALIGNED:
+            return False
+        lobes *= 1 if new.density > 1 else _ALIKE
+    if new.density < _FAINT and source.during(new):
+        return True
     shape = source.samples * source.gain**2, source.center, source.width
-    lobes = _LOBES if len(new.direction) == 1 or new.density > 1 else _ALIKE * _LOBES
     if excess < lobes * tail_bound(source.spectrum / source.gain, *shape, distance):
         return True
     opposite = _mirrored_share(new, source) * (abs(distance).min() < _NEAR_WIDTHS * source.width)
@@ -157,8 +162,8 @@ def _mirror(track: Track, center: float) -> Box:
 def _mirrored_share(part: Track, source: Track) -> float:
     """What lies opposite the part about the source's centre, over its own excess."""
     at = np.arange(*_mirror(part, source.center)[2:]) % BINS
-    values = part.spectrum[at] / part.gain
-    return mean_of(np.where(np.isnan(values), source.spectrum[at], values)) / part.density
+    seen = (mean_of(track.spectrum[at]) / track.gain for track in (part, source))
+    return max(seen) / part.density
 
 
 def _between(new: Track, other: Track) -> list[Reals]:
@@ -189,11 +194,11 @@ def _are_joined(new: Track, other: Track) -> bool:
 
 def _has_moved(new: Track, other: Track, plane: Plane) -> bool:
     """Its power has left the other's bins for these: a sweep, or a slow shift between tones."""
-    if new.start > other.end + 2 or new.start < other.start or not _alike(new.power, other.power):
+    if new.start > other.end + _BRIEF_ROWS or new.start < other.start or not _alike(new.power, other.power):
         return False
     tones = max(new.width, other.width) < _TONE_BINS and _alike(new.power, other.power, 2)
     # A sweep crosses so many bins between two tracks, in the rows that neither has.
-    crossed = 2 * (new.box.bins + other.box.bins) / (new.box.rows + other.box.rows)
+    crossed = _BRIEF_ROWS * (new.box.bins + other.box.bins) / (new.box.rows + other.box.rows)
     adjacent = _overlap(new.box, other.box) >= -2 * PAD_BINS - crossed
     if not (adjacent or (tones and other.end - new.start <= 2)):
         return False

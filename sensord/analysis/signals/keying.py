@@ -24,6 +24,8 @@ _CAUSED = 0.5
 _TONE_BINS = 8
 _ENVELOPE_ROWS = 16
 _OPPOSED = 0.15
+_FEWEST_TURNS = 2
+"""So many may be one burst that comes in a pause of another."""
 _EXCLUSIVE = 0.7
 """However few the turns, independent envelopes are not so opposed."""
 
@@ -41,6 +43,8 @@ def keyed_together(part: Track, other: Track, plane: Plane, *, weak: bool) -> bo
     coefficient, sigmas = correlation(
         np.pad(effect - effect.min(), padding), np.pad(cause, padding)
     )
+    if coefficient > _TOGETHER and min(map(_keyings, (effect, cause))) > 2 * _FEWEST_TURNS:
+        sigmas = math.inf  # regular keying has few degrees of freedom, but its period is no chance
     if sigmas < _SIGMAS or coefficient < (_CAUSED if weak else _TOGETHER):
         return False
     return bool(coefficient * effect.std() * cause.mean() > _CAUSED * effect.mean() * cause.std())
@@ -73,7 +77,8 @@ class Envelopes:
         for other, envelope in zip(self._others, envelopes, strict=True):
             both = (rows >= other.start) & (rows < other.end)
             coefficient, sigmas = _while_on(own[both], envelope[both])
-            exclusive = coefficient < -_EXCLUSIVE and _take_turns(own[both], envelope[both])
+            lead = own[both] / own[both].mean() - envelope[both] / envelope[both].mean()
+            exclusive = coefficient < -_EXCLUSIVE and _turns(lead, lead.std() / 4) > _FEWEST_TURNS
             if exclusive or abs(sigmas) > _SIGMAS and abs(coefficient) > _OPPOSED:
                 found[other] = -1.0 if exclusive else coefficient
         return found
@@ -93,8 +98,12 @@ def _while_on(first: Reals, second: Reals) -> tuple[float, float]:
     return correlation(first[on], second[on])
 
 
-def _take_turns(first: Reals, second: Reals) -> bool:
-    """More than once: a single change may be one burst that follows another."""
-    lead = first / first.mean() - second / second.mean()
-    signs = np.sign(lead[abs(lead) > math.sqrt(np.mean(lead**2)) / 2])
-    return np.count_nonzero(np.diff(signs)) > 2
+def _keyings(series: Reals) -> int:
+    """How often it goes on or off."""
+    on = series @ series / series.sum()
+    return _turns(series - on / 3, on / 6)
+
+
+def _turns(values: Reals, least: float) -> int:
+    """How often the sign changes, values under ``least`` aside."""
+    return int(np.count_nonzero(np.diff(np.sign(values[abs(values) > least]))))

@@ -45,7 +45,7 @@ class Gauge:
         self._track, self._plane, self._samples, self._floor = track, plane, samples, floor
         self.start_sample = self._edge(track.start, rising=True) if track.start else 0
         self._end = -1, 0
-        self._fine_bins, self._fine, self._fine_rows = slice(0), np.zeros(0), 0
+        self._fine_bins, self._fine, self._fine_rows = slice(0), np.zeros(0), 0.0
         self._tiles, self._resolution = 0, 0
 
     @property
@@ -129,8 +129,10 @@ class Gauge:
         spectrum = self._samples.fine_spectrum(start * ROW_SAMPLES, end * ROW_SAMPLES, dc)
         at = np.arange(ZOOM * bins.start, ZOOM * bins.stop) - ZOOM // 2
         whitened = spectrum[at] * self._floor.whitener[0, 0, bins].repeat(ZOOM) ** 2
-        self._fine += whitened / self._floor.level - 1
-        self._fine_rows += 1
+        others = self._plane.rows.others(max(start, self._plane.rows.start), end, track.own_splatter)[bins]
+        weight = (1 + float(others.mean())) ** -2
+        self._fine += weight * (whitened / self._floor.level - 1 - others.repeat(ZOOM))
+        self._fine_rows += weight
 
     def _read_fine(self) -> tuple[float, float] | None:
         """The occupied band, if it stands clear of the noise of one antenna."""
@@ -166,6 +168,8 @@ def is_click(track: Track, plane: Plane, samples: SampleRing) -> bool:
     energies = step * np.convolve(envelope - np.median(envelope), np.ones(size), "same")
     peak = int(energies.argmax())
     clicks = energies[peak]
+    if energies[max(peak - size, 0)] + energies[min(peak + size, len(energies) - 1)] > clicks / 2:
+        return False
     energies[max(peak - size, 0) : peak + size] = 0
     if 4 * energies.max() > clicks and (energies > energies.max() / 4).sum() < 3 * size:
         clicks += energies.max()

@@ -88,9 +88,14 @@ class Search:
             self._rows.dismiss(seed)
             self._pyramid.erase(seed)
         elif coherent and values.mean() < _BEAM_SNR:
-            yield self._fit(seed, beam_weights(directions[:, -1]))
+            track = self._fit(seed, beam_weights(directions[:, -1]))
+            clear = values[-1] > 2 * abs(values[:-1]).max()
+            track.direction = directions[:, -1] if clear else None
+            yield track
         else:
-            yield self._fit(seed, NO_BEAM)
+            track = self._fit(seed, NO_BEAM)
+            track.direction = self._rows.direction(track.box) if self._antennas > 1 else None
+            yield track
 
     def _fit(self, seed: Box, beam: Floats) -> Track:
         """In the finest rows that still hold the seed."""

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from sensord.analysis.signals.splatter import skirts
 from sensord.dsp.cells import extent
 from sensord.dsp.cells.extent import Reals
+from sensord.dsp.cells.matrices import Matrix
 from sensord.dsp.cells.rows import Rows
 from sensord.dsp.cells.spectrogram import BINS, TILE_ROWS, Box
 from sensord.dsp.jit import step
@@ -62,11 +63,13 @@ class Track:
         self.power, self.peak = self.density * box.bins, 0.0
         self.settled, self.marked, self.over = box.start, box.start, False
         self.grouped = False
-        self.direction = np.ones(1, complex)
-        """Its signature on the whitened antennas, as it began."""
+        self.direction: Matrix | None = None
+        """Its signature on the whitened antennas as it began, where that is clear."""
         self.cause: Track | None = None
         """The signal whose by-product this is, and which it ends with."""
-        self.claim, self.skirt = np.zeros((2, BINS), np.float32)
+        self.claim, self.skirt, self.own_splatter = np.zeros((3, BINS), np.float32)
+        """The last is its skirt, and what its by-products add."""
+        self._by_products = np.zeros(BINS, np.float32)
         self.sums, self._pending = np.zeros((2, 4, BINS))
         """By `EXCESS`, `HEARD`, `NOISE` and `ROWS`: up to the last row that it was on, and since."""
         self.spectrum = np.zeros(BINS)
@@ -154,11 +157,18 @@ class Track:
         spectrum, self._fitted_rows = self.means(plane, end)[EXCESS], self.end - self.start
         if np.isnan(spectrum[self.low : self.high]).all():
             spectrum[self.low : self.high] = self.snr
-        low, high = extent.band_of(spectrum, self.low, self.high, self.samples)
-        low, high = extent.with_sidebands(spectrum, low, high, self.samples)
+        # To grow, it must stand out from others' splatter as a new signal would.
+        first = max(self.start, plane.rows.start)
+        clear = plane.rows.others(first, max(end, first + 1), self.own_splatter) * self.gain
+        clear[self.low : self.high] = 0
+        clear = spectrum - np.minimum(clear, np.fmax(spectrum, 0))
+        low, high = extent.band_of(clear, self.low, self.high, self.samples)
+        if not self.peak:  # a carrier's sidebands may have been found before it
+            clear = np.where(np.isnan(spectrum), plane.begun_with(self), spectrum)
+        low, high = extent.with_sidebands(spectrum if self.peak else clear, low, high, self.samples)
         if low >= self.high or high <= self.low:  # what it has run into is another's
             low, high = self.low, self.high
-        elif self._joined or (self.snr > 1 and self.role is not Role.NEW):
+        elif self._joined or (self.snr > 1 and self.peak):
             low, high = min(low, self.low), max(high, self.high)
         self.low, self.high, self.spectrum = low, high, spectrum
         self.snr = max(extent.mean_of(spectrum[low:high]), 1e-3)
@@ -171,6 +181,7 @@ class Track:
             shape = self.samples * self.gain**2, self.center, self.width, self.power
             self.skirt[:] = skirts(spectrum / self.gain, *shape)
             self.skirt[self.padded] = 0
+            self.own_splatter[:] = np.maximum(self.skirt, self._by_products)
         else:
             self._become_splatter(self.cause, 0)
         self.claim[:] = 0
@@ -180,13 +191,16 @@ class Track:
 
     def blame(self, cause: "Track") -> None:
         self.role, self.cause, self.marked = Role.SILENT, cause, self.start
-        self._become_splatter(cause, cause.skirt)
+        self._become_splatter(cause, cause.own_splatter)
 
     def _become_splatter(self, cause: "Track", taken_out: Floats | float) -> None:
         whole, bins = np.fmax(self.spectrum / self.gain + taken_out, 0), slice(self.low, self.high)
         self.skirt[:] = 0
         self.skirt[bins] = whole[bins]
         self.skirt[cause.padded] = 0
+        self.own_splatter[:] = self.skirt
+        for known in cause._by_products, cause.own_splatter:
+            np.maximum(known, self.skirt, out=known)
 
     def absorb(self, other: "Track", plane: "Plane") -> None:
         """Take in a new track. A start that has been reported stands."""
@@ -207,16 +221,17 @@ class Track:
         if start >= end:
             return self._last_on, self._deficit, False
         box = Box(start, end, self.low, self.high)
-        series = plane.rows.along(box, plane.own(self, start, end), self.beam, self.skirt)
+        own = plane.own(self, start, end)
+        series, weights = plane.rows.along(box, own, self.beam, self.own_splatter)
         samples = box.bins * self._antennas
-        ratios = extent.evidence(series, _SELECTION * self.snr, samples, self.snr / _FADE)
+        ratios = weights * extent.evidence(series, _SELECTION * self.snr, samples, self.snr / _FADE)
         since = start - self._last_on
         reach, deficit, over = extent.follow(ratios, self._deficit, since, plane.gap_rows)
         return start + reach if reach else self._last_on, deficit, over
 
     def _sum(self, plane: "Plane", start: int, end: int) -> Floats:
         own = plane.own(self, start, end)
-        return plane.rows.across(start, end, own, self.beam, self.skirt, self.density)
+        return plane.rows.across(start, end, own, self.beam, self.own_splatter, self.density)
 
 
 class Plane:
@@ -241,13 +256,21 @@ class Plane:
         if track in self._index:
             self._boxes[self._index[track], 1] = track.end
 
+    def begun_with(self, track: Track) -> Reals:
+        """The spectra of the new tracks that start when this one does, each in its own bins."""
+        spectrum = np.full(BINS, np.nan)
+        for other in self._index:
+            if other.role is Role.NEW and abs(other.start - track.start) <= 1:
+                spectrum[other.padded] = other.spectrum[other.padded]
+        return spectrum
+
     def series(self, track: Track, start: int, end: int, less: slice = slice(0)) -> Reals:
         """The mean excess in its bins in each row, whoever's it is. That in ``less`` counts as 0."""
         counted = np.ones((end - start, BINS), np.bool_)
         counted[:, less] = False
         share = counted[0, track.low : track.high].mean()
         box = Box(start, end, track.low, track.high)
-        return np.nan_to_num(share * self.rows.along(box, counted, track.beam, track.skirt))
+        return np.asarray(share * self.rows.along(box, counted, track.beam, track.own_splatter)[0])
 
     def own(self, track: Track, start: int, end: int) -> Mask:
         """``(row, bin)``: where no other track has the plane."""
@@ -276,5 +299,7 @@ def _take_out_others(
         for row in range(max(boxes[other, 0] - start, 0), min(boxes[other, 1] - start, len(own))):
             own[row, first : min(last, low)] = False
             own[row, max(first, high) : last] = False
-            if snrs[other] > snr:
+            if snrs[other] > _FADE * snr:
+                own[row, first:last] = False
+            elif snrs[other] > snr:
                 own[row, boxes[other, 2] : boxes[other, 3]] = False

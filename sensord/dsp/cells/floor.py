@@ -47,6 +47,8 @@ _PASSBAND = 0.1
 _STOP_BAND = 1e-3
 _EVERYTHING = 1e18
 _NEGLIGIBLE = 0.02
+_MOVED = 0.2
+_DEEPEST = 3.0
 _LEVEL_S = 0.25
 _DIP_S = 10.0
 _DC_SWING = 0.25
@@ -141,6 +143,11 @@ class Floor:
         free = reference.astype(np.float32)
         out = rows.planes[tile], rows.power[tile], rows.heard[tile], rows.level[tile]
         _measure(spectra, self.whitener, self.noise, free, self.level, self._highest, *out)
+        # What moves the level may not have the floor's shape, but be flat, as clicks are.
+        moves = abs(1 - self.level / rows.level[tile])
+        if len(moved := np.flatnonzero(moves > _MOVED)):
+            dips = (self.noise[self.passband].mean() / self.noise - 1).clip(0, _DEEPEST)
+            rows.claim[first + moved] += np.outer(moves[moved], dips)
 
     def learn(self, busy: Mask, rows: Rows, count: int) -> None:
         """From the last ``count`` rows, which `measure` has just made."""

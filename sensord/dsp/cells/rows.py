@@ -9,12 +9,16 @@ from sensord.dsp.jit import kernel, step
 from sensord.dsp.survey.floor import Mask
 from sensord.frames import Floats
 
+Reals = NDArray[np.float64]
+
 KEPT_ROWS = 4 * TILE_ROWS
 SPLATTER_HEADROOM = np.float32(2)
 
 NO_BEAM = np.zeros((0, 0), np.float32)
 """In place of a beam's weights: the mean power of the antennas."""
 
+_CLEAR = 5.0
+"""In standard deviations, between the first two eigenvalues."""
 _ONE = np.float32(1)
 
 
@@ -72,19 +76,26 @@ class Rows:
         out *= self.trust[start % KEPT_ROWS] / (end - start)
         return out
 
-    def along(self, box: Box, own: Mask, beam: Floats, skirt: Floats) -> NDArray[np.float64]:
-        """``(row,)``: the mean of this box where ``own``, which is ``(row, bin)``.
+    def along(self, box: Box, own: Mask, beam: Floats, skirt: Floats) -> Reals:
+        """``(2, row)``: the mean of this box where ``own``, which is ``(row, bin)``, and its weight.
 
-        Splatter is taken out, as far as it exceeds the ``skirt``.
+        Splatter is taken out, as far as it exceeds the ``skirt``, and lowers the weight from 1.
         """
         return _along(self.power, self.planes, self.splatter, beam, skirt, own, *box)
 
-    def direction(self, box: Box) -> Matrix:
-        """The unit vector along which the first rows of this box have most power."""
+    def direction(self, box: Box) -> Matrix | None:
+        """The unit vector along which the first rows of this box have most power, if it is clear."""
         start = max(box.start, self.start)
-        at = np.arange(start, max(min(box.end, start + TILE_ROWS // 2), start + 1)) % KEPT_ROWS
-        excess = unpack(self.planes[at, :, :, box.low : box.high].sum(axis=(0, 3)))
-        return np.asarray(np.linalg.eigh(excess)[1][:, -1])
+        at = np.arange(start, max(min(box.end, start + TILE_ROWS), start + 1)) % KEPT_ROWS
+        excess = unpack(self.planes[at, :, :, box.low : box.high].mean(axis=(0, 3)))
+        values, vectors = np.linalg.eigh(excess)
+        clear = (values[-1] - values[-2]) * np.sqrt(len(at) * box.bins) > _CLEAR * (1 + values[-2])
+        return np.asarray(vectors[:, -1]) if clear else None
+
+    def others(self, start: int, end: int, skirt: Floats) -> Floats:
+        """``(bin,)``: the mean splatter in these rows, as far as it exceeds the ``skirt``."""
+        splatter = self.splatter[np.arange(start, end) % KEPT_ROWS].mean(axis=0)
+        return np.asarray((splatter - skirt).clip(0))
 
     def across(self, start: int, end: int, own: Mask, beam: Floats, skirt: Floats, snr: float) -> Floats:
         """``(4, bin)``, summed where ``own``: the excess, the power heard, the noise, and 1.
@@ -175,18 +186,18 @@ def _along(
     end: int,
     low: int,
     high: int,
-) -> NDArray[np.float64]:
-    out, values = np.empty(end - start), np.empty(BINS, np.float32)
+) -> Reals:
+    out, values = np.empty((2, end - start)), np.empty(BINS, np.float32)
     for row in range(start, end):
         at = row % KEPT_ROWS
         project(power[at], planes[at], beam, low, high, values)
         splatter, mine = splatters[at, low:high], own[row - start, low:high]
-        out[row - start] = _mean_less(values[low:high], splatter, skirt[low:high], mine)
+        _mean_less(values[low:high], splatter, skirt[low:high], mine, out[:, row - start])
     return out
 
 
 @step
-def _mean_less(values: Floats, splatter: Floats, skirt: Floats, own: Mask) -> float:
+def _mean_less(values: Floats, splatter: Floats, skirt: Floats, own: Mask, out: Reals) -> None:
     """Each bin is weighted by the inverse of its variance."""
     total = weights = np.float32(0)
     for f in range(len(values)):
@@ -194,7 +205,7 @@ def _mean_less(values: Floats, splatter: Floats, skirt: Floats, own: Mask) -> fl
         weight = np.float32(own[f]) / ((_ONE + others) * (_ONE + others))
         total += weight * (values[f] - others)
         weights += weight
-    return float(total / weights)
+    out[0], out[1] = total / weights if weights else 0, weights / len(values)
 
 
 @step
