@@ -1,7 +1,7 @@
 """The stream of one tuning to its signals: the warm-up, dead antennas, and what is reported."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -47,6 +47,9 @@ class SignalAnalyser:
     ----------
     clipping
         The log of the conditioner that the blocks come through.
+    measure, spurs
+        A scan knows more than one tuning shows: the floor under a signal that fills the band, and
+        which lines are the receiver's, in cycles a sample.
     """
 
     def __init__(
@@ -58,9 +61,11 @@ class SignalAnalyser:
         ignore: Sequence[tuple[float, float]] = (),
         min_snr_db: float | None = None,
         min_level_dbfs: float | None = None,
+        measure: Callable[[Samples], Survey | None] = Survey.measure,
+        spurs: Sequence[float] | None = None,
     ) -> None:
         self._tuning, self._search, self._clipping = info.tuning, search, clipping
-        self._info = info
+        self._info, self._measure, self._spurs = info, measure, spurs
         self._least = [-math.inf if db is None else db for db in (min_snr_db, min_level_dbfs)]
         bins_hz = info.center_hz + (np.arange(BINS) / BINS - 0.5) * info.sample_rate_hz
         reach_hz = 2 * info.sample_rate_hz / BINS
@@ -121,11 +126,11 @@ class SignalAnalyser:
 
     def _begin(self, findings: Findings) -> None:
         samples, self._waiting = np.hstack(self._waiting), []
-        if samples.shape[1] < _FEWEST_SAMPLES or not (survey := Survey.measure(samples[0])):
+        if samples.shape[1] < _FEWEST_SAMPLES or not (survey := self._measure(samples[0])):
             self._first += samples.shape[1]
             return
         self._floor, self._floor_of = (
-            Floor(survey, samples, self._tuning.sample_rate_hz),
+            Floor(survey, samples, self._tuning.sample_rate_hz, self._spurs),
             self._live,
         )
         self._floor.deaf |= self._ignored

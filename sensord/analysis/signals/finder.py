@@ -5,7 +5,6 @@ once two have. Only then is a signal reported.
 """
 
 import math
-from collections import deque
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -23,7 +22,7 @@ from sensord.dsp.cells.rows import KEPT_ROWS, Rows
 from sensord.dsp.cells.spectrogram import BINS, MARGIN_SAMPLES, ROW_SAMPLES, TILE_ROWS, Box
 from sensord.dsp.cells.zoom import ZOOM, SampleRing
 from sensord.dsp.survey.floor import Mask
-from sensord.dsp.survey.survey import SPUR_OF_BAND, Survey
+from sensord.dsp.survey.survey import Survey
 from sensord.frames import Ending, Floats, Samples
 
 GAP_S = 0.01
@@ -31,8 +30,6 @@ GAP_S = 0.01
 KEPT_SAMPLES = (KEPT_ROWS + TILE_ROWS) * ROW_SAMPLES
 
 _TILE_SAMPLES = TILE_ROWS * ROW_SAMPLES
-_REMEMBERED = 64
-"""Signals that have ended, whose faint splatter may yet be found."""
 _DC_BINS = 8
 _REVIEW_S = 10.0
 _REVIEW_SNR = 30.0
@@ -70,7 +67,6 @@ class Finder:
         self._plane = Plane(self._rows, math.ceil(GAP_S / row_s))
         self._search = Search(self._rows, floor, judge)
         self._gauges: dict[Track, Gauge] = {}
-        self._ended: deque[Track] = deque(maxlen=_REMEMBERED)
         self._settled = 0
         self._review_rows = TILE_ROWS * math.ceil(_REVIEW_S / 4 / row_s / TILE_ROWS)
 
@@ -93,6 +89,7 @@ class Finder:
         while self._settled < rows.end:
             settled = min(self._settled + TILE_ROWS, rows.end)
             yield from self._advance(rows.end, settled, last=settled == rows.end)
+        self._floor.hold(self._busy(rows.end))
         for track in list(self._plane.tracks):
             still_on = rows.end - track.end < track.doubt_rows - 1 + self._plane.gap_rows
             yield from self._close(track, ending if still_on else "idle")
@@ -209,9 +206,11 @@ class Finder:
             loudest = max(on, key=lambda track: track.peak * (track.start < new.end))
             if loudest is not new and new.during(loudest):
                 yield loudest, Kinship.BY_PRODUCT
-        bins, sources = slice(new.low, new.high), [*others, *self._ended]
+        bins, sources = slice(new.low, new.high), [*others, *self._plane.ended]
         sources = [source for source in sources if source.power > new.power and new.during(source)]
-        sources.sort(key=lambda source: (-source.skirt[bins].sum(), abs(source.center - new.center)))
+        sources.sort(
+            key=lambda source: (-source.skirt[bins].sum(), abs(source.center - new.center))
+        )
         for source in sources:
             if grouping.is_by_product(new, source):
                 yield source, Kinship.BY_PRODUCT
@@ -225,8 +224,12 @@ class Finder:
         """Clipping can have made it."""
         rows = np.array([track.start, track.end]).clip(self._rows.start)
         edges = rows * ROW_SAMPLES + MARGIN_SAMPLES + [0, 1]
+        return bool(self._level(track) < self._distortion(edges, track.width / BINS)[0])
+
+    def _level(self, track: Track) -> float:
+        """Its power at a full scale of 1."""
         noise = self._floor.level * self._floor.noise[track.low : track.high].mean()
-        return bool(track.power * noise / BINS < self._distortion(edges, track.width / BINS)[0])
+        return float(track.power * noise / BINS)
 
     def _announce(self, track: Track) -> Iterator[Edge]:
         gauge, floor = self._gauges[track], self._floor
@@ -234,7 +237,7 @@ class Finder:
         reading = gauge.read()
         early = track.doubt_rows if reading.is_line else max(track.doubt_rows, TILE_ROWS)
         spur = self._surveyed and track.start < early
-        spur &= reading.power < SPUR_OF_BAND * floor.noise.mean()
+        spur &= floor.is_spur(reading.center, self._level(track))
         lasting = reading.is_line is None and track.box.rows > TILE_ROWS
         at_dc = abs(reading.center) < 1 / BINS and track.box.bins < _DC_BINS
         track.role = Role.SILENT
@@ -254,8 +257,8 @@ class Finder:
             if track.end == self._rows.end:
                 end = self._samples.end + MARGIN_SAMPLES
             yield Edge(track, start, end, gauge.read(), ending)
-            self._ended.append(track)
-        if track.cause is None:
+            self._plane.ended.append(track)
+        if track.cause is None and ending != "pause":
             hidden = self._floor.assumed & (track.claim + track.skirt > 0)
             self._floor.forget(hidden)
         track.over = True

@@ -65,9 +65,10 @@ def by_envelope(new: Track, others: list[Track], samples: SampleRing) -> dict[Tr
     found, coefficients = {}, keying.Envelopes(new, others, samples).correlations()
     for other, coefficient in sorted(coefficients.items(), key=lambda item: -abs(item[1])):
         together = _start_together(new, other)
-        if coefficient == -1 or (
-            together and coefficient < 0 and _alike(new.power, other.power, _ALIKE**2)
-        ):
+        tones = _alike(new.power, other.power, _ALIKE**2) and _alike(
+            new.width, other.width, _ALIKE**2
+        )
+        if coefficient == -1 or (together and tones and coefficient < 0):
             found[other] = Kinship.PART
         elif together and coefficient > _SAME_KEYING:
             if kinship := _of_one_keying(new, other):
@@ -79,11 +80,18 @@ def is_by_product(new: Track, source: Track) -> bool:
     """Its splatter, a click of its keying, or its mirror image. It is weaker, and on meanwhile."""
     mirror = _mirror(new, BINS // 2)
     mirrored = mean_of(source.spectrum[np.arange(mirror.low, mirror.high) % BINS]) / source.gain
+    if new.box.rows <= _BRIEF_ROWS:  # a sweep is denser than its mean
+        mirrored = source.peak / new.box.bins
     if _overlap(mirror, source.box) > -PAD_BINS and new.density < _IMAGE * mirrored:
         return True
     beside = -_overlap(new.box, source.box) <= PAD_BINS + source.width / 4
     brief = new.box.rows <= max(_BRIEF_ROWS, source.box.rows / 16) < source.box.rows / 2
-    if beside and brief and new.width < source.box.bins and source.start < new.start < source.end - 1:
+    if (
+        beside
+        and brief
+        and new.width < source.box.bins
+        and source.start < new.start < source.end - 1
+    ):
         return True  # a far swing of its frequency
     bins = np.arange(new.low, new.high)
     outside = bins[(bins < source.low) | (bins >= source.high)]
@@ -95,9 +103,9 @@ def is_by_product(new: Track, source: Track) -> bool:
         return True
     lobes = _LOBES
     if new.direction is not None and source.direction is not None:
-        if abs(np.vdot(new.direction, source.direction)) ** 2 < _ALIGNED:
+        if (aligned := abs(np.vdot(new.direction, source.direction)) ** 2) < _ALIGNED:
             return False
-        lobes *= 1 if new.density > 1 else _ALIKE
+        lobes /= 1.1 - aligned
     if new.density < _FAINT and source.during(new):
         return True
     shape = source.samples * source.gain**2, source.center, source.width
@@ -194,7 +202,11 @@ def _are_joined(new: Track, other: Track) -> bool:
 
 def _has_moved(new: Track, other: Track, plane: Plane) -> bool:
     """Its power has left the other's bins for these: a sweep, or a slow shift between tones."""
-    if new.start > other.end + _BRIEF_ROWS or new.start < other.start or not _alike(new.power, other.power):
+    if (
+        new.start > other.end + _BRIEF_ROWS
+        or new.start < other.start
+        or not _alike(new.power, other.power)
+    ):
         return False
     tones = max(new.width, other.width) < _TONE_BINS and _alike(new.power, other.power, 2)
     # A sweep crosses so many bins between two tracks, in the rows that neither has.

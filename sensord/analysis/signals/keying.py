@@ -8,6 +8,7 @@ start and end together are still two, and two brief ones are not.
 import math
 
 import numpy as np
+from scipy import ndimage
 
 from sensord.analysis.signals.track import Plane, Track
 from sensord.dsp.cells.extent import Reals
@@ -23,6 +24,8 @@ _CAUSED = 0.5
 """The least correlation with its cause, and the least share of its power that this explains."""
 _TONE_BINS = 8
 _ENVELOPE_ROWS = 16
+_KEYED = 0.1
+"""Of its mean. An envelope that varies less only follows the receiver's gain."""
 _OPPOSED = 0.15
 _FEWEST_TURNS = 2
 """So many may be one burst that comes in a pause of another."""
@@ -72,15 +75,20 @@ class Envelopes:
         tracks = [self._new, *self._others]
         span = self._start * ROW_SAMPLES, self._end * ROW_SAMPLES
         own, *envelopes = self._samples.envelopes(*span, [_band(t, tracks) for t in tracks])
-        rows = self._start + np.arange(len(own)) * (self._end - self._start) / len(own)
+        per_row = len(own) / (self._end - self._start)
+        rows = self._start + np.arange(len(own)) / per_row
         found = {}
         for other, envelope in zip(self._others, envelopes, strict=True):
             both = (rows >= other.start) & (rows < other.end)
-            coefficient, sigmas = _while_on(own[both], envelope[both])
-            lead = own[both] / own[both].mean() - envelope[both] / envelope[both].mean()
-            exclusive = coefficient < -_EXCLUSIVE and _turns(lead, lead.std() / 4) > _FEWEST_TURNS
-            if exclusive or abs(sigmas) > _SIGMAS and abs(coefficient) > _OPPOSED:
-                found[other] = -1.0 if exclusive else coefficient
+            first, second = _while_on(own[both], envelope[both], per_row)
+            if min(first.std(), second.std()) < _KEYED:
+                continue
+            coefficient, sigmas = correlation(first, second)
+            lead = first - second
+            if coefficient < -_EXCLUSIVE and _turns(lead, lead.std() / 4) > _FEWEST_TURNS:
+                found[other] = -1.0
+            elif abs(sigmas) > _SIGMAS and abs(coefficient) > _OPPOSED:
+                found[other] = coefficient
         return found
 
 
@@ -91,11 +99,15 @@ def _band(track: Track, tracks: list[Track]) -> np.ndarray:
     return (bins >= track.low - reach) & (bins < track.high + reach)
 
 
-def _while_on(first: Reals, second: Reals) -> tuple[float, float]:
-    """Ends and pauses that both share are left out."""
-    total = np.convolve(first / first.mean() + second / second.mean(), np.ones(5))[2:-2]
+def _while_on(first: Reals, second: Reals, per_row: float) -> tuple[Reals, Reals]:
+    """Each over its mean, less the ends and the pauses that both share.
+
+    To leave out briefer dips would make independent envelopes seem opposed.
+    """
+    first, second = first / first.mean(), second / second.mean()
+    total = ndimage.uniform_filter1d(first + second, max(round(per_row / 4), 5))
     on = total > total.mean() / 4
-    return correlation(first[on], second[on])
+    return first[on], second[on]
 
 
 def _keyings(series: Reals) -> int:

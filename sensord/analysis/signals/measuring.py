@@ -129,7 +129,9 @@ class Gauge:
         spectrum = self._samples.fine_spectrum(start * ROW_SAMPLES, end * ROW_SAMPLES, dc)
         at = np.arange(ZOOM * bins.start, ZOOM * bins.stop) - ZOOM // 2
         whitened = spectrum[at] * self._floor.whitener[0, 0, bins].repeat(ZOOM) ** 2
-        others = self._plane.rows.others(max(start, self._plane.rows.start), end, track.own_splatter)[bins]
+        others = self._plane.rows.others(
+            max(start, self._plane.rows.start), end, track.own_splatter
+        )[bins]
         weight = (1 + float(others.mean())) ** -2
         self._fine += weight * (whitened / self._floor.level - 1 - others.repeat(ZOOM))
         self._fine_rows += weight
@@ -173,7 +175,9 @@ def is_click(track: Track, plane: Plane, samples: SampleRing) -> bool:
     energies[max(peak - size, 0) : peak + size] = 0
     if 4 * energies.max() > clicks and (energies > energies.max() / 4).sum() < 3 * size:
         clicks += energies.max()
-    energy = np.nansum(track.means(plane, track.end)[HEARD, band]) / BINS * track.box.rows * ROW_SAMPLES
+    energy = (
+        np.nansum(track.means(plane, track.end)[HEARD, band]) / BINS * track.box.rows * ROW_SAMPLES
+    )
     return bool(clicks > _CLICK_SHARE * energy)
 
 

@@ -1,6 +1,7 @@
 """One patch of the plane, followed from row to row, and the sums that it is measured from."""
 
 import math
+from collections import deque
 from enum import Enum, auto
 
 import numpy as np
@@ -21,6 +22,7 @@ PAD_BINS = 2
 
 _HEADROOM = 4.0
 """A signal claims so many times its mean."""
+_REMEMBERED = 64
 _FADE = 300.0
 """A strong signal is off once it is so much weaker."""
 _PULSED = 2.0
@@ -240,6 +242,8 @@ class Plane:
     def __init__(self, rows: Rows, gap_rows: int) -> None:
         self.rows, self.gap_rows = rows, gap_rows
         self.tracks: list[Track] = []
+        self.ended: deque[Track] = deque(maxlen=_REMEMBERED)
+        """Signals whose faint splatter may yet be found."""
         self.searched = 0
         """Whatever is plain in the rows before this one has a track."""
         self.update()
@@ -247,6 +251,7 @@ class Plane:
     def update(self) -> None:
         """Call it after tracks have come, gone or grown."""
         owners = [track for track in self.tracks if track.cause is None]
+        owners += [track for track in self.ended if track.end > self.rows.start]
         self._index = {track: index for index, track in enumerate(owners)}
         self._boxes = np.array([track.box for track in owners], np.int64).reshape(-1, 4)
         self._snrs = np.array([track.snr for track in owners], float)

@@ -6,6 +6,7 @@ filter's innovations are, and after k rows have 1 + T / k times the variance of 
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,6 +34,7 @@ _MEMORY_ROWS = 1 << 15
 _FORGOTTEN_ROWS = 4
 _UNFOUND_ROWS = 2048
 """By then, what stood in the survey has been found if it is a signal."""
+_UNSEARCHED_ROWS = 3 * TILE_ROWS
 _SURVEY_ROWS = 12
 """What the survey's floor is worth."""
 _ASSUMED_ERROR = 0.45
@@ -61,6 +63,8 @@ DC_BINS = slice(BINS // 2 - 1, BINS // 2 + 2)
 class Floor:
     """From the survey of these samples, of which it is given ``(antenna, sample)``.
 
+    ``known_spurs`` are in cycles a sample, if a scan has shown which lines are the receiver's.
+
     Attributes
     ----------
     noise
@@ -75,7 +79,13 @@ class Floor:
         Those in which nothing is looked for: the receiver's stop band, and any that a caller adds.
     """
 
-    def __init__(self, survey: Survey, samples: Samples, sample_rate_hz: float) -> None:
+    def __init__(
+        self,
+        survey: Survey,
+        samples: Samples,
+        sample_rate_hz: float,
+        known_spurs: Sequence[float] | None = None,
+    ) -> None:
         antennas, rows = len(samples), samples.shape[1] // ROW_SAMPLES
         frames = samples[:, : rows * ROW_SAMPLES].reshape(antennas, rows, -1)
         taper = np.hanning(ROW_SAMPLES).astype(np.float32)
@@ -88,12 +98,13 @@ class Floor:
         self.noise = np.asarray(floor * shape.trace().real / antennas, np.float32)
         self.level = self._highest = 1.0
         self._clipped = self._crowded = False
-        self._rows = 0
+        self._rows, self._held_at = 0, -_UNFOUND_ROWS
+        self._held, self._known_spurs = np.zeros(BINS, np.bool_), known_spurs
 
         self.spurs = np.zeros(BINS, np.float32)
         for cycles, power in survey.lines:
             excess = power * line_shape(cycles) / floor
-            if power >= SPUR_OF_BAND * survey.floor.mean():
+            if not self.is_spur(cycles, power):
                 standing |= excess > 0.1
             elif standing[excess.argmax()]:
                 self.add_spur(excess)
@@ -103,6 +114,16 @@ class Floor:
         self.deaf: Mask = floor < _STOP_BAND * np.quantile(floor, 0.75)
         self._row_s, self._since_highest_s = ROW_SAMPLES / sample_rate_hz, 0.0
         self._rehearse(samples)
+
+    def is_spur(self, cycles: float, power: float) -> bool:
+        """Whether a line that is there from the start is the receiver's."""
+        if self._known_spurs is None:
+            return bool(power < SPUR_OF_BAND * self.noise.mean())
+        return any(abs(cycles - spur) < 1 / BINS for spur in self._known_spurs)
+
+    def hold(self, busy: Mask) -> None:
+        """The stream breaks off. What is on when it resumes must be found before it is learnt."""
+        self._held, self._held_at = busy, self._rows
 
     def add_spur(self, excess: NDArray[np.floating]) -> None:
         self.spurs += np.where(excess > 0.02, excess, 0)
@@ -130,7 +151,9 @@ class Floor:
         rows.claim[tile, DC_BINS] += swing / self.noise[DC_BINS] * _DC_SHAPE
         rows.claim[tile] += _ASSUMED_ERROR * (self.assumed | (self._weight <= _FORGOTTEN_ROWS))
         # Where nothing is learnt, the floor's error stays the same, and would add up.
-        rows.claim[tile] += busy * _HELD_SIGMAS / np.sqrt(self._weight * len(samples))
+        rows.claim[tile] += (
+            self._with_held(busy) * _HELD_SIGMAS / np.sqrt(self._weight * len(samples))
+        )
         self._clipped = distortion.max() > _NEGLIGIBLE * self.level * self.noise.mean()
         if self._clipped:  # a row's transforms reach into its neighbours
             most = ndimage.maximum_filter1d(distortion, 3) / self.level
@@ -156,6 +179,7 @@ class Floor:
         first = (rows.end - count) % len(rows.power)
         tile = slice(first, first + count)
         self._rows += count
+        busy = self._with_held(busy) | (self._rows - self._held_at <= _UNSEARCHED_ROWS)
         if self._rows > _UNFOUND_ROWS:
             self.forget(self.assumed & ~busy)
         learnt = ~busy & (self.spurs == 0)
@@ -165,6 +189,9 @@ class Floor:
             self.dc += min(count * self._row_s / _LEVEL_S, 1 / 8) * self.dc_error
         level = float(np.sort(rows.level[tile])[count // 2])
         self._follow_level(min(level, self.level) if self._crowded else level, count * self._row_s)
+
+    def _with_held(self, busy: Mask) -> Mask:
+        return busy | self._held if self._rows - self._held_at < _UNFOUND_ROWS else busy
 
     def _rehearse(self, samples: Samples) -> None:
         """Learn from the surveyed samples, which are then to be measured like any others."""

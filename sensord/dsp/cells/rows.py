@@ -97,7 +97,9 @@ class Rows:
         splatter = self.splatter[np.arange(start, end) % KEPT_ROWS].mean(axis=0)
         return np.asarray((splatter - skirt).clip(0))
 
-    def across(self, start: int, end: int, own: Mask, beam: Floats, skirt: Floats, snr: float) -> Floats:
+    def across(
+        self, start: int, end: int, own: Mask, beam: Floats, skirt: Floats, snr: float
+    ) -> Floats:
         """``(4, bin)``, summed where ``own``: the excess, the power heard, the noise, and 1.
 
         Splatter is taken out likewise, and each value is weighted by the inverse of its variance,
