@@ -35,9 +35,10 @@ def _swept(cycles: np.ndarray) -> np.ndarray:
 
 
 def fsk_pair(rng: Generator) -> Wave:
-    """Tones 20 to 400 kHz apart, at 1 to 20 kBd."""
-    shift, symbol = 0.008 * 20 ** rng.uniform(), round(120 * 20 ** rng.uniform())
-    bits = np.r_[[0, 1] * 8, rng.integers(2, size=48), 0, 1].repeat(symbol)
+    """Manchester-coded, on tones 20 to 400 kHz apart, at 200 Bd to 20 kBd."""
+    shift, symbol = 0.008 * 20 ** rng.uniform(), round(120 * 100 ** rng.uniform())
+    data = rng.integers(2, size=24)
+    bits = np.r_[[0, 1] * 8, np.c_[data, 1 - data].ravel()].repeat(symbol)
     return _amplitude(rng, -3, 25) * _swept(shift * (bits - 0.5)), 1.5 * shift
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from sensord.analysis.signals.allowance import Allowance
 from sensord.analysis.signals.finder import KEPT_SAMPLES, Edge, Finder
 from sensord.analysis.signals.judge import CellJudge
 from sensord.analysis.signals.track import Track
@@ -22,8 +23,8 @@ MOST_ANTENNAS = 8
 
 _FEWEST_SAMPLES = 4 * ROW_SAMPLES
 _REHEARSAL_SAMPLES = 32 * ROW_SAMPLES
-_BURST_S = 2.0
-"""The signals of so long may come at once."""
+_LEAST_FOLLOWED_PER_S = 250.0
+"""Each new track costs milliseconds, so their rate is bounded too. Some are only splatter."""
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,8 @@ class SignalAnalyser:
         self._waiting: list[Samples] = []
         self._first = 0
         self._open: dict[Track, Transmission | None] = {}
-        self._allowance, self._allowed_at = search.max_per_s * _BURST_S, 0
+        self._reporting = Allowance(search.max_per_s)
+        self._following = Allowance(max(1.25 * search.max_per_s, _LEAST_FOLLOWED_PER_S))
 
     def push(self, block: IQBlock) -> Findings:
         findings, samples, first = Findings(self._tuning), block.samples, block.first_sample
@@ -141,7 +143,7 @@ class SignalAnalyser:
         if (antennas := len(self._live)) not in self._judges:
             self._judges[antennas] = CellJudge(self._search.detector, antennas, self._search.window)
         rate_hz, judge = self._tuning.sample_rate_hz, self._judges[antennas]
-        return Finder(floor, judge, rate_hz, self._distortion, surveyed=surveyed)
+        return Finder(floor, judge, rate_hz, self._distortion, self._may_follow, surveyed=surveyed)
 
     def _stop(self, ending: Ending, findings: Findings) -> None:
         if self._waiting:
@@ -160,10 +162,8 @@ class SignalAnalyser:
             assert signal.snr_db is not None and signal.level_dbfs is not None
             strong = signal.snr_db >= self._least[0] and signal.level_dbfs >= self._least[1]
             if begun is None and strong:
-                begun = replace(
-                    signal, end_sample=None, ended_by=None, snr_db=None, level_dbfs=None
-                )
-                if self._allows(signal.start_sample):
+                begun = replace(signal, end_sample=None, ended_by=None)
+                if self._reporting.spend(signal.start_sample / self._tuning.sample_rate_hz):
                     findings.signals.append(begun)
                 else:
                     begun = replace(begun, id="")
@@ -172,19 +172,11 @@ class SignalAnalyser:
                 self._open[edge.track] = begun
             elif begun and begun.id:
                 findings.signals.append(replace(signal, id=begun.id))
+        if self._finder:
+            findings.omitted_signals += self._finder.take_passed_over()
 
-    def _allows(self, sample: int) -> bool:
-        """A token bucket."""
-        per_s, seconds = (
-            self._search.max_per_s,
-            (sample - self._allowed_at) / self._tuning.sample_rate_hz,
-        )
-        if seconds > 0:
-            self._allowance = min(self._allowance + per_s * seconds, per_s * _BURST_S)
-            self._allowed_at = sample
-        allowed = self._allowance >= 1
-        self._allowance -= allowed
-        return allowed
+    def _may_follow(self, sample: int) -> bool:
+        return self._following.spend((self._first + sample) / self._tuning.sample_rate_hz)
 
     def _transmission(self, edge: Edge) -> Transmission:
         tuning, reading, start = self._tuning, edge.reading, self._first + edge.start_sample

@@ -16,7 +16,7 @@ from sensord.analysis.signals.grouping import Kinship
 from sensord.analysis.signals.judge import CellJudge
 from sensord.analysis.signals.measuring import Gauge, Reading, is_click
 from sensord.analysis.signals.search import Search
-from sensord.analysis.signals.track import HEARD, Plane, Role, Track
+from sensord.analysis.signals.track import Role, Track, TrackPlane
 from sensord.dsp.cells.floor import Floor
 from sensord.dsp.cells.rows import KEPT_ROWS, Rows
 from sensord.dsp.cells.spectrogram import BINS, MARGIN_SAMPLES, ROW_SAMPLES, TILE_ROWS, Box
@@ -56,19 +56,28 @@ class Finder:
         judge: CellJudge,
         sample_rate_hz: float,
         distortion: Distortion,
+        may_follow: Callable[[int], bool],
         *,
         surveyed: bool,
     ) -> None:
-        """``surveyed`` says that the floor has just been taken from the first of these samples."""
+        """``surveyed`` says that the floor has just been taken from the first of these samples.
+
+        ``may_follow`` is asked before each new track, with the latest sample.
+        """
         antennas, row_s = len(floor.whitener), ROW_SAMPLES / sample_rate_hz
         self._floor, self._distortion, self._surveyed = floor, distortion, surveyed
         self._rows = Rows(antennas, floor.noise)
         self._samples = SampleRing(antennas, KEPT_SAMPLES, -MARGIN_SAMPLES)
-        self._plane = Plane(self._rows, math.ceil(GAP_S / row_s))
-        self._search = Search(self._rows, floor, judge)
+        self._plane = TrackPlane(self._rows, math.ceil(GAP_S / row_s))
+        self._search = Search(self._rows, floor, judge, lambda: may_follow(self._samples.end))
         self._gauges: dict[Track, Gauge] = {}
         self._settled = 0
         self._review_rows = TILE_ROWS * math.ceil(_REVIEW_S / 4 / row_s / TILE_ROWS)
+
+    def take_passed_over(self) -> int:
+        """About how many signals were not followed since the last call."""
+        count, self._search.passed_over = self._search.passed_over, 0
+        return count
 
     def push(self, samples: Samples) -> Iterator[Edge]:
         while samples.shape[1]:
@@ -192,8 +201,7 @@ class Finder:
             if kinship is Kinship.BY_PRODUCT:
                 new.blame(other)
                 return new
-            plane.tracks.remove(new)
-            plane.update()
+            plane.remove(new)
             other.absorb(new, plane)
             return self._group(other, by_envelope=by_envelope) if other.role is Role.NEW else other
         return new
@@ -257,13 +265,11 @@ class Finder:
             if track.end == self._rows.end:
                 end = self._samples.end + MARGIN_SAMPLES
             yield Edge(track, start, end, gauge.read(), ending)
-            self._plane.ended.append(track)
         if track.cause is None and ending != "pause":
             hidden = self._floor.assumed & (track.claim + track.skirt > 0)
             self._floor.forget(hidden)
         track.over = True
-        self._plane.tracks.remove(track)
-        self._plane.update()
+        self._plane.remove(track, remember=track.role is Role.REPORTED)
 
     def _span(self, gauge: Gauge) -> tuple[int, int]:
         start = gauge.start_sample + MARGIN_SAMPLES if gauge.start_sample else 0

@@ -6,8 +6,9 @@ from enum import Enum, auto
 import numpy as np
 
 from sensord.analysis.signals import keying
+from sensord.analysis.signals.plane import LINE_BINS, PAD_BINS
 from sensord.analysis.signals.splatter import keying_bound, tail_bound
-from sensord.analysis.signals.track import PAD_BINS, Plane, Role, Track
+from sensord.analysis.signals.track import Role, Track, TrackPlane
 from sensord.dsp.cells.extent import Reals, mean_of
 from sensord.dsp.cells.spectrogram import BINS, Box
 from sensord.dsp.cells.zoom import SampleRing
@@ -28,6 +29,8 @@ _NULL = 0.04
 """Of a signal's width, as OFDM leaves at its centre."""
 _VALLEY = 6.0
 _TONE_BINS = 8
+_SLOW_SHIFT_BINS = 64
+"""Tones that lie further apart must take turns more than once."""
 _ALIGNED = 0.5
 """The squared cosine between two signatures on the array. Splatter has its signal's."""
 _LOBES = 3.0
@@ -36,6 +39,7 @@ _FAINT = 0.6
 """What is under the noise, and comes and goes with a strong signal, is its doing."""
 _NEAR_WIDTHS = 4
 _SAME_KEYING = 0.5
+_COMPARED = 2
 
 
 class Kinship(Enum):
@@ -43,7 +47,7 @@ class Kinship(Enum):
     BY_PRODUCT = auto()
 
 
-def by_place(new: Track, other: Track, plane: Plane) -> Kinship | None:
+def by_place(new: Track, other: Track, plane: TrackPlane) -> Kinship | None:
     """From their places in the plane, and their powers from row to row."""
     if _are_one(new, other, plane):
         return Kinship.BY_PRODUCT if _is_negligible(new, other) else Kinship.PART
@@ -51,6 +55,9 @@ def by_place(new: Track, other: Track, plane: Plane) -> Kinship | None:
     keyed = new.box.rows <= 2 * _BRIEF_ROWS or new.pulsed or (weak and new.during(other))
     if keyed and keying.keyed_together(new, other, plane, weak=weak):
         return _of_one_keying(new, other)
+    tones = max(new.width, other.width) < _TONE_BINS and _alike(new.peak, other.peak)
+    if tones and new.pulsed | other.pulsed and keying.take_turns(new, other, plane):
+        return Kinship.PART
     return None
 
 
@@ -62,6 +69,10 @@ def by_envelope(new: Track, others: list[Track], samples: SampleRing) -> dict[Tr
         if _start_together(new, other)
         or (_alike(new.power, other.power) and max(new.width, other.width) < _TONE_BINS)
     ]
+    # In a crowded band, only its likeliest causes and its likeliest other tones.
+    strongest = sorted(others, key=lambda other: -other.peak)[:_COMPARED]
+    closest = sorted(others, key=lambda other: abs(math.log(other.power / new.power)))[:_COMPARED]
+    others = list(dict.fromkeys(strongest + closest))
     found, coefficients = {}, keying.Envelopes(new, others, samples).correlations()
     for other, coefficient in sorted(coefficients.items(), key=lambda item: -abs(item[1])):
         together = _start_together(new, other)
@@ -128,7 +139,7 @@ def _is_negligible(part: Track, whole: Track) -> bool:
     return part.power < _NEGLIGIBLE * whole.peak and whole.role is not Role.SILENT
 
 
-def _are_one(new: Track, other: Track, plane: Plane) -> bool:
+def _are_one(new: Track, other: Track, plane: TrackPlane) -> bool:
     pause = max(new.start - other.end, other.start - new.end)
     if pause > plane.gap_rows + min(new.doubt_rows, other.doubt_rows):
         return False
@@ -141,7 +152,12 @@ def _are_one(new: Track, other: Track, plane: Plane) -> bool:
         return _has_moved(new, other, plane)
     overlap = _overlap(new.box, other.box)
     if 2 * (overlap + PAD_BINS) > new.box.bins and overlap >= -PAD_BINS:
-        return True
+        # The bins between a signal's tones are not its own.
+        there = other.spectrum[new.padded]
+        level = np.nanmax(there) if np.isfinite(there).any() else other.snr
+        return bool(new.snr < _ON_TOP * level * other.peak / other.power) or _has_moved(
+            new, other, plane
+        )
     if pause >= 0 and overlap > 0 and _alike(new.width, other.width):
         return True
     return _has_moved(new, other, plane) or (
@@ -200,7 +216,7 @@ def _are_joined(new: Track, other: Track) -> bool:
     return bool(seen and _valley(new, other) + 2 * error > min(new.snr, other.snr) / _VALLEY)
 
 
-def _has_moved(new: Track, other: Track, plane: Plane) -> bool:
+def _has_moved(new: Track, other: Track, plane: TrackPlane) -> bool:
     """Its power has left the other's bins for these: a sweep, or a slow shift between tones."""
     if (
         new.start > other.end + _BRIEF_ROWS
@@ -208,7 +224,8 @@ def _has_moved(new: Track, other: Track, plane: Plane) -> bool:
         or not _alike(new.power, other.power)
     ):
         return False
-    tones = max(new.width, other.width) < _TONE_BINS and _alike(new.power, other.power, 2)
+    tones = max(new.width, other.width) < LINE_BINS and _alike(new.power, other.power, 2)
+    tones &= -_overlap(new.box, other.box) < _SLOW_SHIFT_BINS
     # A sweep crosses so many bins between two tracks, in the rows that neither has.
     crossed = _BRIEF_ROWS * (new.box.bins + other.box.bins) / (new.box.rows + other.box.rows)
     adjacent = _overlap(new.box, other.box) >= -2 * PAD_BINS - crossed

@@ -10,7 +10,7 @@ import math
 import numpy as np
 from scipy import ndimage
 
-from sensord.analysis.signals.track import Plane, Track
+from sensord.analysis.signals.track import Track, TrackPlane
 from sensord.dsp.cells.extent import Reals
 from sensord.dsp.cells.spectrogram import BINS, ROW_SAMPLES
 from sensord.dsp.cells.zoom import SampleRing, correlation
@@ -33,7 +33,7 @@ _EXCLUSIVE = 0.7
 """However few the turns, independent envelopes are not so opposed."""
 
 
-def keyed_together(part: Track, other: Track, plane: Plane, *, weak: bool) -> bool:
+def keyed_together(part: Track, other: Track, plane: TrackPlane, *, weak: bool) -> bool:
     """From row to row, about the time of the part. Noise hides more of one that is ``weak``."""
     rows = plane.rows
     margin = max(_MARGIN_ROWS, part.box.rows // 3)
@@ -51,6 +51,21 @@ def keyed_together(part: Track, other: Track, plane: Plane, *, weak: bool) -> bo
     if sigmas < _SIGMAS or coefficient < (_CAUSED if weak else _TOGETHER):
         return False
     return bool(coefficient * effect.std() * cause.mean() > _CAUSED * effect.mean() * cause.std())
+
+
+def take_turns(new: Track, other: Track, plane: TrackPlane) -> bool:
+    """From row to row, as the tones of slow FSK do."""
+    start, end = max(new.start, other.start, plane.rows.start), min(new.end, other.end)
+    if end - start <= 2 * _FEWEST_TURNS:
+        return False
+    first, second = (plane.series(track, start, end) for track in (new, other))
+    return min(first.mean(), second.mean()) > 1 and _are_exclusive(first, second)
+
+
+def _are_exclusive(first: Reals, second: Reals) -> bool:
+    lead = first / first.mean() - second / second.mean()
+    opposed = correlation(first, second)[0] < -_EXCLUSIVE
+    return opposed and _turns(lead, _KEYED + lead.std() / 4) > _FEWEST_TURNS
 
 
 class Envelopes:
@@ -84,8 +99,7 @@ class Envelopes:
             if min(first.std(), second.std()) < _KEYED:
                 continue
             coefficient, sigmas = correlation(first, second)
-            lead = first - second
-            if coefficient < -_EXCLUSIVE and _turns(lead, lead.std() / 4) > _FEWEST_TURNS:
+            if coefficient < 0 and _are_exclusive(first, second):
                 found[other] = -1.0
             elif abs(sigmas) > _SIGMAS and abs(coefficient) > _OPPOSED:
                 found[other] = coefficient

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sensord.analysis.signals.track import EXCESS, HEARD, NOISE, PAD_BINS, Plane, Track
+from sensord.analysis.signals.plane import LINE_BINS, PAD_BINS
+from sensord.analysis.signals.track import EXCESS, HEARD, NOISE, Track, TrackPlane
 from sensord.dsp.cells import extent
 from sensord.dsp.cells.extent import Reals
 from sensord.dsp.cells.floor import Floor
@@ -15,12 +16,11 @@ from sensord.dsp.survey.floor import Mask
 _NARROW_BINS = 24
 """A track of no more is measured in a fine spectrum."""
 _FEWEST_FINE_ROWS = 4
-_FINE_TILES, _FINE_EVERY = 32, 8
-"""After so many, only one tile in so many is taken."""
+_FINE_TILES, _FINE_EVERY = 4, 16
+"""After so many, and more for a faint signal, only one tile in so many is taken."""
 _LINE_CELLS = 3.0
 """An unmodulated line is no wider than so many over the time that it is measured for."""
 _LINE_DRIFT_BINS = 0.2
-_LINE_BINS = 3.5
 _EDGE_ROWS = 2
 _CLICK_SAMPLES = 32
 _CLICK_SHARE = 0.6
@@ -41,7 +41,7 @@ class Reading(NamedTuple):
 class Gauge:
     """Edges count samples from the start of row 0."""
 
-    def __init__(self, track: Track, plane: Plane, samples: SampleRing, floor: Floor) -> None:
+    def __init__(self, track: Track, plane: TrackPlane, samples: SampleRing, floor: Floor) -> None:
         self._track, self._plane, self._samples, self._floor = track, plane, samples, floor
         self.start_sample = self._edge(track.start, rising=True) if track.start else 0
         self._end = -1, 0
@@ -61,7 +61,8 @@ class Gauge:
             self._end = track.end, self._edge(track.end, rising=False)
         if track.box.bins <= _NARROW_BINS:
             self._tiles += 1
-            if self._tiles <= _FINE_TILES or end // TILE_ROWS % _FINE_EVERY == 0:
+            young = self._tiles <= _FINE_TILES * (1 + min(_FINE_EVERY / track.density, 8))
+            if young or end // TILE_ROWS % _FINE_EVERY == 0:
                 self._add_fine(max(start, track.start), min(end, track.end))
 
     def preview(self) -> None:
@@ -83,7 +84,7 @@ class Gauge:
         deviation = noise * track.samples**-0.5 / max(len(track.beam), 1)
         first, last, total = extent.occupied_band(power, deviation)
         first, last = low + first - 0.5, low + last - 0.5
-        is_line = None if track.width < _LINE_BINS else False
+        is_line = None if track.width < LINE_BINS else False
         if fine := self._read_fine():
             first, last = fine
             if self._resolution >= TILE_ROWS // 2:
@@ -153,7 +154,7 @@ class Gauge:
         return bins.start - 0.5 + (first - 0.5) / ZOOM, bins.start - 0.5 + (last - 0.5) / ZOOM
 
 
-def is_click(track: Track, plane: Plane, samples: SampleRing) -> bool:
+def is_click(track: Track, plane: TrackPlane, samples: SampleRing) -> bool:
     """Whether most of a brief, wide track's energy comes within a few dozen samples, once or twice.
 
     Conditioning leaves the clicks that are weaker than a signal beside them.
@@ -181,7 +182,7 @@ def is_click(track: Track, plane: Plane, samples: SampleRing) -> bool:
     return bool(clicks > _CLICK_SHARE * energy)
 
 
-def _own_band(track: Track, plane: Plane, row: int) -> Mask:
+def _own_band(track: Track, plane: TrackPlane, row: int) -> Mask:
     """Its bins that no other track has about this row."""
     band = np.zeros(BINS, np.bool_)
     band[track.padded] = True

@@ -1,10 +1,12 @@
 """From the cells that stand out to new tracks, the strongest first."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 
 import numpy as np
+from scipy import ndimage
 
 from sensord.analysis.signals.judge import CellJudge
+from sensord.analysis.signals.plane import PAD_BINS
 from sensord.analysis.signals.track import EXCESS, HEARD, NOISE, ROWS, Track
 from sensord.dsp.cells import extent
 from sensord.dsp.cells.floor import Floor
@@ -19,6 +21,8 @@ _MOST_JUDGED = 6
 """Of the cells that stand out at once. If none of those is a signal, no lesser one is."""
 _MOST_FOUND = 256
 """In one search: about as many as fit side by side."""
+_REGION, _REGION_EXCESS = (3, 3), 5.0
+"""Rows and bins, and a mean excess that noise does not reach in them."""
 _BEAM_SNR = 0.3
 """A fainter signal on an array is followed along its direction, and any other by its power."""
 
@@ -26,8 +30,12 @@ _BEAM_SNR = 0.3
 class Search:
     """Its iterators look again after each track, which must have been claimed by then."""
 
-    def __init__(self, rows: Rows, floor: Floor, judge: CellJudge) -> None:
-        self._rows, self._floor, self._judge = rows, floor, judge
+    def __init__(
+        self, rows: Rows, floor: Floor, judge: CellJudge, may_follow: Callable[[], bool]
+    ) -> None:
+        self._rows, self._floor, self._judge, self._may_follow = rows, floor, judge, may_follow
+        self.passed_over = 0
+        """About so many signals came when no more might be followed."""
         self._antennas = len(floor.whitener)
         self._pyramid = Pyramid(self._antennas)
         self._screen = Screen(1, LENGTHS, self._antennas)
@@ -49,7 +57,9 @@ class Search:
             return [cell._replace(box=_shifted(cell.box, start)) for cell in cells]
 
         if end > first:
-            yield from self._tracks(scan, rows.mean_residual, 1)
+            flooded = yield from self._tracks(scan, rows.mean_residual, 1)
+            if flooded:
+                self._pass_over(start, end)
 
     def in_tiers(self, end: int, *, last: bool = False) -> Iterator[Track]:
         """In longer cells, once the rows before this one are settled."""
@@ -65,18 +75,32 @@ class Search:
 
     def _tracks(
         self, scan: Callable[[bool], list[Cell]], mean: Callable[[int, int], Floats], stride: int
-    ) -> Iterator[Track]:
+    ) -> Generator[Track, None, bool]:
+        """Return whether some are left."""
         for found in range(_MOST_FOUND):
             for cell in scan(not found)[:_MOST_JUDGED]:
                 start, end, low, high = cell.box
                 planes = mean(start, end)[..., low:high]
                 if self._judge.accepts(cell, planes):
+                    if not self._may_follow():
+                        return True
                     yield from self._explain(
                         Box(start * stride, end * stride, low, high), cell, planes
                     )
                     break
             else:
-                return
+                return False
+        return True
+
+    def _pass_over(self, start: int, end: int) -> None:
+        """Count and dismiss the plain regions that begin in these rows, at a fixed cost."""
+        image = ndimage.uniform_filter(self._rows.residual(start, self._rows.end), _REGION)
+        labels, _ = ndimage.label(image > _REGION_EXCESS)
+        for time, band in ndimage.find_objects(labels):
+            if start + time.start < end:
+                low, high = max(band.start - PAD_BINS, 0), band.stop + PAD_BINS
+                self._rows.dismiss(Box(start + time.start - 1, start + time.stop + 1, low, high))
+                self.passed_over += 1
 
     def _explain(self, seed: Box, cell: Cell, planes: Floats) -> Iterator[Track]:
         """A signal adds power from one direction. Where that is missing, the floor has learnt one."""

@@ -74,7 +74,7 @@ def skirts(spectrum: Reals, samples: float, center: float, width: float, power: 
     sides = np.minimum(sides, keying_bound(power, width, _OFFSETS)) * within
     sides *= lower > _SIGMAS * error
     # Far skirts are so flat that they pass for the noise's level, and so are carried on by 1 / Δ².
-    seen = int(np.logical_and.accumulate(sides.all(axis=0) | (_OFFSETS < width)).sum())
+    seen = int(np.logical_and.accumulate(sides.all(axis=0) | (width > _OFFSETS)).sum())
     if seen > 4 * width and within[-1]:
         tail = lower[seen // 2] * (seen / 2 / _OFFSETS[seen // 2 :]) ** 2
         sides[:, seen // 2 :] = np.maximum(sides[:, seen // 2 :], tail * (tail > _NEGLIGIBLE))

@@ -1,32 +1,22 @@
 """One patch of the plane, followed from row to row, and the sums that it is measured from."""
 
 import math
-from collections import deque
 from enum import Enum, auto
 
 import numpy as np
-from numpy.typing import NDArray
 
+from sensord.analysis.signals.plane import FADE, PAD_BINS, Plane
 from sensord.analysis.signals.splatter import skirts
 from sensord.dsp.cells import extent
 from sensord.dsp.cells.extent import Reals
 from sensord.dsp.cells.matrices import Matrix
-from sensord.dsp.cells.rows import Rows
 from sensord.dsp.cells.spectrogram import BINS, TILE_ROWS, Box
-from sensord.dsp.jit import step
-from sensord.dsp.survey.floor import Mask
 from sensord.frames import Floats
-
-PAD_BINS = 2
-"""As far as the taper spreads a line."""
 
 _HEADROOM = 4.0
 """A signal claims so many times its mean."""
-_REMEMBERED = 64
-_FADE = 300.0
-"""A strong signal is off once it is so much weaker."""
 _PULSED = 2.0
-_REFIT_GROWTH = 1.5
+_REFIT_GROWTH = 2.0
 _REFIT_ROWS = 4096
 _SELECTION = 0.8
 """A faint signal is found where noise has added to it, and is followed as this much weaker."""
@@ -84,6 +74,10 @@ class Track:
         return Box(self.start, self.end, self.low, self.high)
 
     @property
+    def is_owner(self) -> bool:
+        return self.cause is None
+
+    @property
     def padded(self) -> slice:
         return slice(max(self.low - PAD_BINS, 0), min(self.high + PAD_BINS, BINS))
 
@@ -124,12 +118,12 @@ class Track:
         doubt = self.doubt_rows + other.doubt_rows
         return other.start - doubt <= self.start and self.end <= other.end + doubt
 
-    def look_ahead(self, plane: "Plane") -> None:
+    def look_ahead(self, plane: "TrackPlane") -> None:
         if not self.over:
             self.end = self._follow(plane, plane.rows.end)[0]
-            plane.extend(self)
+            plane.extend(self, self.end)
 
-    def settle(self, plane: "Plane", end: int) -> None:
+    def settle(self, plane: "TrackPlane", end: int) -> None:
         if self.over or end <= self.settled:
             return
         self._last_on, self._deficit, self.over = self._follow(plane, end)
@@ -143,14 +137,14 @@ class Track:
             self._pending += self._sum(plane, max(start, on), end)
         self.settled = end
 
-    def means(self, plane: "Plane", end: int) -> Reals:
+    def means(self, plane: "TrackPlane", end: int) -> Reals:
         """By `EXCESS`, `HEARD` and `NOISE`, up to this row. NaN in bins that were never its own."""
         sums, start = self.sums, max(self.settled, plane.rows.start)
         if end > start:
             sums = sums + self._pending + self._sum(plane, start, end)
         return np.asarray(sums[:ROWS] / np.where(sums[ROWS], sums[ROWS], np.nan))
 
-    def refit(self, plane: "Plane") -> None:
+    def refit(self, plane: "TrackPlane") -> None:
         """Bring its band, its claim and its skirts up to date.
 
         Rows that have yet to be searched may hold other signals, so only a young track uses them.
@@ -166,7 +160,7 @@ class Track:
         clear = spectrum - np.minimum(clear, np.fmax(spectrum, 0))
         low, high = extent.band_of(clear, self.low, self.high, self.samples)
         if not self.peak:  # a carrier's sidebands may have been found before it
-            clear = np.where(np.isnan(spectrum), plane.begun_with(self), spectrum)
+            clear = np.where(np.isnan(spectrum), self._begun_with(plane), spectrum)
         low, high = extent.with_sidebands(spectrum if self.peak else clear, low, high, self.samples)
         if low >= self.high or high <= self.low:  # what it has run into is another's
             low, high = self.low, self.high
@@ -204,107 +198,41 @@ class Track:
         for known in cause._by_products, cause.own_splatter:
             np.maximum(known, self.skirt, out=known)
 
-    def absorb(self, other: "Track", plane: "Plane") -> None:
+    def absorb(self, other: "Track", plane: "TrackPlane") -> None:
         """Take in a new track. A start that has been reported stands."""
         self._joined = True
         self.low, self.high = min(self.low, other.low), max(self.high, other.high)
         if self.role is Role.NEW and other.start < self.start:
             self.settled = other.start if self.settled == self.start else self.settled
             self.start = other.start
-        if other._last_on > self._last_on or other.peak > _FADE * self.peak:
+        if other._last_on > self._last_on or other.peak > FADE * self.peak:
             self._last_on, self._deficit, self.over = other._last_on, other._deficit, False
-            self.end = other.end if other.peak > _FADE * self.peak else self.end
+            self.end = other.end if other.peak > FADE * self.peak else self.end
         self.end, self.peak = max(self.end, other.end), max(self.peak, other.peak)
         self.refit(plane)
         np.maximum(self.claim, other.claim, out=self.claim)
 
-    def _follow(self, plane: "Plane", end: int) -> tuple[int, float, bool]:
+    def _begun_with(self, plane: "TrackPlane") -> Reals:
+        """The spectra of the new tracks that start when this one does, each in its own bins."""
+        spectrum = np.full(BINS, np.nan)
+        for other in plane.tracks:
+            if other.role is Role.NEW and abs(other.start - self.start) <= 1:
+                spectrum[other.padded] = other.spectrum[other.padded]
+        return spectrum
+
+    def _follow(self, plane: "TrackPlane", end: int) -> tuple[int, float, bool]:
         start = max(self.settled, self._last_on, plane.rows.start)
         if start >= end:
             return self._last_on, self._deficit, False
-        box = Box(start, end, self.low, self.high)
-        own = plane.own(self, start, end)
-        series, weights = plane.rows.along(box, own, self.beam, self.own_splatter)
-        samples = box.bins * self._antennas
-        ratios = weights * extent.evidence(series, _SELECTION * self.snr, samples, self.snr / _FADE)
+        samples = (self.high - self.low) * self._antennas
+        ratios = plane.evidence(self, start, end, _SELECTION * self.snr, samples)
         since = start - self._last_on
         reach, deficit, over = extent.follow(ratios, self._deficit, since, plane.gap_rows)
         return start + reach if reach else self._last_on, deficit, over
 
-    def _sum(self, plane: "Plane", start: int, end: int) -> Floats:
+    def _sum(self, plane: "TrackPlane", start: int, end: int) -> Floats:
         own = plane.own(self, start, end)
         return plane.rows.across(start, end, own, self.beam, self.own_splatter, self.density)
 
 
-class Plane:
-    """The rows, and the tracks that share them. Where two overlap, the denser has the bins."""
-
-    def __init__(self, rows: Rows, gap_rows: int) -> None:
-        self.rows, self.gap_rows = rows, gap_rows
-        self.tracks: list[Track] = []
-        self.ended: deque[Track] = deque(maxlen=_REMEMBERED)
-        """Signals whose faint splatter may yet be found."""
-        self.searched = 0
-        """Whatever is plain in the rows before this one has a track."""
-        self.update()
-
-    def update(self) -> None:
-        """Call it after tracks have come, gone or grown."""
-        owners = [track for track in self.tracks if track.cause is None]
-        owners += [track for track in self.ended if track.end > self.rows.start]
-        self._index = {track: index for index, track in enumerate(owners)}
-        self._boxes = np.array([track.box for track in owners], np.int64).reshape(-1, 4)
-        self._snrs = np.array([track.snr for track in owners], float)
-
-    def extend(self, track: Track) -> None:
-        """The same, where only this one's end has moved."""
-        if track in self._index:
-            self._boxes[self._index[track], 1] = track.end
-
-    def begun_with(self, track: Track) -> Reals:
-        """The spectra of the new tracks that start when this one does, each in its own bins."""
-        spectrum = np.full(BINS, np.nan)
-        for other in self._index:
-            if other.role is Role.NEW and abs(other.start - track.start) <= 1:
-                spectrum[other.padded] = other.spectrum[other.padded]
-        return spectrum
-
-    def series(self, track: Track, start: int, end: int, less: slice = slice(0)) -> Reals:
-        """The mean excess in its bins in each row, whoever's it is. That in ``less`` counts as 0."""
-        counted = np.ones((end - start, BINS), np.bool_)
-        counted[:, less] = False
-        share = counted[0, track.low : track.high].mean()
-        box = Box(start, end, track.low, track.high)
-        return np.asarray(share * self.rows.along(box, counted, track.beam, track.own_splatter)[0])
-
-    def own(self, track: Track, start: int, end: int) -> Mask:
-        """``(row, bin)``: where no other track has the plane."""
-        own, index = np.ones((end - start, BINS), np.bool_), self._index.get(track, -1)
-        _take_out_others(
-            self._boxes, self._snrs, index, track.low, track.high, track.snr, start, own
-        )
-        return own
-
-
-@step
-def _take_out_others(
-    boxes: NDArray[np.int64],
-    snrs: Reals,
-    index: int,
-    low: int,
-    high: int,
-    snr: float,
-    start: int,
-    own: Mask,
-) -> None:
-    for other in range(len(boxes)):
-        if other == index:
-            continue
-        first, last = max(boxes[other, 2] - PAD_BINS, 0), min(boxes[other, 3] + PAD_BINS, BINS)
-        for row in range(max(boxes[other, 0] - start, 0), min(boxes[other, 1] - start, len(own))):
-            own[row, first : min(last, low)] = False
-            own[row, max(first, high) : last] = False
-            if snrs[other] > _FADE * snr:
-                own[row, first:last] = False
-            elif snrs[other] > snr:
-                own[row, boxes[other, 2] : boxes[other, 3]] = False
+TrackPlane = Plane[Track]

@@ -28,20 +28,23 @@ _SKIRT = 1 / 16
 _LINE_BINS = 3
 _CARRIER = 0.25
 """The least share of a signal's power in three bins."""
+_SIDEBAND = 0.35
+"""Of the carrier's density."""
 _SIDEBAND_SIGMAS = 4.5
 _OCCUPIED = 0.05, 0.95
 
 
-def threshold(snr: float) -> float:
+def evidence_line(snr: float, samples: float, least: float = 0.0) -> tuple[float, float]:
+    """The ratio's slope, and θ, which is raised to ``least``."""
     snr = max(snr, _FAINTEST)
-    return (1 + 1 / snr) * math.log1p(snr) - 1
+    theta = (1 + 1 / snr) * math.log1p(snr) - 1
+    return samples * snr / (1 + snr) * theta / max(theta, least), max(theta, least)
 
 
 def evidence(excess: Reals | Floats, snr: float, samples: float, least: float = 0.0) -> Reals:
-    """The log-likelihood ratio of each value, or 0 for NaN. θ is raised to ``least``."""
-    snr, theta = max(snr, _FAINTEST), threshold(snr)
-    slope = samples * snr / (1 + snr) * theta / max(theta, least)
-    ratios = slope * (excess.astype(float) - max(theta, least))
+    """The log-likelihood ratio of each value, or 0 for NaN."""
+    slope, theta = evidence_line(snr, samples, least)
+    ratios = slope * (excess.astype(float) - theta)
     ratios[np.isnan(ratios)] = 0
     return ratios
 
@@ -106,10 +109,13 @@ def with_sidebands(spectrum: Reals, low: int, high: int, samples: float) -> tupl
     known = np.nan_to_num(spectrum)
     carrier = low + int(known[low:high].argmax())
     line = known[max(carrier - 1, 0) : carrier + 2].sum()
-    offsets = np.arange(_LINE_BINS, min(carrier + 1, len(spectrum) - carrier))
+    inside = min(carrier + 1 - low, high - carrier)
+    offsets = np.arange(max(_LINE_BINS, inside), min(carrier + 1, len(spectrum) - carrier))
     if line < _CARRIER * known[low:high].sum() or len(offsets) < 2:
         return low, high
     sides = known[[carrier - offsets, carrier + offsets]]
+    # What is nearly as dense as the carrier is a neighbour, however evenly the two are spaced.
+    sides *= np.logical_and.accumulate(sides.max(axis=0) < _SIDEBAND * known[carrier])
     totals = sides.cumsum(axis=1)
     weaker = totals.min(axis=0)
     sigmas = weaker * np.sqrt(samples / offsets)

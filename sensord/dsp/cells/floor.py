@@ -142,18 +142,9 @@ class Floor:
         ``distortion`` is the most power that clipping can have put into each row.
         """
         spectra = transform(samples, self.dc)
-        first, count = rows.end % len(rows.power), spectra.shape[1] // 2
-        tile = slice(first, first + count)
-        rows.end += count
+        tile = rows.grow(spectra.shape[1] // 2)
         self.dc_error = dc_of(spectra)
-        rows.claim[tile], rows.splatter[tile] = self.deaf * _EVERYTHING, self.spurs
-        swing = _DC_SWING * BINS * np.vdot(self.dc, self.dc).real / len(self.dc)
-        rows.claim[tile, DC_BINS] += swing / self.noise[DC_BINS] * _DC_SHAPE
-        rows.claim[tile] += _ASSUMED_ERROR * (self.assumed | (self._weight <= _FORGOTTEN_ROWS))
-        # Where nothing is learnt, the floor's error stays the same, and would add up.
-        rows.claim[tile] += (
-            self._with_held(busy) * _HELD_SIGMAS / np.sqrt(self._weight * len(samples))
-        )
+        rows.claim[tile], rows.splatter[tile] = self._doubt(self._with_held(busy)), self.spurs
         self._clipped = distortion.max() > _NEGLIGIBLE * self.level * self.noise.mean()
         if self._clipped:  # a row's transforms reach into its neighbours
             most = ndimage.maximum_filter1d(distortion, 3) / self.level
@@ -162,7 +153,7 @@ class Floor:
         usable = self.passband & ~(self.assumed | self.deaf) & (self.spurs == 0)
         # With too few free bins, the level is sought among the busy ones, and may come out high.
         self._crowded = LEAST_SUPPORT * usable.sum() > (usable & ~busy).sum()
-        rows.references[first // TILE_ROWS] = reference = usable & (self._crowded | ~busy)
+        rows.references[tile.start // TILE_ROWS] = reference = usable & (self._crowded | ~busy)
         free = reference.astype(np.float32)
         out = rows.planes[tile], rows.power[tile], rows.heard[tile], rows.level[tile]
         _measure(spectra, self.whitener, self.noise, free, self.level, self._highest, *out)
@@ -170,7 +161,7 @@ class Floor:
         moves = abs(1 - self.level / rows.level[tile])
         if len(moved := np.flatnonzero(moves > _MOVED)):
             dips = (self.noise[self.passband].mean() / self.noise - 1).clip(0, _DEEPEST)
-            rows.claim[first + moved] += np.outer(moves[moved], dips)
+            rows.claim[tile.start + moved] += np.outer(moves[moved], dips)
 
     def learn(self, busy: Mask, rows: Rows, count: int) -> None:
         """From the last ``count`` rows, which `measure` has just made."""
@@ -189,6 +180,15 @@ class Floor:
             self.dc += min(count * self._row_s / _LEVEL_S, 1 / 8) * self.dc_error
         level = float(np.sort(rows.level[tile])[count // 2])
         self._follow_level(min(level, self.level) if self._crowded else level, count * self._row_s)
+
+    def _doubt(self, busy: Mask) -> Floats:
+        """How far each bin may stand over the floor with no signal in it."""
+        doubt = _ASSUMED_ERROR * (self.assumed | (self._weight <= _FORGOTTEN_ROWS))
+        # Where nothing is learnt, the floor's error stays the same, and would add up.
+        doubt += busy * _HELD_SIGMAS / np.sqrt(self._weight * len(self.dc))
+        swing = _DC_SWING * BINS * np.vdot(self.dc, self.dc).real / len(self.dc)
+        doubt[DC_BINS] += swing / self.noise[DC_BINS] * _DC_SHAPE
+        return np.asarray(doubt + self.deaf * _EVERYTHING, np.float32)
 
     def _with_held(self, busy: Mask) -> Mask:
         return busy | self._held if self._rows - self._held_at < _UNFOUND_ROWS else busy

@@ -29,7 +29,7 @@ class Rows:
     """
 
     def __init__(self, antennas: int, noise: Floats) -> None:
-        self.end, self.noise = 0, noise
+        self.start, self.end, self.noise = 0, 0, noise
         self.planes = np.zeros((KEPT_ROWS, antennas, antennas, BINS), np.float32)
         self.references = np.ones((KEPT_ROWS // TILE_ROWS, BINS), np.bool_)
         """For each tile, the bins that its level was taken from."""
@@ -42,9 +42,13 @@ class Rows:
         ``claim``, and ``splatter`` is the mean of what spurs and signals put outside their bands.
         """
 
-    @property
-    def start(self) -> int:
-        return max(self.end - KEPT_ROWS, 0)
+        self.excesses = self.power, self.planes, self.splatter
+
+    def grow(self, count: int) -> slice:
+        """Make room for so many rows, a tile at most, and return their place."""
+        first, self.end = self.end % KEPT_ROWS, self.end + count
+        self.start = max(self.end - KEPT_ROWS, 0)
+        return slice(first, first + count)
 
     @property
     def reference(self) -> Mask:
@@ -76,13 +80,6 @@ class Rows:
         out *= self.trust[start % KEPT_ROWS] / (end - start)
         return out
 
-    def along(self, box: Box, own: Mask, beam: Floats, skirt: Floats) -> Reals:
-        """``(2, row)``: the mean of this box where ``own``, which is ``(row, bin)``, and its weight.
-
-        Splatter is taken out, as far as it exceeds the ``skirt``, and lowers the weight from 1.
-        """
-        return _along(self.power, self.planes, self.splatter, beam, skirt, own, *box)
-
     def direction(self, box: Box) -> Matrix | None:
         """The unit vector along which the first rows of this box have most power, if it is clear."""
         start = max(box.start, self.start)
@@ -102,8 +99,8 @@ class Rows:
     ) -> Floats:
         """``(4, bin)``, summed where ``own``: the excess, the power heard, the noise, and 1.
 
-        Splatter is taken out likewise, and each value is weighted by the inverse of its variance,
-        for a signal of this ``snr``.
+        Splatter is taken out, as far as it exceeds the ``skirt``. Each value is weighted by the
+        inverse of its variance, for a signal of this ``snr``.
         """
         out = np.zeros((5, BINS), np.float32)
         given = self.power, self.planes, self.heard, self.level, self.splatter
@@ -177,7 +174,7 @@ def _add_residuals(
 
 
 @kernel
-def _along(
+def along(
     power: Floats,
     planes: Floats,
     splatters: Floats,
@@ -189,6 +186,10 @@ def _along(
     low: int,
     high: int,
 ) -> Reals:
+    """``(2, row)``: the mean of this box where ``own``, which is ``(row, bin)``, and its weight.
+
+    Splatter is taken out, as far as it exceeds the ``skirt``, and lowers the weight from 1.
+    """
     out, values = np.empty((2, end - start)), np.empty(BINS, np.float32)
     for row in range(start, end):
         at = row % KEPT_ROWS
