@@ -96,7 +96,7 @@ class DetectorConfig(_Table, frozen=True):
 
 
 class SignalsConfig(_Table, frozen=True):
-    max_per_s: Annotated[float, Meta(ge=1, le=10_000)] = 200
+    max_per_s: Annotated[float, Meta(ge=1, le=10_000)] = 100
 
 
 class SiteConfig(_Table, frozen=True):

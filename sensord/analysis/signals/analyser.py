@@ -23,7 +23,7 @@ MOST_ANTENNAS = 8
 
 _FEWEST_SAMPLES = 4 * ROW_SAMPLES
 _REHEARSAL_SAMPLES = 32 * ROW_SAMPLES
-_LEAST_FOLLOWED_PER_S = 250.0
+_LEAST_FOLLOWED_PER_S = 125.0
 """Each new track costs milliseconds, so their rate is bounded too. Some are only splatter."""
 
 

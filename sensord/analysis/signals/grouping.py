@@ -37,6 +37,8 @@ _LOBES = 3.0
 """A side lobe may stand so far over the tail, and further where its direction agrees."""
 _FAINT = 0.6
 """What is under the noise, and comes and goes with a strong signal, is its doing."""
+_LEAKAGE = 10 ** (-33 / 10)
+"""Of a signal's density, in the bins next to it."""
 _NEAR_WIDTHS = 4
 _SAME_KEYING = 0.5
 _COMPARED = 2
@@ -88,29 +90,39 @@ def by_envelope(new: Track, others: list[Track], samples: SampleRing) -> dict[Tr
 
 
 def is_by_product(new: Track, source: Track) -> bool:
-    """Its splatter, a click of its keying, or its mirror image. It is weaker, and on meanwhile."""
+    """Its mirror image, a far swing of its frequency, or its splatter.
+
+    The new track is weaker, and is on while the source is.
+    """
+    brief = new.box.rows <= max(_BRIEF_ROWS, min(source.box.rows / 16, 2 * _BRIEF_ROWS))
+    return (
+        _is_image(new, source, brief)
+        or (brief and _is_swing(new, source))
+        or _is_splatter(new, source, brief)
+    )
+
+
+def _is_image(new: Track, source: Track, brief: bool) -> bool:
     mirror = _mirror(new, BINS // 2)
     mirrored = mean_of(source.spectrum[np.arange(mirror.low, mirror.high) % BINS]) / source.gain
-    if new.box.rows <= _BRIEF_ROWS:  # a sweep is denser than its mean
+    if brief:  # a sweep is denser than its mean
         mirrored = source.peak / new.box.bins
-    if _overlap(mirror, source.box) > -PAD_BINS and new.density < _IMAGE * mirrored:
-        return True
+    return _overlap(mirror, source.box) > -PAD_BINS and new.density < _IMAGE * mirrored
+
+
+def _is_swing(new: Track, source: Track) -> bool:
     beside = -_overlap(new.box, source.box) <= PAD_BINS + source.width / 4
-    brief = new.box.rows <= max(_BRIEF_ROWS, source.box.rows / 16) < source.box.rows / 2
-    if (
-        beside
-        and brief
-        and new.width < source.box.bins
-        and source.start < new.start < source.end - 1
-    ):
-        return True  # a far swing of its frequency
+    within = source.start <= new.start and new.end <= source.end
+    return beside and within and new.width < source.box.bins and 2 * new.box.rows < source.box.rows
+
+
+def _is_splatter(new: Track, source: Track, brief: bool) -> bool:
     bins = np.arange(new.low, new.high)
     outside = bins[(bins < source.low) | (bins >= source.high)]
     excess, distance = np.nansum(new.spectrum[outside]) / new.gain, outside - source.center
-    bound = keying_bound(source.peak, source.width, distance)
-    if not len(outside) or excess > bound.sum():
+    if not len(outside) or excess > keying_bound(source.peak, source.width, distance).sum():
         return False
-    if new.box.rows <= _BRIEF_ROWS or new.density < _ALIKE * source.skirt[bins].mean():
+    if brief or new.density < _ALIKE * source.skirt[bins].mean():
         return True
     lobes = _LOBES
     if new.direction is not None and source.direction is not None:
@@ -119,9 +131,16 @@ def is_by_product(new: Track, source: Track) -> bool:
         lobes /= 1.1 - aligned
     if new.density < _FAINT and source.during(new):
         return True
-    shape = source.samples * source.gain**2, source.center, source.width
-    if excess < lobes * tail_bound(source.spectrum / source.gain, *shape, distance):
+    beside = -_overlap(new.box, source.box) <= max(_TONE_BINS, source.width / 4)
+    if beside and new.density < _LEAKAGE * np.nanmax(source.spectrum[source.padded]):
         return True
+    # What the source puts beside itself shows in its own time, and in the new track's.
+    meanwhile = new.surroundings.copy()
+    meanwhile[new.padded] = np.nan
+    for spectrum, track in (source.spectrum / source.gain, source), (meanwhile, new):
+        shape = track.samples * track.gain**2, source.center, source.width
+        if excess < lobes * tail_bound(spectrum, *shape, distance):
+            return True
     opposite = _mirrored_share(new, source) * (abs(distance).min() < _NEAR_WIDTHS * source.width)
     return bool(_ALIKE * opposite > 1 and (opposite < _ALIKE or _start_together(new, source)))
 
@@ -186,8 +205,7 @@ def _mirror(track: Track, center: float) -> Box:
 def _mirrored_share(part: Track, source: Track) -> float:
     """What lies opposite the part about the source's centre, over its own excess."""
     at = np.arange(*_mirror(part, source.center)[2:]) % BINS
-    seen = (mean_of(track.spectrum[at]) / track.gain for track in (part, source))
-    return max(seen) / part.density
+    return max(mean_of(track.surroundings[at]) for track in (part, source)) / part.density
 
 
 def _between(new: Track, other: Track) -> list[Reals]:

@@ -94,9 +94,11 @@ class Plane(Generic[P]):
 
 @kernel
 def _weigh(series: Reals, slope: float, theta: float) -> Reals:
+    """Splatter is only roughly known, so what is left under it says little against a signal."""
     ratios = np.empty(series.shape[1])
     for row in range(len(ratios)):
-        ratios[row] = slope * (series[0, row] - theta) * series[1, row]
+        rise, weight = series[0, row] - theta, series[1, row]
+        ratios[row] = slope * rise * (weight if rise > 0 else weight**3)
     return ratios
 
 

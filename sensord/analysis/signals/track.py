@@ -15,7 +15,7 @@ from sensord.frames import Floats
 
 _HEADROOM = 4.0
 """A signal claims so many times its mean."""
-_PULSED = 2.0
+_PULSED = 1.5
 _REFIT_GROWTH = 2.0
 _REFIT_ROWS = 4096
 _SELECTION = 0.8
@@ -66,6 +66,8 @@ class Track:
         """By `EXCESS`, `HEARD`, `NOISE` and `ROWS`: up to the last row that it was on, and since."""
         self.spectrum = np.zeros(BINS)
         """The mean excess, as of the last `refit`."""
+        self.surroundings = np.zeros(BINS)
+        """The same at one antenna, with others' splatter left in."""
         self._antennas, self._stride, self._joined = 1 if beam.size else antennas, stride, False
         self._last_on, self._deficit, self._fitted_rows = box.end, float(deficit), 0
 
@@ -155,7 +157,8 @@ class Track:
             spectrum[self.low : self.high] = self.snr
         # To grow, it must stand out from others' splatter as a new signal would.
         first = max(self.start, plane.rows.start)
-        clear = plane.rows.others(first, max(end, first + 1), self.own_splatter) * self.gain
+        others = plane.rows.others(first, max(end, first + 1), self.own_splatter)
+        self.surroundings, clear = spectrum / self.gain + others, others * self.gain
         clear[self.low : self.high] = 0
         clear = spectrum - np.minimum(clear, np.fmax(spectrum, 0))
         low, high = extent.band_of(clear, self.low, self.high, self.samples)
@@ -232,7 +235,9 @@ class Track:
 
     def _sum(self, plane: "TrackPlane", start: int, end: int) -> Floats:
         own = plane.own(self, start, end)
-        return plane.rows.across(start, end, own, self.beam, self.own_splatter, self.density)
+        calm = 1 + self.own_splatter
+        calm[self.low : self.high] += self.density
+        return plane.rows.across(start, end, own, self.beam, self.own_splatter, calm)
 
 
 TrackPlane = Plane[Track]

@@ -95,16 +95,16 @@ class Rows:
         return np.asarray((splatter - skirt).clip(0))
 
     def across(
-        self, start: int, end: int, own: Mask, beam: Floats, skirt: Floats, snr: float
+        self, start: int, end: int, own: Mask, beam: Floats, skirt: Floats, calm: Floats
     ) -> Floats:
         """``(4, bin)``, summed where ``own``: the excess, the power heard, the noise, and 1.
 
         Splatter is taken out, as far as it exceeds the ``skirt``. Each value is weighted by the
-        inverse of its variance, for a signal of this ``snr``.
+        inverse of its variance, where it would be ``calm`` with no splatter.
         """
         out = np.zeros((5, BINS), np.float32)
         given = self.power, self.planes, self.heard, self.level, self.splatter
-        _across(*given, self.noise, own, beam, skirt, np.float32(1 + snr), start, end, out)
+        _across(*given, self.noise, own, beam, skirt, calm, start, end, out)
         return out[:4]
 
 
@@ -222,7 +222,7 @@ def _across(
     own: Mask,
     beam: Floats,
     skirt: Floats,
-    calm: np.float32,
+    calm: Floats,
     start: int,
     end: int,
     out: Floats,
@@ -234,7 +234,7 @@ def _across(
         splatter, raw, level, mine = splatters[at], heard[at], levels[at], own[row - start]
         for f in range(BINS):
             others = max(splatter[f] - skirt[f], np.float32(0))
-            weight = np.float32(mine[f]) / ((_ONE + others / calm) * (_ONE + others / calm))
+            weight = np.float32(mine[f]) / ((_ONE + others / calm[f]) * (_ONE + others / calm[f]))
             excess[f] += weight * (scratch[f] - others)
             absolute[f] += weight * (raw[f] - level * noise[f] * others)
             floor[f] += weight * level * noise[f]
