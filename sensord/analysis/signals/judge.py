@@ -23,6 +23,8 @@ _POWER_NATS = 4.5
 _COHERENCE_NATS = 5.0
 _NATS_PER_ANTENNA = 0.9
 """The more pairs of antennas, the more slowly T's tail falls."""
+_WIDE_BINS, _WIDE_NATS = 64, 3.5
+"""Wider cells are few, and lose power to the level that they raise, so less is asked of them."""
 _SKEW = 2.5
 """Over √n: how much longer that tail is in a small cell."""
 
@@ -37,8 +39,9 @@ class CellJudge:
 
         A cell stands out from the band beside it, so on an array its power counts alone too.
         """
+        fewer = _WIDE_NATS * math.log(max(cell.box.bins / _WIDE_BINS, 1))
         sigmas = max(cell.power_sigmas, 0)
-        sigmas = math.sqrt(max(sigmas**2 - 2 * _POWER_NATS, sigmas**2 / 2))
+        sigmas = math.sqrt(max(sigmas**2 - 2 * (_POWER_NATS - fewer), sigmas**2 / 2))
         bands = _sub_bands(planes.trace() / len(planes), cell.samples * len(planes))
         excess = unpack(planes.mean(axis=2))
         antennas, matrix = len(excess), excess / (1 + max(excess.trace().real / len(excess), 0))
@@ -49,7 +52,8 @@ class CellJudge:
             return False
         squares = max(float(np.vdot(matrix, matrix).real - antennas) / 2, 1e-9)
         coherence = cell.samples * squares / (1 + _SKEW / math.sqrt(cell.samples))
-        coherence = max(coherence - _COHERENCE_NATS - _NATS_PER_ANTENNA * antennas, coherence / 2)
+        nats = _COHERENCE_NATS + _NATS_PER_ANTENNA * antennas - fewer
+        coherence = max(coherence - nats, coherence / 2)
         shrink = min(math.sqrt(_PLAIN_COHERENCE * antennas / coherence), 1)
         scale = shrink * math.sqrt(coherence / squares)
         return self._passes(matrix, antennas, shrink * sigmas, scale, bands)
