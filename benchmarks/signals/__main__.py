@@ -1,4 +1,4 @@
-"""Measure the signals that are found with no channel plan, against their targets. Exits 1 on a miss."""
+"""Measure the signals found with no channel plan, against their targets. Exits 1 on a miss."""
 
 from benchmarks.detection.running import HAVE_RECORDINGS, Parts, main
 from benchmarks.signals import air, cost, matching, noise, sensitivity, shapes

@@ -36,8 +36,8 @@ def scrambled(antennas: int, bench: Bench) -> list[Figure]:
                 "", matching.together, antennas, 10, replace(bench, model=path)
             )
         shares.append(min(figure.value for figure in figures[:2]))
-    name, detail = f"Scrambled weights, {count(antennas)}: matched", f"at best {max(shares):.0%}"
-    return [Figure(name, float(np.mean(shares)), "%", "at most", 0.5, detail)]
+    name = f"Scrambled weights, {count(antennas)}: matched, at best of {_SCRAMBLES}"
+    return [Figure(name, max(shares), "%", "at most", 0.5)]
 
 
 CASES = [partial(case, antennas) for case in (false_signals, scrambled) for antennas in (5, 1)]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -156,7 +157,7 @@ class SignalAnalyser:
         return self._clipping.distortion(edges[:-1] + self._first, edges[1:] + self._first, width)
 
     def _report(self, edges: Iterable[Edge], findings: Findings) -> None:
-        """One that is under the least SNR or level at its start may still be reported at its end."""
+        """One that starts under the least SNR or level may still be reported at its end."""
         for edge in edges:
             signal, begun = self._transmission(edge), self._open.pop(edge.track, None)
             assert signal.snr_db is not None and signal.level_dbfs is not None
@@ -209,5 +210,5 @@ def _live_runs(samples: Samples) -> list[tuple[int, int, list[int]]]:
     ]
     return [
         (start, end, np.flatnonzero(finite[:, start])[:MOST_ANTENNAS].tolist())
-        for start, end in zip(edges, edges[1:], strict=False)
+        for start, end in pairwise(edges)
     ]

@@ -11,8 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sensord.analysis.signals import grouping
-from sensord.analysis.signals.grouping import Kinship
+from sensord.analysis.signals.grouping import Grouper
 from sensord.analysis.signals.judge import CellJudge
 from sensord.analysis.signals.measuring import Gauge, Reading, is_click
 from sensord.analysis.signals.search import Search
@@ -22,14 +21,13 @@ from sensord.dsp.cells.rows import KEPT_ROWS, Rows
 from sensord.dsp.cells.spectrogram import BINS, MARGIN_SAMPLES, ROW_SAMPLES, TILE_ROWS, Box
 from sensord.dsp.cells.zoom import ZOOM, SampleRing
 from sensord.dsp.survey.floor import Mask
-from sensord.dsp.survey.survey import Survey
+from sensord.dsp.survey.survey import SPUR_OF_BAND, Survey
 from sensord.frames import Ending, Floats, Samples
 
 GAP_S = 0.01
 """A pause of no more does not split a signal."""
 KEPT_SAMPLES = (KEPT_ROWS + TILE_ROWS) * ROW_SAMPLES
 
-_TILE_SAMPLES = TILE_ROWS * ROW_SAMPLES
 _DC_BINS = 8
 _REVIEW_S = 10.0
 _REVIEW_SNR = 30.0
@@ -70,6 +68,7 @@ class Finder:
         self._samples = SampleRing(antennas, KEPT_SAMPLES, -MARGIN_SAMPLES)
         self._plane = TrackPlane(self._rows, math.ceil(GAP_S / row_s))
         self._search = Search(self._rows, floor, judge, lambda: may_follow(self._samples.end))
+        self._grouper = Grouper(self._plane, self._samples, self._is_distortion)
         self._gauges: dict[Track, Gauge] = {}
         self._settled = 0
         self._review_rows = TILE_ROWS * math.ceil(_REVIEW_S / 4 / row_s / TILE_ROWS)
@@ -81,9 +80,8 @@ class Finder:
 
     def push(self, samples: Samples) -> Iterator[Edge]:
         while samples.shape[1]:
-            wanted = (
-                self._rows.end * ROW_SAMPLES + _TILE_SAMPLES + MARGIN_SAMPLES - self._samples.end
-            )
+            tile_end = (self._rows.end + TILE_ROWS) * ROW_SAMPLES + MARGIN_SAMPLES
+            wanted = tile_end - self._samples.end
             self._samples.write(samples[:, :wanted])
             if samples.shape[1] >= wanted:
                 self._add_rows(TILE_ROWS)
@@ -181,7 +179,7 @@ class Finder:
         if track.stale:
             track.refit(self._plane)
         self._plane.tracks.append(track)
-        self._mark(self._group(track))
+        self._mark(self._grouper.group(track))
         self._plane.update()
 
     def _group_new(self, settled: int) -> None:
@@ -190,43 +188,8 @@ class Finder:
             due = track.role is Role.NEW and track.start < settled and not track.grouped
             if due and track in self._plane.tracks:
                 track.grouped = True
-                self._mark(self._group(track, by_envelope=True))
+                self._mark(self._grouper.group(track, by_envelope=True))
                 self._plane.update()
-
-    def _group(self, new: Track, *, by_envelope: bool = False) -> Track:
-        """Return the track that it now is a part of."""
-        plane = self._plane
-        others = [track for track in plane.tracks if track is not new and track.cause is None]
-        for other, kinship in self._kin(new, others, by_envelope=by_envelope):
-            if kinship is Kinship.BY_PRODUCT:
-                new.blame(other)
-                return new
-            plane.remove(new)
-            other.absorb(new, plane)
-            return self._group(other, by_envelope=by_envelope) if other.role is Role.NEW else other
-        return new
-
-    def _kin(
-        self, new: Track, others: list[Track], *, by_envelope: bool
-    ) -> Iterator[tuple[Track, Kinship]]:
-        if self._is_distortion(new):
-            on = [track for track in (new, *others) if track.end > new.start]
-            loudest = max(on, key=lambda track: track.peak * (track.start < new.end))
-            if loudest is not new and new.during(loudest):
-                yield loudest, Kinship.BY_PRODUCT
-        bins, sources = slice(new.low, new.high), [*others, *self._plane.ended]
-        sources = [source for source in sources if source.power > new.power and new.during(source)]
-        sources.sort(
-            key=lambda source: (-source.skirt[bins].sum(), abs(source.center - new.center))
-        )
-        for source in sources:
-            if grouping.is_by_product(new, source):
-                yield source, Kinship.BY_PRODUCT
-        for other in others:
-            if kinship := grouping.by_place(new, other, self._plane):
-                yield other, kinship
-        if by_envelope:
-            yield from grouping.by_envelope(new, others, self._samples).items()
 
     def _is_distortion(self, track: Track) -> bool:
         """Clipping can have made it."""
@@ -243,21 +206,31 @@ class Finder:
         gauge, floor = self._gauges[track], self._floor
         gauge.preview()
         reading = gauge.read()
-        early = track.doubt_rows if reading.is_line else max(track.doubt_rows, TILE_ROWS)
-        spur = self._surveyed and track.start < early
-        spur &= floor.is_spur(reading.center, self._level(track))
-        lasting = reading.is_line is None and track.box.rows > TILE_ROWS
-        at_dc = abs(reading.center) < 1 / BINS and track.box.bins < _DC_BINS
-        track.role = Role.SILENT
-        if reading.is_line and abs(reading.center) < 1 / (ZOOM * BINS):
+        if self._is_dc(track, reading):
             floor.dc += floor.dc_error
-        elif spur and (reading.is_line or lasting or at_dc):
+        elif self._is_spur(track, reading):
             floor.add_spur(np.where(track.claim > 0, track.spectrum, 0))
         else:
             track.role = Role.REPORTED
             yield Edge(track, *self._span(gauge), reading)
-        if track.role is Role.SILENT:
-            del self._gauges[track]
+            return
+        track.role = Role.SILENT
+        del self._gauges[track]
+
+    def _is_dc(self, track: Track, reading: Reading) -> bool:
+        """A line on the centre that was always there, or that a change of gain can have made."""
+        offset = np.mean(abs(self._floor.dc) ** 2) + SPUR_OF_BAND * self._floor.noise.mean()
+        centred = bool(reading.is_line) and abs(reading.center) < 1 / (ZOOM * BINS)
+        return centred and bool(track.start < track.doubt_rows or reading.power < offset)
+
+    def _is_spur(self, track: Track, reading: Reading) -> bool:
+        """A weak line from the outset, what may be one, or the hump about DC."""
+        early = track.doubt_rows if reading.is_line else max(track.doubt_rows, TILE_ROWS)
+        lasting = reading.is_line is None and track.box.rows > TILE_ROWS
+        hump = abs(reading.center) < 1 / BINS and track.box.bins < _DC_BINS
+        weak = self._floor.is_spur(reading.center, self._level(track))
+        from_outset = self._surveyed and track.start < early
+        return from_outset and weak and (reading.is_line or lasting or hump)
 
     def _close(self, track: Track, ending: Ending) -> Iterator[Edge]:
         if gauge := self._gauges.pop(track, None):
@@ -276,7 +249,7 @@ class Finder:
         return max(start, 0), gauge.end_sample + MARGIN_SAMPLES
 
     def _review(self) -> Iterator[Edge]:
-        """A lasting rise that is wide, or over an assumed floor, is noise unless a survey says not."""
+        """A lasting rise that is wide, or over an assumed floor, is noise if a survey agrees."""
         floor, samples = self._floor, self._samples
         doubtful = [
             track
@@ -286,9 +259,8 @@ class Finder:
             and not track.beam.size
             and (track.box.bins > BINS / 3 or floor.assumed[track.padded].any())
         ]
-        if not (
-            doubtful and (survey := Survey.measure(samples.read(samples.start, samples.end, 1)[0]))
-        ):
+        survey = doubtful and Survey.measure(samples.read(samples.start, samples.end, 1)[0])
+        if not survey:
             return
         for track in doubtful:
             bins = slice(*(n * len(survey.floor) // BINS for n in (track.low, track.high + 1)))

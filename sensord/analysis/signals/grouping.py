@@ -1,255 +1,55 @@
-"""Which tracks are parts of one transmission, and which are only another's by-product."""
+"""Each new track is joined to the transmission that it is a part of, or blamed on its cause."""
 
-import math
-from enum import Enum, auto
+from collections.abc import Callable, Iterator
 
-import numpy as np
-
-from sensord.analysis.signals import keying
-from sensord.analysis.signals.plane import LINE_BINS, PAD_BINS
-from sensord.analysis.signals.splatter import keying_bound, tail_bound
+from sensord.analysis.signals import kinship
+from sensord.analysis.signals.byproducts import is_by_product
+from sensord.analysis.signals.kinship import Kinship
 from sensord.analysis.signals.track import Role, Track, TrackPlane
-from sensord.dsp.cells.extent import Reals, mean_of
-from sensord.dsp.cells.spectrogram import BINS, Box
 from sensord.dsp.cells.zoom import SampleRing
 
-_BRIEF_ROWS = 4
-"""A keying click shows in no more."""
-_IMAGE = 10 ** (-25 / 10)
-"""The most that conditioning leaves."""
-_NEGLIGIBLE = 0.02
-"""Of a signal's power: it would move the edges, and add nothing to the occupied band."""
-_HARMONIC = 0.1
-"""What is keyed with a signal, apart from it and so much weaker, is made in the receiver."""
-_ALIKE = 4.0
-"""As a power ratio."""
-_ON_TOP = 30.0
-"""What is so much denser than the signal that it lies in, or follows, is another."""
-_NULL = 0.04
-"""Of a signal's width, as OFDM leaves at its centre."""
-_VALLEY = 6.0
-_TONE_BINS = 8
-_SLOW_SHIFT_BINS = 64
-"""Tones that lie further apart must take turns more than once."""
-_ALIGNED = 0.5
-"""The squared cosine between two signatures on the array. Splatter has its signal's."""
-_LOBES = 3.0
-"""A side lobe may stand so far over the tail, and further where its direction agrees."""
-_FAINT = 0.6
-"""What is under the noise, and comes and goes with a strong signal, is its doing."""
-_LEAKAGE = 10 ** (-33 / 10)
-"""Of a signal's density, in the bins next to it."""
-_NEAR_WIDTHS = 4
-_SAME_KEYING = 0.5
-_COMPARED = 2
 
+class Grouper:
+    """``is_distortion`` says whether clipping can have made a track."""
 
-class Kinship(Enum):
-    PART = auto()
-    BY_PRODUCT = auto()
+    def __init__(
+        self, plane: TrackPlane, samples: SampleRing, is_distortion: Callable[[Track], bool]
+    ) -> None:
+        self._plane, self._samples, self._is_distortion = plane, samples, is_distortion
 
+    def group(self, new: Track, *, by_envelope: bool = False) -> Track:
+        """Return the track that it now is a part of."""
+        plane = self._plane
+        others = [track for track in plane.tracks if track is not new and track.cause is None]
+        if cause := next(self._causes(new, others), None):
+            new.blame(cause)
+        elif kin := next(self._kin(new, others, by_envelope=by_envelope), None):
+            other, relation = kin
+            if relation is Kinship.BY_PRODUCT:
+                new.blame(other)
+                return new
+            plane.remove(new)
+            other.absorb(new, plane)
+            return self.group(other, by_envelope=by_envelope) if other.role is Role.NEW else other
+        return new
 
-def by_place(new: Track, other: Track, plane: TrackPlane) -> Kinship | None:
-    """From their places in the plane, and their powers from row to row."""
-    if _are_one(new, other, plane):
-        return Kinship.BY_PRODUCT if _is_negligible(new, other) else Kinship.PART
-    weak = _is_negligible(new, other)
-    keyed = new.box.rows <= 2 * _BRIEF_ROWS or new.pulsed or (weak and new.during(other))
-    if keyed and keying.keyed_together(new, other, plane, weak=weak):
-        return _of_one_keying(new, other)
-    tones = max(new.width, other.width) < _TONE_BINS and _alike(new.peak, other.peak)
-    if tones and new.pulsed | other.pulsed and keying.take_turns(new, other, plane):
-        return Kinship.PART
-    return None
+    def _causes(self, new: Track, others: list[Track]) -> Iterator[Track]:
+        """The likeliest first, since a by-product ends with its cause."""
+        if self._is_distortion(new):
+            on = [track for track in others if track.start < new.end and new.start < track.end]
+            loudest = max(on, key=lambda track: track.peak, default=new)
+            if loudest.peak > new.peak and new.during(loudest):
+                yield loudest
+        bins, sources = slice(new.low, new.high), [*others, *self._plane.ended]
+        sources = [source for source in sources if source.power > new.power and new.during(source)]
+        sources.sort(key=lambda each: (-each.skirt[bins].sum(), abs(each.center - new.center)))
+        yield from (source for source in sources if is_by_product(new, source))
 
-
-def by_envelope(new: Track, others: list[Track], samples: SampleRing) -> dict[Track, Kinship]:
-    """From their samples, which is slower. The closest comes first."""
-    others = [
-        other
-        for other in others
-        if _start_together(new, other)
-        or (_alike(new.power, other.power) and max(new.width, other.width) < _TONE_BINS)
-    ]
-    # In a crowded band, only its likeliest causes and its likeliest other tones.
-    strongest = sorted(others, key=lambda other: -other.peak)[:_COMPARED]
-    closest = sorted(others, key=lambda other: abs(math.log(other.power / new.power)))[:_COMPARED]
-    others = list(dict.fromkeys(strongest + closest))
-    found, coefficients = {}, keying.Envelopes(new, others, samples).correlations()
-    for other, coefficient in sorted(coefficients.items(), key=lambda item: -abs(item[1])):
-        together = _start_together(new, other)
-        tones = _alike(new.power, other.power, _ALIKE**2) and _alike(
-            new.width, other.width, _ALIKE**2
-        )
-        if coefficient == -1 or (together and tones and coefficient < 0):
-            found[other] = Kinship.PART
-        elif together and coefficient > _SAME_KEYING:
-            if kinship := _of_one_keying(new, other):
-                found[other] = kinship
-    return found
-
-
-def is_by_product(new: Track, source: Track) -> bool:
-    """Its mirror image, a far swing of its frequency, or its splatter.
-
-    The new track is weaker, and is on while the source is.
-    """
-    brief = new.box.rows <= max(_BRIEF_ROWS, min(source.box.rows / 16, 2 * _BRIEF_ROWS))
-    return (
-        _is_image(new, source, brief)
-        or (brief and _is_swing(new, source))
-        or _is_splatter(new, source, brief)
-    )
-
-
-def _is_image(new: Track, source: Track, brief: bool) -> bool:
-    mirror = _mirror(new, BINS // 2)
-    mirrored = mean_of(source.spectrum[np.arange(mirror.low, mirror.high) % BINS]) / source.gain
-    if brief:  # a sweep is denser than its mean
-        mirrored = source.peak / new.box.bins
-    return _overlap(mirror, source.box) > -PAD_BINS and new.density < _IMAGE * mirrored
-
-
-def _is_swing(new: Track, source: Track) -> bool:
-    beside = -_overlap(new.box, source.box) <= PAD_BINS + source.width / 4
-    within = source.start <= new.start and new.end <= source.end
-    return beside and within and new.width < source.box.bins and 2 * new.box.rows < source.box.rows
-
-
-def _is_splatter(new: Track, source: Track, brief: bool) -> bool:
-    bins = np.arange(new.low, new.high)
-    outside = bins[(bins < source.low) | (bins >= source.high)]
-    excess, distance = np.nansum(new.spectrum[outside]) / new.gain, outside - source.center
-    if not len(outside) or excess > keying_bound(source.peak, source.width, distance).sum():
-        return False
-    if brief or new.density < _ALIKE * source.skirt[bins].mean():
-        return True
-    lobes = _LOBES
-    if new.direction is not None and source.direction is not None:
-        if (aligned := abs(np.vdot(new.direction, source.direction)) ** 2) < _ALIGNED:
-            return False
-        lobes /= 1.1 - aligned
-    if new.density < _FAINT and source.during(new):
-        return True
-    beside = -_overlap(new.box, source.box) <= max(_TONE_BINS, source.width / 4)
-    if beside and new.density < _LEAKAGE * np.nanmax(source.spectrum[source.padded]):
-        return True
-    # What the source puts beside itself shows in its own time, and in the new track's.
-    meanwhile = new.surroundings.copy()
-    meanwhile[new.padded] = np.nan
-    for spectrum, track in (source.spectrum / source.gain, source), (meanwhile, new):
-        shape = track.samples * track.gain**2, source.center, source.width
-        if excess < lobes * tail_bound(spectrum, *shape, distance):
-            return True
-    opposite = _mirrored_share(new, source) * (abs(distance).min() < _NEAR_WIDTHS * source.width)
-    return bool(_ALIKE * opposite > 1 and (opposite < _ALIKE or _start_together(new, source)))
-
-
-def _of_one_keying(new: Track, other: Track) -> Kinship | None:
-    apart = -_overlap(new.box, other.box) > max(new.box.bins, other.box.bins)
-    least = _HARMONIC if apart else _NEGLIGIBLE
-    if new.peak < least * other.peak:
-        return Kinship.BY_PRODUCT
-    filled = not apart or _valley(new, other) > max(min(new.snr, other.snr) / _ON_TOP, 1)
-    return Kinship.PART if filled and other.peak >= least * new.peak else None
-
-
-def _is_negligible(part: Track, whole: Track) -> bool:
-    return part.power < _NEGLIGIBLE * whole.peak and whole.role is not Role.SILENT
-
-
-def _are_one(new: Track, other: Track, plane: TrackPlane) -> bool:
-    pause = max(new.start - other.end, other.start - new.end)
-    if pause > plane.gap_rows + min(new.doubt_rows, other.doubt_rows):
-        return False
-    if _start_together(new, other):
-        return _are_joined(new, other)
-    # What is far weaker neither begins a signal nor keeps it on.
-    faint, dense = sorted((new, other), key=lambda track: track.peak_density)
-    unlike = dense.peak_density > _ON_TOP * faint.peak_density
-    if unlike and not faint.during(dense):
-        return _has_moved(new, other, plane)
-    overlap = _overlap(new.box, other.box)
-    if 2 * (overlap + PAD_BINS) > new.box.bins and overlap >= -PAD_BINS:
-        # The bins between a signal's tones are not its own.
-        there = other.spectrum[new.padded]
-        level = np.nanmax(there) if np.isfinite(there).any() else other.snr
-        return bool(new.snr < _ON_TOP * level * other.peak / other.power) or _has_moved(
-            new, other, plane
-        )
-    if pause >= 0 and overlap > 0 and _alike(new.width, other.width):
-        return True
-    return _has_moved(new, other, plane) or (
-        other.role is Role.NEW and _has_moved(other, new, plane)
-    )
-
-
-def _overlap(first: Box, second: Box) -> int:
-    """In bins. A gap is negative."""
-    return min(first.high, second.high) - max(first.low, second.low)
-
-
-def _alike(first: float, second: float, ratio: float = _ALIKE) -> bool:
-    return first < ratio * second and second < ratio * first
-
-
-def _start_together(new: Track, other: Track) -> bool:
-    return abs(new.start - other.start) <= math.hypot(new.doubt_rows, other.doubt_rows)
-
-
-def _mirror(track: Track, center: float) -> Box:
-    axis = round(2 * center) + 1
-    return track.box._replace(low=axis - track.high, high=axis - track.low)
-
-
-def _mirrored_share(part: Track, source: Track) -> float:
-    """What lies opposite the part about the source's centre, over its own excess."""
-    at = np.arange(*_mirror(part, source.center)[2:]) % BINS
-    return max(mean_of(track.surroundings[at]) for track in (part, source)) / part.density
-
-
-def _between(new: Track, other: Track) -> list[Reals]:
-    """The excess in the bins that separate them, where it is known, in up to four parts."""
-    bins = slice(min(new.high, other.high), max(new.low, other.low))
-    between = np.fmax(new.spectrum[bins], other.spectrum[bins])
-    between = between[~np.isnan(between)]
-    return np.array_split(between, min(len(between), 4)) if len(between) else []
-
-
-def _valley(new: Track, other: Track) -> float:
-    return min((part.mean() for part in _between(new, other)), default=0.0)
-
-
-def _are_joined(new: Track, other: Track) -> bool:
-    """No part of the spectrum between them falls far under the weaker."""
-    gap, hull = -_overlap(new.box, other.box), max(new.high, other.high) - min(new.low, other.low)
-    if gap <= _NULL * hull:
-        return True
-    if gap > max(new.box.bins, other.box.bins) / 2 + PAD_BINS:
-        return False
-    if not (parts := _between(new, other)):
-        return True
-    error = (min(new.samples, other.samples) * len(parts[-1])) ** -0.5
-    seen = np.hstack(parts).mean() > 2 * error or gap <= 3 * _NULL * hull
-    return bool(seen and _valley(new, other) + 2 * error > min(new.snr, other.snr) / _VALLEY)
-
-
-def _has_moved(new: Track, other: Track, plane: TrackPlane) -> bool:
-    """Its power has left the other's bins for these: a sweep, or a slow shift between tones."""
-    if (
-        new.start > other.end + _BRIEF_ROWS
-        or new.start < other.start
-        or not _alike(new.power, other.power)
-    ):
-        return False
-    tones = max(new.width, other.width) < LINE_BINS and _alike(new.power, other.power, 2)
-    tones &= -_overlap(new.box, other.box) < _SLOW_SHIFT_BINS
-    # A sweep crosses so many bins between two tracks, in the rows that neither has.
-    crossed = _BRIEF_ROWS * (new.box.bins + other.box.bins) / (new.box.rows + other.box.rows)
-    adjacent = _overlap(new.box, other.box) >= -2 * PAD_BINS - crossed
-    if not (adjacent or (tones and other.end - new.start <= 2)):
-        return False
-    start = max(new.start + 1, plane.rows.start)
-    end = min(max(new.end, start + 1), plane.rows.end)
-    left = plane.series(other, min(start, end - 1), end, less=new.padded)
-    return mean_of(left) * other.box.bins < other.power - new.power / 2
+    def _kin(
+        self, new: Track, others: list[Track], *, by_envelope: bool
+    ) -> Iterator[tuple[Track, Kinship]]:
+        for other in others:
+            if relation := kinship.by_place(new, other, self._plane):
+                yield other, relation
+        if by_envelope:
+            yield from kinship.by_envelope(new, others, self._samples).items()

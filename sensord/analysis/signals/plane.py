@@ -26,6 +26,7 @@ _REMEMBERED = 64
 
 class Patch(Protocol):
     snr: float
+    off: float
     beam: Floats
     own_splatter: Floats
 
@@ -88,7 +89,7 @@ class Plane(Generic[P]):
         """The log-likelihood ratio that it is on in each row, with so many samples in one."""
         _, _, low, high = track.box
         given = *self.rows.excesses, track.beam, track.own_splatter, self.own(track, start, end)
-        slope, theta = extent.evidence_line(snr, samples, track.snr / FADE)
+        slope, theta = extent.evidence_line(snr, samples, track.off)
         return _weigh(along(*given, start, end, low, high), slope, theta)
 
 

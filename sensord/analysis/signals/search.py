@@ -103,7 +103,7 @@ class Search:
                 self.passed_over += 1
 
     def _explain(self, seed: Box, cell: Cell, planes: Floats) -> Iterator[Track]:
-        """A signal adds power from one direction. Where that is missing, the floor has learnt one."""
+        """A signal adds power from one direction. Where it lacks, the floor has learnt one."""
         values, directions = np.linalg.eigh(unpack(planes.mean(axis=2)))
         coherent = self._antennas > 1 and cell.samples >= FEWEST_COHERENT_SAMPLES
         rest = values[1:-1].mean() if self._antennas > 2 else 0

@@ -5,7 +5,7 @@ of power P and occupied width w. Under that bound, its skirts are what falls awa
 """
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from sensord.dsp.cells.spectrogram import BINS
 
@@ -22,7 +22,7 @@ _NEGLIGIBLE = 0.01
 _OFFSETS = np.arange(1, BINS // 2 + 1)
 
 
-def keying_bound(power: float, width: float, distance: Reals | float) -> Reals:
+def keying_bound(power: float, width: float, distance: ArrayLike) -> Reals:
     """All in bins, and ``power`` is the sum over them."""
     return _KEYING * power * max(width, 2) * _tail(distance)
 
@@ -45,7 +45,7 @@ def tail_bound(
     return float(min(strengths, default=0) * _tail(distance).mean() * max(len(distance), width))
 
 
-def _tail(distance: Reals | float) -> Reals:
+def _tail(distance: ArrayLike) -> Reals:
     """1 / Δ², with its aliases."""
     sine = np.sin(np.pi / BINS * np.asarray(distance))
     return np.asarray(1 / np.maximum((BINS / np.pi * sine) ** 2, 1))

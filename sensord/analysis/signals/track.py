@@ -13,6 +13,9 @@ from sensord.dsp.cells.matrices import Matrix
 from sensord.dsp.cells.spectrogram import BINS, TILE_ROWS, Box
 from sensord.frames import Floats
 
+BRIEF_ROWS = 4
+"""A keying click shows in no more."""
+
 _HEADROOM = 4.0
 """A signal claims so many times its mean."""
 _PULSED = 1.5
@@ -43,6 +46,8 @@ class Track:
         Its occupied band in bins, and the sum of its excess at one antenna.
     peak
         The highest that ``power`` has been. Pauses bring the mean of a train of pulses under it.
+    off
+        A row with no greater mean excess does not hold it.
     """
 
     def __init__(
@@ -53,6 +58,7 @@ class Track:
         self.snr, self.beam, self.role = snr, beam, Role.NEW
         self.center, self.width = (box.low + box.high - 1) / 2, float(box.bins)
         self.power, self.peak = self.density * box.bins, 0.0
+        self.off = snr / FADE
         self.settled, self.marked, self.over = box.start, box.start, False
         self.grouped = False
         self.direction: Matrix | None = None
@@ -63,7 +69,7 @@ class Track:
         """The last is its skirt, and what its by-products add."""
         self._by_products = np.zeros(BINS, np.float32)
         self.sums, self._pending = np.zeros((2, 4, BINS))
-        """By `EXCESS`, `HEARD`, `NOISE` and `ROWS`: up to the last row that it was on, and since."""
+        """By `EXCESS`, `HEARD`, `NOISE` and `ROWS`: until it was last on, and since."""
         self.spectrum = np.zeros(BINS)
         """The mean excess, as of the last `refit`."""
         self.surroundings = np.zeros(BINS)
@@ -120,6 +126,9 @@ class Track:
         doubt = self.doubt_rows + other.doubt_rows
         return other.start - doubt <= self.start and self.end <= other.end + doubt
 
+    def starts_with(self, other: "Track") -> bool:
+        return abs(self.start - other.start) <= math.hypot(self.doubt_rows, other.doubt_rows)
+
     def look_ahead(self, plane: "TrackPlane") -> None:
         if not self.over:
             self.end = self._follow(plane, plane.rows.end)[0]
@@ -155,37 +164,55 @@ class Track:
         spectrum, self._fitted_rows = self.means(plane, end)[EXCESS], self.end - self.start
         if np.isnan(spectrum[self.low : self.high]).all():
             spectrum[self.low : self.high] = self.snr
-        # To grow, it must stand out from others' splatter as a new signal would.
         first = max(self.start, plane.rows.start)
         others = plane.rows.others(first, max(end, first + 1), self.own_splatter)
-        self.surroundings, clear = spectrum / self.gain + others, others * self.gain
-        clear[self.low : self.high] = 0
-        clear = spectrum - np.minimum(clear, np.fmax(spectrum, 0))
-        low, high = extent.band_of(clear, self.low, self.high, self.samples)
-        if not self.peak:  # a carrier's sidebands may have been found before it
-            clear = np.where(np.isnan(spectrum), self._begun_with(plane), spectrum)
-        low, high = extent.with_sidebands(spectrum if self.peak else clear, low, high, self.samples)
-        if low >= self.high or high <= self.low:  # what it has run into is another's
-            low, high = self.low, self.high
-        elif self._joined or (self.snr > 1 and self.peak):
-            low, high = min(low, self.low), max(high, self.high)
-        self.low, self.high, self.spectrum = low, high, spectrum
+        self.spectrum, self.surroundings = spectrum, spectrum / self.gain + others
+        self.low, self.high = low, high = self._fit_band(plane, others * self.gain)
         self.snr = max(extent.mean_of(spectrum[low:high]), 1e-3)
         inside = np.where(np.isnan(spectrum[low:high]), self.snr, spectrum[low:high])
-        first, last, _ = extent.occupied_band(inside, self.samples**-0.5)
-        self.center, self.width = low + (first + last) / 2 - 0.5, last - first
+        lower, upper, _ = extent.occupied_band(inside, self.samples**-0.5)
+        self.center, self.width = low + (lower + upper) / 2 - 0.5, upper - lower
         self.power = self.density * (high - low)
         self.peak = max(self.peak, self.power)
+        self.off = max(self.snr / FADE, min(2 * self._beneath(plane), self.snr / 2))
+        self._explain()
+
+    def _fit_band(self, plane: "TrackPlane", others: Floats) -> tuple[int, int]:
+        """To grow, it must stand out from others' splatter as a new signal would."""
+        spectrum = self.spectrum
+        others[self.low : self.high] = 0
+        clear = spectrum - np.minimum(others, np.fmax(spectrum, 0))
+        low, high = extent.band_of(clear, self.low, self.high, self.samples)
+        if not self.peak:  # a carrier's sidebands may have been found before it
+            spectrum = np.where(np.isnan(spectrum), self._begun_with(plane), spectrum)
+        low, high = extent.with_sidebands(spectrum, low, high, self.samples)
+        if low >= self.high or high <= self.low:  # what it has run into is another's
+            return self.low, self.high
+        if self._joined or (self.snr > 1 and self.peak):
+            return min(low, self.low), max(high, self.high)
+        return low, high
+
+    def _beneath(self, plane: "TrackPlane") -> float:
+        """The mean excess in its bins of the signals that were on when it began."""
+        total = 0.0
+        for other in plane.tracks:
+            earlier = other.start + 1 < self.start <= other.end + plane.gap_rows
+            if earlier and other.is_owner and not other.starts_with(self):
+                bins = slice(max(self.low, other.low), min(self.high, other.high))
+                total += float(np.nansum(other.spectrum[bins])) / other.gain
+        return total * self.gain / self.box.bins
+
+    def _explain(self) -> None:
+        """Say how much of the plane it accounts for, in its band and outside."""
         if self.cause is None:
             shape = self.samples * self.gain**2, self.center, self.width, self.power
-            self.skirt[:] = skirts(spectrum / self.gain, *shape)
+            self.skirt[:] = skirts(self.spectrum / self.gain, *shape)
             self.skirt[self.padded] = 0
             self.own_splatter[:] = np.maximum(self.skirt, self._by_products)
         else:
             self._become_splatter(self.cause, 0)
-        self.claim[:] = 0
-        headroom = _HEADROOM * self.peak / self.power
-        self.claim[self.padded] = headroom * np.fmax(spectrum[self.padded], self.snr)
+        self.claim[:], headroom = 0, _HEADROOM * self.peak / self.power
+        self.claim[self.padded] = headroom * np.fmax(self.spectrum[self.padded], self.snr)
         self.marked = self.start
 
     def blame(self, cause: "Track") -> None:

@@ -4,8 +4,8 @@ For a signal of s times the noise, n samples with a mean excess e have the log-l
 
     n s / (1 + s) (e - θ),    θ = (1 + 1 / s) ln(1 + s) - 1
 
-and an edge lies where their running sum peaks (Page's CUSUM). The search goes on through dips, until
-the sum has fallen `LOST` under its peak.
+and an edge lies where their running sum peaks (Page's CUSUM). The search goes on through dips,
+until the sum has fallen `LOST` under its peak.
 """
 
 import math
@@ -46,7 +46,7 @@ def evidence(excess: Reals | Floats, snr: float, samples: float, least: float = 
     slope, theta = evidence_line(snr, samples, least)
     ratios = slope * (excess.astype(float) - theta)
     ratios[np.isnan(ratios)] = 0
-    return ratios
+    return np.asarray(ratios)
 
 
 @step
@@ -115,7 +115,8 @@ def with_sidebands(spectrum: Reals, low: int, high: int, samples: float) -> tupl
         return low, high
     sides = known[[carrier - offsets, carrier + offsets]]
     # What is nearly as dense as the carrier is a neighbour, however evenly the two are spaced.
-    sides *= np.logical_and.accumulate(sides.max(axis=0) < _SIDEBAND * known[carrier])
+    if len(dense := np.flatnonzero(sides.max(axis=0) > _SIDEBAND * known[carrier])):
+        sides[:, max(dense[0] - _BRIDGED_BINS // 2, 0) :] = 0
     totals = sides.cumsum(axis=1)
     weaker = totals.min(axis=0)
     sigmas = weaker * np.sqrt(samples / offsets)

@@ -55,6 +55,8 @@ _LEVEL_S = 0.25
 _DIP_S = 10.0
 _DC_SWING = 0.25
 """Of its power: what is left of the DC offset after a change of gain."""
+_DC_DRIFT = 0.1
+"""Of the noise's amplitude. A greater error may be a carrier that is yet to be found."""
 _DC_SHAPE = np.array([1, 4, 1]) / 6
 
 DC_BINS = slice(BINS // 2 - 1, BINS // 2 + 2)
@@ -93,7 +95,7 @@ class Floor:
         spectra = unclipped(transform(samples, self.dc), samples)
         floor, standing = first_floor(survey, spectra[survey.antenna])
         shape = array_shape(spectra, floor, survey.antenna)
-        inverse = np.linalg.inv(np.linalg.cholesky(shape))
+        inverse = np.linalg.inv(np.linalg.cholesky(shape)).astype(complex)
         self.whitener = np.asarray(pack(inverse)[..., np.newaxis] / np.sqrt(floor), np.float32)
         self.noise = np.asarray(floor * shape.trace().real / antennas, np.float32)
         self.level = self._highest = 1.0
@@ -177,7 +179,8 @@ class Floor:
         given = rows.planes[tile], rows.heard[tile], rows.level[tile]
         _learn(*given, learnt, self.whitener, self.noise, self._weight)
         if not busy[DC_BINS].any():
-            self.dc += min(count * self._row_s / _LEVEL_S, 1 / 8) * self.dc_error
+            excess = abs(self.dc_error).max() / (_DC_DRIFT * math.sqrt(self.noise.mean()))
+            self.dc += min(count * self._row_s / _LEVEL_S, 1 / 8) / max(excess, 1) * self.dc_error
         level = float(np.sort(rows.level[tile])[count // 2])
         self._follow_level(min(level, self.level) if self._crowded else level, count * self._row_s)
 

@@ -17,6 +17,7 @@ LARGEST_STEP = 2.5
 
 _WIDTH = BINS // SUB_BANDS
 _AGREEMENT = 1.5
+_NOTICED = 1.3
 _USUAL_BINS = 16
 """The usual level counts for so many, in case few are free."""
 _COHERENT = 0.1
@@ -27,9 +28,10 @@ _COHERENT = 0.1
 def row_level(
     power: Floats, planes: Floats, free: Floats, usual: float, highest: float, scratch: Floats
 ) -> float:
-    """Further than `LARGEST_STEP` over the ``highest`` of late, a signal fills the band.
+    """A rise that is a signal which fills the band leaves the level as ``usual``.
 
-    On an array it must be coherent too.
+    On one antenna, that is one of more than `LARGEST_STEP` over the ``highest`` of late. On an
+    array, it is one that is coherent.
     """
     sums, counts = scratch[0], scratch[1]
     for band in range(SUB_BANDS):
@@ -42,7 +44,9 @@ def row_level(
     level, support = _mean_shift(sums, counts, usual)
     if support < LEAST_SUPPORT * counts.sum():
         level, support = _mean_shift(sums, counts, _lower_quartile(sums, counts))
-    if level > LARGEST_STEP * highest and (len(planes) == 1 or _is_coherent(power, planes)):
+    if len(planes) == 1 and level > LARGEST_STEP * highest:
+        return usual
+    if len(planes) > 1 and level > _NOTICED * usual and _is_coherent(power, planes):
         return usual
     share = support / (support + _USUAL_BINS * (1 - support / BINS))
     return usual + share * (level - usual)

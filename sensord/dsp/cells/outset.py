@@ -1,6 +1,6 @@
 """The floor at the outset, from the surveyed samples.
 
-It is the spectrum of the times at which each bin is quietest. Where that stands over the bins beside
+It is the spectrum of the times when each bin is quietest. Where that stands over the bins beside
 it, or far over what the survey finds in gaps and under structure, a signal is always on.
 """
 
@@ -34,8 +34,8 @@ _OVER_GAPS = 2.5
 def unclipped(spectra: Samples, samples: Samples) -> Samples:
     """The transforms in which the converter does not clip, if any: that pushes the noise down."""
     counts = count_clipped(samples)[:-1]
-    halves = counts[: len(counts) - len(counts) % _STRETCHES].reshape(-1, _STRETCHES).any(axis=1)
-    clean = ~(halves[:-1] | halves[1:])[: spectra.shape[1]]
+    halves = counts[: len(counts) - len(counts) % _STRETCHES].reshape(-1, _STRETCHES).sum(axis=1)
+    clean = (halves[:-1] + halves[1:])[: spectra.shape[1]] == 0
     return spectra[:, clean] if _FEWEST_CLEAN <= clean.sum() < len(clean) else spectra
 
 
@@ -72,7 +72,8 @@ def _quiet_spectrum(power: NDArray[np.float32]) -> tuple[Reals, Reals]:
 def _resample(spectrum: Reals) -> Reals:
     """A survey's spectrum in these bins."""
     smooth = ndimage.uniform_filter1d(spectrum, (len(spectrum) // BINS) | 1, mode="wrap")
-    return np.interp(np.arange(BINS) / BINS, np.arange(len(smooth)) / len(smooth), smooth, period=1)
+    cycles = np.arange(len(smooth)) / len(smooth)
+    return np.asarray(np.interp(np.arange(BINS) / BINS, cycles, smooth, period=1))
 
 
 def array_shape(spectra: Samples, floor: Reals, antenna: int) -> Matrix:

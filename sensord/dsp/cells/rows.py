@@ -81,7 +81,7 @@ class Rows:
         return out
 
     def direction(self, box: Box) -> Matrix | None:
-        """The unit vector along which the first rows of this box have most power, if it is clear."""
+        """The unit vector along which this box begins with most power, if that is clear."""
         start = max(box.start, self.start)
         at = np.arange(start, max(min(box.end, start + TILE_ROWS), start + 1)) % KEPT_ROWS
         excess = unpack(self.planes[at, :, :, box.low : box.high].mean(axis=(0, 3)))

@@ -25,7 +25,7 @@ LENGTHS = (1, 2, 4, 8, 16)
 WIDTHS = tuple(2 << n for n in range(10))
 FEWEST_COHERENT_SAMPLES = 100
 
-_SIGMAS = np.array([5.2, 5.0])
+_SIGMAS = np.array([4.8, 4.8])
 """For power and for coherence: well short of what the detector takes for a signal."""
 _SHAPE_ERROR = 0.005
 """Of the floor, however long it is learnt."""
@@ -92,7 +92,7 @@ def normal_deviate(sigmas: float, samples: float) -> float:
 
 @vector_kernel
 def _scales(reference: Mask) -> Floats:
-    """A level from F bins scales the variance of w bins, u of them among those, by 1 + (w - 2u) / F."""
+    """A level from F bins scales the variance of w bins that share u by 1 + (w - 2u) / F."""
     totals, scales = np.zeros(BINS + 1, np.float32), np.empty((len(WIDTHS), BINS), np.float32)
     for f in range(BINS):
         totals[f + 1] = totals[f] + reference[f]
@@ -208,7 +208,7 @@ def _keep_best(
     best: Reals,
 ) -> None:
     for kind in range(kinds):
-        row, over = values[kind], 0
+        row, over = values[kind], np.int32(0)
         limit = np.float32(_SIGMAS[kind] * _unsteadiness(scatter[kind]))
         if kind == 0:  # `normal_deviate`, inverted
             root = math.sqrt(samples * antennas) / _SKEW

@@ -41,6 +41,10 @@ class Box(NamedTuple):
     def bins(self) -> int:
         return self.high - self.low
 
+    def overlap(self, other: "Box") -> int:
+        """In bins. A gap is negative."""
+        return min(self.high, other.high) - max(self.low, other.low)
+
 
 def transform(samples: Samples, dc: Samples) -> Samples:
     """Whole rows and their margins, less each antenna's DC, to ``(antenna, transform, bin)``."""

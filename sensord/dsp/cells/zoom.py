@@ -82,7 +82,7 @@ def _taper(count: int) -> NDArray[np.float32]:
 def _new_taper(count: int) -> NDArray[np.float32]:
     taper = np.sin(np.arange(count, dtype=np.float32) * np.float32(np.pi / count)) ** 2
     taper[1::2] *= -1
-    return taper * np.float32(math.sqrt(8 / (3 * count)))
+    return np.asarray(taper * np.float32(math.sqrt(8 / (3 * count))))
 
 
 _TILE_TAPER = _new_taper(ZOOM * BINS)
