@@ -27,7 +27,7 @@ def _bursty(offset: float, width: float, on_s: float, off_s: float, **settings: 
     return msgspec.structs.replace(emitter, **{"bursts": None, "traffic": traffic} | settings)
 
 
-def _busy_band(antennas: int, bench: Bench) -> Scene:
+def busy_band(antennas: int, bench: Bench) -> Scene:
     """A carrier, a station that is always on, and three that send some ten bursts a second."""
     emitters = [
         Emitter(waveform="carrier", offset_hz=0.41 * RATE_HZ, snr_db=0),
@@ -52,7 +52,7 @@ def load(antennas: int, bench: Bench) -> list[Figure]:
     """With conditioning and one channel for the whole band."""
     seconds, figures = max(30 * bench.size, 2), []
     quiet = scenes.scene_of(antennas, [], bench.seed)
-    for name, scene in (("A quiet band", quiet), ("A busy band", _busy_band(antennas, bench))):
+    for name, scene in (("A quiet band", quiet), ("A busy band", busy_band(antennas, bench))):
         findings, cpu_s = zip(*_run(scene, seconds, bench), strict=True)
         detail = f"{sum(len(part.signals) for part in findings) / 2 / seconds:.0f} signals a second"
         name, share = f"{name}, {count(antennas)}: of one core", sum(cpu_s) / seconds
@@ -64,7 +64,7 @@ def memory(bench: Bench) -> list[Figure]:
     """What Python and NumPy hold, from the end of the first quarter to the end."""
     seconds, held = max(120 * bench.size, 8), []
     tracemalloc.start()
-    for index, _ in enumerate(_run(_busy_band(1, bench), seconds, bench)):
+    for index, _ in enumerate(_run(busy_band(1, bench), seconds, bench)):
         if (index + 1) % int(seconds * RATE_HZ / _BLOCK / 4) == 0:
             gc.collect()
             held.append(tracemalloc.get_traced_memory()[0] / 1e6)

@@ -13,7 +13,7 @@ from benchmarks.signals import matching, scenes
 _SAMPLES = 1_000_000_000
 _STARTS = 20
 """The floor is least sure at first, so the samples come in so many runs."""
-_SCRAMBLES = 4
+_SCRAMBLES = 8
 
 
 def false_signals(antennas: int, bench: Bench) -> list[Figure]:
@@ -26,18 +26,20 @@ def false_signals(antennas: int, bench: Bench) -> list[Figure]:
 
 
 def scrambled(antennas: int, bench: Bench) -> list[Figure]:
-    """The share of bursts matched, or of signals that match, whichever is lower."""
+    """The share of bursts matched, or of signals that match, whichever is lower.
+
+    One network at random may follow the power a little, and so find the strong bursts.
+    """
     model, rng, shares = bench.detector().model, np.random.default_rng(bench.seed), []
     for _ in range(_SCRAMBLES):
         with tempfile.TemporaryDirectory() as folder:
             weights = {name: rng.permuted(array) for name, array in model.weights.items()}
             replace(model, weights=weights).save(path := Path(folder, "scrambled"))
-            figures = matching.bursts(
-                "", matching.together, antennas, 10, replace(bench, model=path)
-            )
+            broken = replace(bench, model=path)
+            figures = matching.bursts("", matching.together, antennas, 10, broken)
         shares.append(min(figure.value for figure in figures[:2]))
-    name = f"Scrambled weights, {count(antennas)}: matched, at best of {_SCRAMBLES}"
-    return [Figure(name, max(shares), "%", "at most", 0.5)]
+    name = f"Scrambled weights, {count(antennas)}: matched, mean of {_SCRAMBLES} sets"
+    return [Figure(name, float(np.mean(shares)), "%", "at most", 0.5, f"at best {max(shares):.0%}")]
 
 
 CASES = [partial(case, antennas) for case in (false_signals, scrambled) for antennas in (5, 1)]

@@ -42,6 +42,8 @@ class Trial:
     samples: int
     snrs_db: tuple[float, float]
     quiet_samples: int = QUIET_SAMPLES
+    moves: bool = True
+    """False keeps them all in one channel."""
 
     def scene(self, bench: Bench, lanes: int) -> tuple[Scene, int]:
         rng = np.random.default_rng([bench.seed, self.antennas, self.samples])
@@ -49,7 +51,8 @@ class Trial:
         period, emitters = max(2 * self.samples, self.samples + 150_000), []
         for index, snr_db in enumerate(snrs_db.tolist()):
             slot, lane = divmod(index, lanes)
-            place = (lane + rng.uniform(0.4, 0.6)) / lanes - 0.5 if lanes > 1 else 0.4
+            lone = rng.uniform(-0.5, 0.5) if self.moves else 0.4
+            place = (lane + rng.uniform(0.4, 0.6)) / lanes - 0.5 if lanes > 1 else lone
             start = self.quiet_samples + slot * period + int(rng.integers(self.samples // 4))
             emitters.append(
                 Emitter(
@@ -64,8 +67,8 @@ class Trial:
         scene = scenes.scene_of(self.antennas, emitters, int(rng.integers(1 << 31)))
         return scene, scenes.end_of(emitters) + period // 2
 
-    def needed_db(self, bench: Bench, find: Find, most_lanes: int = _LANES) -> float:
-        lanes = int(np.clip(0.16 / max(self.width, 1e-9), 1, most_lanes)) // 2 * 2 or 1
+    def needed_db(self, bench: Bench, find: Find) -> float:
+        lanes = int(np.clip(0.16 / max(self.width, 1e-9), 1, _LANES)) // 2 * 2 * self.moves or 1
         scene, total = self.scene(bench, lanes)
         found, bins_hz = find(scene, total), 2 * RATE_HZ / 512
         hits = [
@@ -112,8 +115,8 @@ def bursts(antennas: int, bench: Bench, widths: tuple[float, ...] = WIDTHS) -> l
         return Trial(antennas, width, round(_PRODUCT / width), (middle_db - 5, middle_db + 5))
 
     settled = round(_SETTLED_WINDOWS * 1024 / _PLANNED_WIDTH)
-    reference = replace(trial(_PLANNED_WIDTH, -10), quiet_samples=settled)
-    planned_db = reference.needed_db(bench, partial(_planned, bench), most_lanes=1)
+    reference = replace(trial(_PLANNED_WIDTH, -10), quiet_samples=settled, moves=False)
+    planned_db = reference.needed_db(bench, partial(_planned, bench))
     figures, gains_db = [Figure(f"A planned channel, {count(antennas)}", planned_db, "dB")], []
     for width in widths:
         ours_db = trial(width, -9).needed_db(bench, _finder(bench))

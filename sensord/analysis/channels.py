@@ -183,7 +183,8 @@ class ChannelAnalyser:
         distortion: Floats | None,
     ) -> tuple[DecisionBatch, list[Transmission]]:
         whitened = self.background.whiten(frames, distortion)
-        floor_dbfs, signal = 10 * np.log10(whitened.fit["noise"]), whitened.fit["signal"].copy()
+        noise, signal = whitened.fit["noise"], whitened.fit["signal"].copy()
+        floor_dbfs = 10 * np.log10(np.where(noise > 0, noise, np.nan))
         verdicts = self._judge.decide(whitened)
         batch = DecisionBatch(self.group, start, end, new, *verdicts, floor_dbfs)
         return batch, self._events.update(batch, frames.matrices, signal)

@@ -22,7 +22,7 @@ from sensord.interfaces import Detector
 MOST_ANTENNAS = 8
 """Of a larger array, the first so many that are live."""
 
-_FEWEST_SAMPLES = 4 * ROW_SAMPLES
+_FEWEST_SAMPLES = 5 * ROW_SAMPLES
 _REHEARSAL_SAMPLES = 32 * ROW_SAMPLES
 _LEAST_FOLLOWED_PER_S = 125.0
 """Each new track costs milliseconds, so their rate is bounded too. Some are only splatter."""

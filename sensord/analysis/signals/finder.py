@@ -166,7 +166,7 @@ class Finder:
 
     def _admit(self, track: Track) -> None:
         found = track.box
-        if is_click(track, self._plane, self._samples):
+        if is_click(track, self._plane, self._samples, self._floor.passband):
             found = found._replace(low=0, high=BINS)
         else:
             self._follow(track)
@@ -266,5 +266,5 @@ class Finder:
             bins = slice(*(n * len(survey.floor) // BINS for n in (track.low, track.high + 1)))
             standing = survey.spectrum[bins].sum() / survey.floor[bins].sum() - 1
             if standing < track.snr / (1 + track.snr) / 4 and track.width > 3:
-                floor.forget(track.padded)
+                floor.rise(track.padded, track.spectrum)
                 yield from self._close(track, "unknown")

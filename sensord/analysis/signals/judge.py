@@ -23,8 +23,8 @@ _POWER_NATS = 4.5
 _COHERENCE_NATS = 5.0
 _NATS_PER_ANTENNA = 0.9
 """The more pairs of antennas, the more slowly T's tail falls."""
-_WIDE_BINS, _WIDE_NATS = 64, 3.5
-"""Wider cells are few, and lose power to the level that they raise, so less is asked of them."""
+_WIDE_BINS, _WIDE_SAMPLES, _WIDE_NATS = 64, 450, 2.2
+"""Larger cells are few, and lose power to the level that they raise, so less is asked of them."""
 _SKEW = 2.5
 """Over √n: how much longer that tail is in a small cell."""
 
@@ -39,7 +39,9 @@ class CellJudge:
 
         A cell stands out from the band beside it, so on an array its power counts alone too.
         """
-        fewer = _WIDE_NATS * math.log(max(cell.box.bins / _WIDE_BINS, 1))
+        fewer = _WIDE_NATS * math.log(
+            max(min(cell.box.bins / _WIDE_BINS, cell.samples / _WIDE_SAMPLES), 1)
+        )
         sigmas = max(cell.power_sigmas, 0)
         sigmas = math.sqrt(max(sigmas**2 - 2 * (_POWER_NATS - fewer), sigmas**2 / 2))
         bands = _sub_bands(planes.trace() / len(planes), cell.samples * len(planes))

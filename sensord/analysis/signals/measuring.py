@@ -24,6 +24,8 @@ _LINE_DRIFT_BINS = 0.2
 _EDGE_ROWS = 2
 _CLICK_SAMPLES = 32
 _CLICK_SHARE = 0.6
+_STOP_BAND_ENERGY = 1e4
+"""Over the noise of one bin and row there."""
 
 
 class Reading(NamedTuple):
@@ -154,12 +156,17 @@ class Gauge:
         return bins.start - 0.5 + (first - 0.5) / ZOOM, bins.start - 0.5 + (last - 0.5) / ZOOM
 
 
-def is_click(track: Track, plane: TrackPlane, samples: SampleRing) -> bool:
+def is_click(track: Track, plane: TrackPlane, samples: SampleRing, passband: Mask) -> bool:
     """Whether most of a brief, wide track's energy comes within a few dozen samples, once or twice.
 
-    Conditioning leaves the clicks that are weaker than a signal beside them.
+    Conditioning leaves the clicks that are weaker than a signal beside them. What it leaves of
+    the others stands out in the receiver's stop band.
     """
-    if track.box.rows > 2 * _EDGE_ROWS or track.box.bins <= _NARROW_BINS:
+    if track.box.rows > 2 * _EDGE_ROWS:
+        return False
+    if not passband[track.low : track.high].any():
+        return track.power * track.box.rows < _STOP_BAND_ENERGY
+    if track.box.bins <= _NARROW_BINS:
         return False
     start, end = samples.within((track.start - 1) * ROW_SAMPLES, (track.end + 1) * ROW_SAMPLES)
     if end - start < ROW_SAMPLES:

@@ -134,6 +134,13 @@ class Floor:
         """Take the next noise in these bins as it comes."""
         self._weight[bins], self.assumed[bins] = _FORGOTTEN_ROWS, False
 
+    def rise(self, bins: slice, excess: NDArray[np.floating]) -> None:
+        """What stood so far over the floor in these bins is noise from now on."""
+        gain = 1 + np.fmax(excess[bins], 0)
+        self.noise[bins] *= gain
+        self.whitener[..., bins] /= np.sqrt(gain)
+        self.forget(bins)
+
     def relearn(self, bins: slice) -> None:
         """What has been learnt in these bins is worth no more than a tile."""
         self._weight[bins] = np.minimum(self._weight[bins], TILE_ROWS)

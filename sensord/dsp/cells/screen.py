@@ -1,6 +1,6 @@
 """The cells that stand out enough to be worth a detector's time.
 
-Cells are 2, 4, ... 1024 bins wide and 1, 2, ... 16 rows long, and overlap by half both ways. With n
+Cells are 2, 4, ... 1024 bins wide and 1, 2, ... 16 rows long, and overlap by half or more. With n
 independent samples on each of M antennas, a mean excess e and coherences c, a cell has
 
     power      t = e √(n M)
@@ -27,6 +27,8 @@ FEWEST_COHERENT_SAMPLES = 100
 
 _SIGMAS = np.array([4.8, 4.8])
 """For power and for coherence: well short of what the detector takes for a signal."""
+_LONGEST_HOP = 64
+"""In bins. What a wide cell misses of a signal raises the level instead, so it must fit well."""
 _SHAPE_ERROR = 0.005
 """Of the floor, however long it is learnt."""
 _SKEW = 1.13
@@ -97,9 +99,10 @@ def _scales(reference: Mask) -> Floats:
     for f in range(BINS):
         totals[f + 1] = totals[f] + reference[f]
     for index in range(len(scales)):
-        hop, share = 1 << index, np.float32(1 / max(totals[-1], 1))
-        for n in range(BINS // hop - 1):
-            excess = np.float32(2 * hop) - 2 * (totals[(n + 2) * hop] - totals[n * hop])
+        width, share = 2 << index, np.float32(1 / max(totals[-1], 1))
+        hop = min(width // 2, _LONGEST_HOP)
+        for n in range((BINS - width) // hop + 1):
+            excess = np.float32(width) - 2 * (totals[n * hop + width] - totals[n * hop])
             scales[index, n] = 1 / np.sqrt(max(1 + excess * share, np.float32(0.5)))
     return scales
 
@@ -126,17 +129,18 @@ def _scan(
                 continue
             _sum_rows(planes, last - rows, last, sums[0])
             for index in range(len(scales)):
-                halves, count, at = sums[index % 2], (BINS >> index) - 1, (size, index)
-                gain = 1 / (rows * (2 << index))
+                width, halves, at = 2 << index, sums[index % 2], (size, index)
+                hop = min(width // 2, _LONGEST_HOP)
+                count, lag, gain = (BINS - width) // hop + 1, width // 2 // hop, 1 / (rows * width)
                 kinds = _statistics(
-                    halves, count, gain, samples[at], antennas, scales[index], values
+                    halves, count, lag, gain, samples[at], antennas, scales[index], values
                 )
                 _keep_best(
-                    values, kinds, count, samples[at], antennas, scatter[at], last, index, best[at]
+                    values, kinds, count, samples[at], antennas, scatter[at], last, hop, best[at]
                 )
                 for kind in range(kinds * learn):
                     _learn_scatter(values[kind, :count], scatter[size, index, kind])
-                _halve(halves, (count + 1) // 2, sums[1 - index % 2])
+                _pair(halves, count, lag, hop < _LONGEST_HOP, sums[1 - index % 2])
     return bool(best.any())
 
 
@@ -156,35 +160,39 @@ def _sum_rows(planes: Floats, start: int, end: int, out: Floats) -> None:
 
 
 @inline
-def _halve(sums: Floats, count: int, out: Floats) -> None:
-    for plane in range(len(sums)):
-        source, target = sums[plane], out[plane]
-        for n in range(count):
+def _pair(halves: Floats, count: int, lag: int, thin: bool, out: Floats) -> None:
+    """The sums of these cells, or of every other, which are the halves of the next."""
+    for plane in range(len(halves)):
+        source, target = halves[plane], out[plane]
+        for n in range((count + 1) // 2 if thin else 0):
             target[n] = source[2 * n] + source[2 * n + 1]
+        for n in range(0 if thin else count):
+            target[n] = source[n] + source[n + lag]
 
 
 @inline
 def _statistics(
     halves: Floats,
     count: int,
+    lag: int,
     gain: float,
     samples: float,
     antennas: int,
     scales: Floats,
     out: Floats,
 ) -> int:
-    """Write t, and λ if there is one, for each pair of neighbours. Return how many of the two."""
-    power, coherence, trace = out[0], out[1], halves[0]
+    """Write t, and λ if there is one, for each pair of halves. Return how many of the two."""
+    power, coherence, lower, upper = out[0], out[1], halves[0], halves[0, lag:]
     factor = np.float32(gain * math.sqrt(samples * antennas))
     for n in range(count):
-        power[n] = factor * scales[n] * (trace[n] + trace[n + 1])
+        power[n] = factor * scales[n] * (lower[n] + upper[n])
     if len(halves) == 1 or samples < FEWEST_COHERENT_SAMPLES:
         return 1
     coherence[:count] = 0
     for index in range(1, len(halves)):
-        plane = halves[index]
+        lower, upper = halves[index], halves[index, lag:]
         for n in range(count):
-            coherence[n] += (plane[n] + plane[n + 1]) * (plane[n] + plane[n + 1])
+            coherence[n] += (lower[n] + upper[n]) * (lower[n] + upper[n])
     share = (antennas - 1) / antennas
     deviation = math.sqrt(1 / antennas + share / 2)
     mean = np.float32(math.sqrt((antennas * (antennas - 1) - 0.5) * share) / deviation)
@@ -204,7 +212,7 @@ def _keep_best(
     antennas: int,
     scatter: Reals,
     last: int,
-    index: int,
+    hop: int,
     best: Reals,
 ) -> None:
     for kind in range(kinds):
@@ -220,7 +228,7 @@ def _keep_best(
             power = normal_deviate(values[0, at], samples * antennas) / _unsteadiness(scatter[0])
             sigmas = row[at] / _unsteadiness(scatter[kind])
             if sigmas > best[0]:
-                best[0], best[1], best[2], best[4] = sigmas, last, at << index, power
+                best[0], best[1], best[2], best[4] = sigmas, last, at * hop, power
                 best[3] = samples / _unsteadiness(scatter[1]) ** 2
 
 
