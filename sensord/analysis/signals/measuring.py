@@ -13,7 +13,7 @@ from sensord.dsp.cells.spectrogram import BINS, ROW_SAMPLES, TILE_ROWS
 from sensord.dsp.cells.zoom import ZOOM, SampleRing
 from sensord.dsp.survey.floor import Mask
 
-_NARROW_BINS = 24
+_NARROW_BINS = 12
 """A track of no more is measured in a fine spectrum."""
 _FEWEST_FINE_ROWS = 4
 _FINE_TILES, _FINE_EVERY = 4, 16
@@ -22,7 +22,7 @@ _LINE_CELLS = 3.0
 """An unmodulated line is no wider than so many over the time that it is measured for."""
 _LINE_DRIFT_BINS = 0.2
 _EDGE_ROWS = 2
-_CLICK_SAMPLES = 32
+_CLICK_SAMPLES, _CLICK_BINS = 32, 25
 _CLICK_SHARE = 0.6
 _STOP_BAND_ENERGY = 1e4
 """Over the noise of one bin and row there."""
@@ -166,7 +166,7 @@ def is_click(track: Track, plane: TrackPlane, samples: SampleRing, passband: Mas
         return False
     if not passband[track.low : track.high].any():
         return track.power * track.box.rows < _STOP_BAND_ENERGY
-    if track.box.bins <= _NARROW_BINS:
+    if track.box.bins < _CLICK_BINS:
         return False
     start, end = samples.within((track.start - 1) * ROW_SAMPLES, (track.end + 1) * ROW_SAMPLES)
     if end - start < ROW_SAMPLES:

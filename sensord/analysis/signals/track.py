@@ -179,6 +179,9 @@ class Track:
 
     def _fit_band(self, plane: "TrackPlane", others: Floats) -> tuple[int, int]:
         """To grow, it must stand out from others' splatter as a new signal would."""
+        later = (other for other in plane.tracks if other.start > self.start + BRIEF_ROWS)
+        if self.peak and any(other.peak > FADE**2 * self.peak for other in later):
+            return self.low, self.high  # its splatter is not known well enough
         spectrum = self.spectrum
         others[self.low : self.high] = 0
         clear = spectrum - np.minimum(others, np.fmax(spectrum, 0))
