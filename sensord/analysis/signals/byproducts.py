@@ -61,7 +61,7 @@ def _is_side_lobe(new: Track, source: Track, excess: float, distance: Reals) -> 
         if (aligned := abs(np.vdot(new.direction, source.direction)) ** 2) < _ALIGNED:
             return False
         lobes /= 1.1 - aligned
-    clicks = new.box.bins > BINS / 8 and 3 * new.box.rows > source.box.rows  # that it let pass
+    clicks = new.box.bins > BINS / 16 and 3 * new.box.rows > source.box.rows  # that it let pass
     if new.density < _FAINT and (clicks or source.during(new)):
         return True
     beside = -new.box.overlap(source.box) <= max(_NEXT_BINS, source.width / 4)

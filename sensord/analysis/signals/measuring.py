@@ -1,5 +1,6 @@
 """A track's edges in time and frequency, and its level, from the samples where those show more."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -16,8 +17,8 @@ from sensord.dsp.survey.floor import Mask
 _NARROW_BINS = 12
 """A track of no more is measured in a fine spectrum."""
 _FEWEST_FINE_ROWS = 4
-_FINE_TILES, _FINE_EVERY = 4, 16
-"""After so many, and more for a faint signal, only one tile in so many is taken."""
+_FINE_TILES, _CLEAR_SNR = 400, 4
+"""Every tile is taken at first, and then ever fewer. A narrower or fainter track needs more."""
 _LINE_CELLS = 3.0
 """An unmodulated line is no wider than so many over the time that it is measured for."""
 _LINE_DRIFT_BINS = 0.2
@@ -63,8 +64,8 @@ class Gauge:
             self._end = track.end, self._edge(track.end, rising=False)
         if track.box.bins <= _NARROW_BINS:
             self._tiles += 1
-            young = self._tiles <= _FINE_TILES * (1 + min(_FINE_EVERY / track.density, 8))
-            if young or end // TILE_ROWS % _FINE_EVERY == 0:
+            need = _FINE_TILES / track.box.bins**2 * (1 + min(_CLEAR_SNR / track.density, 8))
+            if end // TILE_ROWS % math.ceil(self._tiles / need) == 0:
                 self._add_fine(max(start, track.start), min(end, track.end))
 
     def preview(self) -> None:
