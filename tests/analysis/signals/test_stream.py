@@ -99,12 +99,12 @@ def test_whatever_the_samples_every_report_is_sound(iq, antennas, length, faults
 
 def test_no_kernel_of_the_search_is_loaded_after_compile():
     script = """
-import gc, numba, sensord
+import gc, numba.extending, sensord
 from benchmarks.signals import cost, scenes
 from benchmarks.detection.bench import Bench
 
 def loaded():
-    kernels = (each for each in gc.get_objects() if isinstance(each, numba.core.registry.CPUDispatcher))
+    kernels = filter(numba.extending.is_jitted, gc.get_objects())
     ours = (each for each in kernels if {"cells", "signals"} & set(each.__module__.split(".")))
     return {(each.__name__, str(types)) for each in ours for types in each.signatures}
 
