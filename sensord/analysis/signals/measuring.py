@@ -17,7 +17,7 @@ from sensord.dsp.survey.floor import Mask
 _NARROW_BINS = 12
 """A track of no more is measured in a fine spectrum."""
 _FEWEST_FINE_ROWS = 4
-_FINE_TILES, _CLEAR_SNR = 400, 4
+_FINE_TILES, _LINE_TILES, _CLEAR_SNR = 400, 4, 4
 """Every tile is taken at first, and then ever fewer. A narrower or fainter track needs more."""
 _LINE_CELLS = 3.0
 """An unmodulated line is no wider than so many over the time that it is measured for."""
@@ -49,7 +49,7 @@ class Gauge:
         self.start_sample = self._edge(track.start, rising=True) if track.start else 0
         self._end = -1, 0
         self._fine_bins, self._fine, self._fine_rows = slice(0), np.zeros(0), 0.0
-        self._tiles, self._resolution = 0, 0
+        self._tiles, self._resolution, self._is_line = 0, 0, False
 
     @property
     def end_sample(self) -> int:
@@ -65,7 +65,10 @@ class Gauge:
         if track.box.bins <= _NARROW_BINS:
             self._tiles += 1
             need = _FINE_TILES / track.box.bins**2 * (1 + min(_CLEAR_SNR / track.density, 8))
-            if end // TILE_ROWS % math.ceil(self._tiles / need) == 0:
+            if (
+                end // TILE_ROWS % math.ceil(self._tiles / (_LINE_TILES if self._is_line else need))
+                == 0
+            ):
                 self._add_fine(max(start, track.start), min(end, track.end))
 
     def preview(self) -> None:
@@ -92,6 +95,7 @@ class Gauge:
             first, last = fine
             if self._resolution >= TILE_ROWS // 2:
                 is_line = last - first < max(_LINE_CELLS / self._resolution, _LINE_DRIFT_BINS)
+        self._is_line = bool(is_line)
         # The first and last rows hold the signal for only a part of their time.
         total = max(total, deviation) * track.box.rows * ROW_SAMPLES
         total /= self.end_sample - self.start_sample
@@ -132,7 +136,7 @@ class Gauge:
         dc = complex(self._floor.dc[0])
         spectrum = self._samples.fine_spectrum(start * ROW_SAMPLES, end * ROW_SAMPLES, dc)
         at = np.arange(ZOOM * bins.start, ZOOM * bins.stop) - ZOOM // 2
-        whitened = spectrum[at] * self._floor.whitener[0, 0, bins].repeat(ZOOM) ** 2
+        whitened = abs(spectrum[at]) ** 2 * self._floor.whitener[0, 0, bins].repeat(ZOOM) ** 2
         others = self._plane.rows.others(
             max(start, self._plane.rows.start), end, track.own_splatter
         )[bins]

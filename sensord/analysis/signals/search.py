@@ -17,8 +17,6 @@ from sensord.dsp.cells.screen import FEWEST_COHERENT_SAMPLES, LENGTHS, Cell, Scr
 from sensord.dsp.cells.spectrogram import BINS, Box
 from sensord.frames import Floats
 
-_MOST_JUDGED = 6
-"""Of the cells that stand out at once. If none of those is a signal, no lesser one is."""
 _MOST_FOUND = 256
 """In one search: about as many as fit side by side."""
 _REGION, _REGION_EXCESS = (3, 3), 5.0
@@ -49,11 +47,11 @@ class Search:
     def in_rows(self, end: int) -> Iterator[Track]:
         """In the cells that end by this row."""
         rows, first, self._screened = self._rows, self._screened, end
-        start = max(first - LENGTHS[-1], 0)
+        start, reference = max(first - LENGTHS[-1], 0), rows.reference
 
         def scan(learn: bool) -> list[Cell]:
             image = rows.residual(start, end).reshape(-1, 1, 1, BINS)
-            cells = self._screen.scan(image, first - start, end - start, rows.reference, learn)
+            cells = self._screen.scan(image, first - start, end - start, reference, learn)
             return [cell._replace(box=_shifted(cell.box, start)) for cell in cells]
 
         if end > first:
@@ -78,7 +76,7 @@ class Search:
     ) -> Generator[Track, None, bool]:
         """Return whether some are left."""
         for found in range(_MOST_FOUND):
-            for cell in scan(not found)[:_MOST_JUDGED]:
+            for cell in scan(not found):
                 start, end, low, high = cell.box
                 planes = mean(start, end)[..., low:high]
                 if self._judge.accepts(cell, planes):

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from sensord.dsp.cells.spectrogram import BINS
+from sensord.dsp.jit import kernel
 
 Reals = NDArray[np.float64]
 
@@ -19,7 +20,8 @@ _LOPSIDED = 2.0
 _RIPPLE = 2.0
 _NEGLIGIBLE = 0.01
 
-_OFFSETS = np.arange(1, BINS // 2 + 1)
+_HALF = BINS // 2
+_OUTWARDS = np.outer([1, -1], np.arange(_HALF + BINS + 3))
 
 
 def keying_bound(power: float, width: float, distance: ArrayLike) -> Reals:
@@ -56,28 +58,52 @@ def skirts(spectrum: Reals, samples: float, center: float, width: float, power: 
 
     They are smoothed over the signal's width, which spans a side lobe, and more further out.
     """
-    known = ~np.isnan(spectrum)
-    length = np.maximum(width, _OFFSETS / 3).astype(int) + 2
-    near = np.maximum(_OFFSETS - length // 2, np.minimum(_OFFSETS, int(width / 2) + 2))
-    far = near + length - 1
-    bins = (round(center) + np.outer([1, -1], np.arange(far.max() + 1))) % BINS
-    excess = np.where(known, spectrum, 0)[bins]
-    totals, counts = np.cumsum([excess, known[bins]], axis=2)
-    counts = counts[:, far] - counts[:, near - 1]
-    sides = np.where(counts, (totals[:, far] - totals[:, near - 1]) / counts.clip(1), np.inf)
-    error = (samples * length) ** -0.5
-    lower = sides.min(axis=0)
-    lower = np.minimum(lower, _RIPPLE * np.minimum.accumulate(lower.clip(0) + error))
-    sides = np.minimum(np.maximum(sides, excess[:, _OFFSETS].min(axis=0)), _LOPSIDED * lower)
-    # More than the bound is no skirt, but a part of the signal that has yet to be joined to it.
-    within = np.logical_and.accumulate(lower < keying_bound(power, width, near) + _SIGMAS * error)
-    sides = np.minimum(sides, keying_bound(power, width, _OFFSETS)) * within
-    sides *= lower > _SIGMAS * error
-    # Far skirts are so flat that they pass for the noise's level, and so are carried on by 1 / Δ².
-    seen = int(np.logical_and.accumulate(sides.all(axis=0) | (width > _OFFSETS)).sum())
-    if seen > 4 * width and within[-1]:
-        tail = lower[seen // 2] * (seen / 2 / _OFFSETS[seen // 2 :]) ** 2
-        sides[:, seen // 2 :] = np.maximum(sides[:, seen // 2 :], tail * (tail > _NEGLIGIBLE))
+    bins = (round(center) + _OUTWARDS) % BINS
+    sides = _sides(
+        spectrum[bins], float(samples), float(width), _KEYING * power * max(width, 2) * _TAIL
+    )
     out = np.zeros(BINS)
-    out[bins[:, _OFFSETS]] = sides
+    out[bins[:, 1 : _HALF + 1]] = sides[:, 1:]
     return out
+
+
+_TAIL = _tail(np.arange(_HALF + 1))
+
+
+@kernel
+def _sides(excess: Reals, samples: float, width: float, bound: Reals) -> Reals:
+    """``excess`` and the result are ``(side, offset)``."""
+    totals, counts = np.zeros((2, 2 * BINS)), np.zeros((2, 2 * BINS))
+    for side in range(2):
+        for n in range(excess.shape[1]):
+            known = not np.isnan(excess[side, n])
+            excess[side, n] = excess[side, n] if known else 0.0
+            totals[side, n + 1] = totals[side, n] + excess[side, n]
+            counts[side, n + 1] = counts[side, n] + known
+    sides, lower, lowest, seen = np.zeros((2, _HALF + 1)), np.zeros(_HALF + 1), np.inf, 0
+    for n in range(1, _HALF + 1):
+        length = int(max(width, n / 3)) + 2
+        near, error = max(n - length // 2, min(n, int(width / 2) + 2)), (samples * length) ** -0.5
+        for side in range(2):
+            count = counts[side, near + length] - counts[side, near]
+            total = totals[side, near + length] - totals[side, near]
+            sides[side, n] = total / count if count else np.inf
+        least = min(sides[0, n], sides[1, n])
+        lowest = min(lowest, max(least, 0) + error)
+        lower[n] = min(least, _RIPPLE * lowest)
+        # More than the bound is no skirt, but a part of the signal that has yet to be joined to it.
+        if not lower[n] < bound[near] + _SIGMAS * error:
+            sides[0, n] = sides[1, n] = 0
+            return sides
+        for side in range(2):
+            level = max(sides[side, n], min(excess[0, n], excess[1, n]))
+            level = min(level, _LOPSIDED * lower[n], bound[n])
+            sides[side, n] = level if lower[n] > _SIGMAS * error else 0
+        if seen == n - 1 and (sides[0, n] > 0 or n < width):
+            seen = n
+    # Far skirts are so flat that they pass for the noise's level, and so are carried on by 1 / Δ².
+    for n in range(seen // 2 + 1, _HALF + 1 if seen > 4 * width else 0):
+        tail = lower[seen // 2 + 1] * (seen / 2 / n) ** 2
+        if tail > _NEGLIGIBLE:
+            sides[0, n], sides[1, n] = max(sides[0, n], tail), max(sides[1, n], tail)
+    return sides

@@ -21,6 +21,8 @@ _HEADROOM = 4.0
 _PULSED = 1.5
 _REFIT_GROWTH = 2.0
 _REFIT_ROWS = 4096
+_MATURE_ROWS = 64
+"""After so many, a plain signal that is on further ahead needs no second look."""
 _SELECTION = 0.8
 """A faint signal is found where noise has added to it, and is followed as this much weaker."""
 
@@ -137,7 +139,10 @@ class Track:
     def settle(self, plane: "TrackPlane", end: int) -> None:
         if self.over or end <= self.settled:
             return
-        self._last_on, self._deficit, self.over = self._follow(plane, end)
+        if self.end >= plane.searched > end > self.start + _MATURE_ROWS and self.snr > 1:
+            self._last_on, self._deficit = max(self._last_on, end), 0.0
+        else:
+            self._last_on, self._deficit, self.over = self._follow(plane, end)
         start, on = max(self.settled, plane.rows.start), min(self._last_on, end)
         if on > start:
             self.sums += self._pending + self._sum(plane, start, on)

@@ -22,8 +22,10 @@ def pack(matrix: Matrix) -> Floats:
 
 def unpack(planes: Floats) -> Matrix:
     """The Hermitian matrix."""
-    lower = np.tril(planes, -1) + 1j * np.triu(planes, 1).T
-    return np.asarray(lower + lower.conj().T + np.diag(planes.diagonal()), complex)
+    order = np.arange(len(planes))
+    side = np.sign(order[:, np.newaxis] - order)
+    real, imag = np.where(side < 0, planes.T, planes), np.where(side < 0, planes, planes.T)
+    return np.asarray(real + 1j * side * imag, complex)
 
 
 def beam_weights(direction: Matrix) -> Floats:

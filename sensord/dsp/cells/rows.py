@@ -91,7 +91,7 @@ class Rows:
 
     def others(self, start: int, end: int, skirt: Floats) -> Floats:
         """``(bin,)``: the mean splatter in these rows, as far as it exceeds the ``skirt``."""
-        splatter = self.splatter[np.arange(start, end) % KEPT_ROWS].mean(axis=0)
+        splatter = self.splatter[np.arange(start, end, 1 + (end - start) // 16) % KEPT_ROWS].mean(0)
         return np.asarray((splatter - skirt).clip(0))
 
     def across(

@@ -27,6 +27,8 @@ FEWEST_COHERENT_SAMPLES = 100
 
 _SIGMAS = np.array([4.8, 4.8])
 """For power and for coherence: well short of what the detector takes for a signal."""
+_BEST = 6
+"""If none of so many is a signal, no lesser one is."""
 _LONGEST_HOP = 64
 """In bins. What a wide cell misses of a signal raises the level instead, so it must fit well."""
 _SHAPE_ERROR = 0.005
@@ -67,7 +69,7 @@ class Screen:
     def scan(
         self, planes: Floats, first: int, end: int, reference: Mask, learn: bool
     ) -> list[Cell]:
-        """The best cell of each size that ends with a row from ``first`` to ``end``, best first.
+        """The best few cells that end with a row from ``first`` to ``end``, each of another size.
 
         ``planes`` is a ring, indexed by the row's number modulo its length. With one plane, it is
         the mean power of the antennas. ``reference`` has the bins that the level was taken from.
@@ -77,12 +79,15 @@ class Screen:
         if not _scan(planes, first, end, self._antennas, *sizes, self._scatter, learn, best):
             return []
         cells = []
-        for at in zip(*np.nonzero(best[..., 0]), strict=True):
+        for size in np.argsort(-best[..., 0], axis=None)[:_BEST].tolist():
+            at = divmod(size, len(WIDTHS))
             sigmas, last, low, samples, power = best[at].tolist()
+            if not sigmas:
+                break
             rows, bins = int(self._lengths[at[0]]), WIDTHS[at[1]]
             box = Box(int(last) - rows, int(last), int(low), int(low) + bins)
             cells.append(Cell(box, sigmas, samples, power))
-        return sorted(cells, key=lambda cell: -cell.sigmas)
+        return cells
 
 
 @step

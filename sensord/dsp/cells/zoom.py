@@ -1,5 +1,6 @@
 """The latest samples, for what is finer than a row or a bin."""
 
+import functools
 import math
 
 import numpy as np
@@ -21,7 +22,7 @@ class SampleRing:
     def __init__(self, antennas: int, size: int, first: int) -> None:
         self._samples = np.zeros((antennas, size), np.complex64)
         self._first = self.end = first
-        self._fine: tuple[tuple[int, int], Reals] | None = None
+        self._fine: tuple[tuple[int, int], Samples] | None = None
 
     @property
     def start(self) -> int:
@@ -38,16 +39,18 @@ class SampleRing:
         self.end += samples.shape[1]
 
     def read(self, start: int, end: int, antennas: int | None = None) -> Samples:
+        """It may be a view, which must not be written to."""
         at = start % self._samples.shape[1]
         head = self._samples[:antennas, at : at + end - start]
-        return np.hstack([head, self._samples[:antennas, : end - start - head.shape[1]]])
+        rest = self._samples[:antennas, : end - start - head.shape[1]]
+        return np.concatenate([head, rest], axis=1) if rest.size else np.ascontiguousarray(head)
 
-    def fine_spectrum(self, start: int, end: int, dc: complex) -> Reals:
-        """Of the first antenna over a tile at most, scaled as the spectrogram's."""
+    def fine_spectrum(self, start: int, end: int, dc: complex) -> Samples:
+        """The transform of the first antenna over a tile at most, scaled as the spectrogram's."""
         if self._fine is None or self._fine[0] != (start, end):
             samples = (self.read(start, end, 1)[0] - np.complex64(dc)) * _taper(end - start)
             spectrum = scipy.fft.fft(samples, ZOOM * BINS, overwrite_x=True)
-            self._fine = (start, end), np.square(abs(spectrum))
+            self._fine = (start, end), spectrum
         return self._fine[1]
 
     def envelopes(self, start: int, end: int, bands: list[NDArray[np.bool_]]) -> list[Reals]:
@@ -56,22 +59,27 @@ class SampleRing:
         The steps are as long as the widest set allows. The ends are tapered over half a row.
         """
         samples = self.read(start, end)
-        samples -= samples.mean(axis=1, keepdims=True)
-        ramp = np.sin(np.linspace(0, np.pi / 2, min(ROW_SAMPLES // 2, (end - start) // 4))) ** 2
+        samples = samples - samples.mean(axis=1, keepdims=True)
+        ramp = _ramp(min(ROW_SAMPLES // 2, (end - start) // 4))
         samples[:, : len(ramp)] *= ramp
         samples[:, end - start - len(ramp) :] *= ramp[::-1]
         zoom = -(-(end - start) // BINS)
-        spectra = scipy.fft.fftshift(scipy.fft.fft(samples, zoom * BINS), axes=1)
+        spectra = scipy.fft.fft(samples, zoom * BINS, overwrite_x=True)
         spans = [np.flatnonzero(band)[[0, -1]] for band in bands]
         size = scipy.fft.next_fast_len(2 * zoom * max(high - low + 1 for low, high in spans))
         envelopes = []
         for band, (low, high) in zip(bands, spans, strict=True):
-            at = np.arange(low * zoom, (high + 1) * zoom) - zoom // 2
+            at = np.arange(low * zoom, (high + 1) * zoom) - zoom // 2 - zoom * BINS // 2
             part = spectra[:, at] * band[low : high + 1].repeat(zoom)
             power = np.square(abs(scipy.fft.ifft(part, size)), dtype=float).mean(axis=0)
             scale = (size / (zoom * BINS)) ** 2
             envelopes.append(scale * power[: size * (end - start) // (zoom * BINS)])
         return envelopes
+
+
+@functools.lru_cache(8)
+def _ramp(count: int) -> NDArray[np.float32]:
+    return np.asarray(np.sin(np.linspace(0, np.pi / 2, count)) ** 2, np.float32)
 
 
 def _taper(count: int) -> NDArray[np.float32]:
