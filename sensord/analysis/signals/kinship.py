@@ -143,16 +143,17 @@ def _are_joined(new: Track, other: Track) -> bool:
 
 def _has_moved(new: Track, other: Track, plane: TrackPlane) -> bool:
     """Its power has left the other's bins for these: a sweep, or a slow shift between tones."""
-    if not (other.start <= new.start <= other.end + BRIEF_ROWS and _alike(new.power, other.power)):
+    if not (other.start <= new.start <= other.end + BRIEF_ROWS and _alike(new.peak, other.peak)):
         return False
-    tones = max(new.width, other.width) < LINE_BINS and _alike(new.power, other.power, 2)
+    tones = max(new.width, other.width) < LINE_BINS and _alike(new.peak, other.peak, 2)
     tones &= -new.box.overlap(other.box) < _SLOW_SHIFT_BINS
     # A sweep crosses so many bins between two tracks, in the rows that neither has.
     crossed = BRIEF_ROWS * (new.box.bins + other.box.bins) / (new.box.rows + other.box.rows)
     adjacent = new.box.overlap(other.box) >= -2 * PAD_BINS - crossed
-    if not (adjacent or (tones and other.end - new.start <= 2)):
+    if not (adjacent or (tones and (other.end - new.start <= 2 or other.pulsed))):
         return False
-    start = max(new.start + 1, plane.rows.start)
-    end = min(max(new.end, start + 1), plane.rows.end)
-    left = plane.series(other, min(start, end - 1), end, less=new.padded)
-    return mean_of(left) * other.box.bins < other.power - new.power / 2
+    # A slow sweep leaves them little by little, and one that repeats is soon back.
+    first = min(max(new.start + 1, plane.rows.start), plane.rows.end - 1)
+    left = plane.series(other, first, max(new.end, first + 1), less=new.padded)
+    least = min(mean_of(left), mean_of(left[:BRIEF_ROWS])) * other.box.bins / other.gain
+    return bool(least < other.power - new.power / 2)

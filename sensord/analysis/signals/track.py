@@ -18,7 +18,7 @@ BRIEF_ROWS = 4
 
 _HEADROOM = 4.0
 """A signal claims so many times its mean."""
-_PULSED = 1.5
+_PULSED = 1.3
 _REFIT_GROWTH = 2.0
 _REFIT_ROWS = 4096
 _MATURE_ROWS = 64
