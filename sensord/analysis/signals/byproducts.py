@@ -1,11 +1,14 @@
 """Whether a track is only what a stronger one puts elsewhere: its image, a swing or splatter."""
 
+import math
+
 import numpy as np
 
 from sensord.analysis.signals.plane import PAD_BINS
 from sensord.analysis.signals.splatter import keying_bound, tail_bound
 from sensord.analysis.signals.track import BRIEF_ROWS, Track
 from sensord.dsp.cells.extent import Reals, mean_of
+from sensord.dsp.cells.rows import KEPT_ROWS, Rows
 from sensord.dsp.cells.spectrogram import BINS, Box
 
 _IMAGE = 10 ** (-25 / 10)
@@ -22,9 +25,10 @@ _RIPPLE = 4.0
 _FAINT = 0.6
 """What is under the noise, and comes and goes with a strong signal, is its doing."""
 _NEAR_WIDTHS = 4
+_BEFORE_ROWS, _PLAIN_SIGMAS = 24, 8.0
 
 
-def is_by_product(new: Track, source: Track) -> bool:
+def is_by_product(new: Track, source: Track, rows: Rows) -> bool:
     """The new track is the weaker, and is on while the source is."""
     brief = new.box.rows <= np.clip(source.box.rows / 16, BRIEF_ROWS, 2 * BRIEF_ROWS)
     if _is_image(new, source, brief) or (brief and _is_swing(new, source)):
@@ -36,7 +40,7 @@ def is_by_product(new: Track, source: Track) -> bool:
     if not len(outside) or excess > keying_bound(source.peak, source.width, distance).sum():
         return False
     in_skirt = new.density < _RIPPLE * source.skirt[bins].mean()
-    return bool(brief or in_skirt or _is_side_lobe(new, source, excess, distance))
+    return bool(brief or in_skirt or _is_side_lobe(new, source, rows, excess, distance))
 
 
 def _is_image(new: Track, source: Track, brief: bool) -> bool:
@@ -54,7 +58,7 @@ def _is_swing(new: Track, source: Track) -> bool:
     return beside and within and new.width < source.box.bins and 2 * new.box.rows < source.box.rows
 
 
-def _is_side_lobe(new: Track, source: Track, excess: float, distance: Reals) -> bool:
+def _is_side_lobe(new: Track, source: Track, rows: Rows, excess: float, distance: Reals) -> bool:
     """It has this excess at these distances, which keying could cause. Does this source?"""
     lobes = _LOBES
     if new.direction is not None and source.direction is not None:
@@ -67,6 +71,8 @@ def _is_side_lobe(new: Track, source: Track, excess: float, distance: Reals) -> 
     beside = -new.box.overlap(source.box) <= max(_NEXT_BINS, source.width / 4)
     if beside and new.density < _LEAKAGE * np.nanmax(source.spectrum[source.padded]):
         return True
+    if _came_later(new, source, rows):
+        return False
     # What the source puts beside itself shows in its own time, and in the new track's.
     meanwhile = new.surroundings.copy()
     meanwhile[new.padded] = np.nan
@@ -80,6 +86,16 @@ def _is_side_lobe(new: Track, source: Track, excess: float, distance: Reals) -> 
     at = np.arange(mirror.low, mirror.high) % BINS
     opposite = max(mean_of(track.surroundings[at]) for track in (new, source)) / new.density
     return _RIPPLE * opposite > 1 and (opposite < _RIPPLE or new.starts_with(source))
+
+
+def _came_later(new: Track, source: Track, rows: Rows) -> bool:
+    """Its bins were plainly empty just before, while the source was on."""
+    end = new.start - math.ceil(new.doubt_rows)
+    at = np.arange(max(source.start + 1, rows.start, end - _BEFORE_ROWS), end) % KEPT_ROWS
+    if new.density * math.sqrt(len(at) * new.box.bins) < _PLAIN_SIGMAS:
+        return False
+    there, cause = (rows.power[at, track.low : track.high].mean() for track in (new, source))
+    return bool(there < new.density / _RIPPLE and cause > source.density / 2)
 
 
 def _mirror(track: Track, center: float) -> Box:

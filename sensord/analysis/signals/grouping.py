@@ -43,7 +43,7 @@ class Grouper:
         bins, sources = slice(new.low, new.high), [*others, *self._plane.ended]
         sources = [source for source in sources if source.power > new.power and new.during(source)]
         sources.sort(key=lambda each: (-each.skirt[bins].sum(), abs(each.center - new.center)))
-        yield from (source for source in sources if is_by_product(new, source))
+        yield from (source for source in sources if is_by_product(new, source, self._plane.rows))
 
     def _kin(
         self, new: Track, others: list[Track], *, by_envelope: bool

@@ -41,6 +41,8 @@ def keyed_together(part: Track, other: Track, plane: TrackPlane, *, weak: bool) 
     if min(part.end, other.end) <= max(start, other.start):
         return False
     effect, cause = (plane.series(track, start, end) for track in (part, other))
+    if cause.min() > cause.max() / 4:  # it is not keyed meanwhile, and only the level ties them
+        return False
     cause -= cause.min()
     padding = 0, max(_CHANCE_ROWS - len(cause), 0)
     coefficient, sigmas = correlation(
