@@ -13,5 +13,9 @@ class SourceError(SensordError):
     """The radio is absent or has failed. The daemon closes the source and opens it again."""
 
 
+class TuneError(SensordError):
+    """The radio did not reach a tuning, but still works. A scan goes on to the next."""
+
+
 class EndOfStream(Exception):
     """A finite source has delivered its last block."""

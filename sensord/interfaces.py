@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Generic, Literal, Protocol, TypeVar, runtime_checkable
+from typing import Any, Generic, Literal, Protocol, TypeVar, runtime_checkable
 
 import msgspec
 
-from sensord.frames import Findings, Floats, IQBlock, StreamInfo, WhitenedFrames
+from sensord.frames import Findings, Floats, IQBlock, StreamInfo, Tuning, WhitenedFrames
 from sensord.messages import Status
 
 EVENT_FALSE_ALARM = 2e-7
@@ -22,6 +22,30 @@ class Source(Protocol):
 
     def close(self) -> None:
         """Release the device. Safe to call twice, and after an error."""
+
+
+@runtime_checkable
+class Tunable(Protocol):
+    """A source that can scan. The thread that reads it also tunes it."""
+
+    def tune(self, tuning: Tuning) -> None:
+        """Go to this centre and gain. The sample rate is always the source's own.
+
+        No sample that `read` gives afterwards may have been taken before the radio was told. The
+        index goes on counting time. Raise TuneError, here or from `read`, if the radio did not get
+        there but still works.
+        """
+
+
+@dataclass(frozen=True)
+class Retuning:
+    """A radio's timing in a scan. ``[scan]`` may set the last two."""
+
+    tune_s: float = 0.02
+    """About how much of the stream `Tunable.tune` gives up. It serves only for estimates."""
+    settle_s: float = 0.05
+    """So much more is passed over, for whatever the driver cannot confirm."""
+    dwell_s: float = 0.6
 
 
 class DriverSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -44,6 +68,9 @@ class Driver(Generic[SettingsT]):
     """Raises SourceError if trying again may help, InputError if the settings must change."""
     describe: Callable[[SettingsT], StreamInfo | None] = lambda settings: None
     """The stream that the settings ask for, if it can be told without opening a radio."""
+    retuning: Callable[[SettingsT], Retuning] = lambda settings: Retuning()
+    scan_defaults: Callable[[float, float], Mapping[str, Any]] | None = None
+    """Keys of ``[source]`` for a scan between two frequencies. By default, ``center_hz``."""
 
 
 class Scorer(Protocol):

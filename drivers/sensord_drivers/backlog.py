@@ -17,6 +17,14 @@ class Backlog:
     def update(self, arrived: int) -> int:
         """Count ``arrived`` samples as read, and return how many are still owed."""
         now_s = time.monotonic()
-        made = (now_s - self._updated_s) * self._rate_hz * (1 - _CLOCK_TOLERANCE)
-        self._samples, self._updated_s = max(0.0, self._samples + made - arrived), now_s
+        self._samples, self._updated_s = max(0.0, self._owed_at(now_s) - arrived), now_s
         return round(self._samples)
+
+    @property
+    def owed(self) -> int:
+        """At this moment. Any thread may ask."""
+        return round(self._owed_at(time.monotonic()))
+
+    def _owed_at(self, now_s: float) -> float:
+        since_s = now_s - self._updated_s
+        return self._samples + since_s * self._rate_hz * (1 - _CLOCK_TOLERANCE)

@@ -9,9 +9,9 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from sensord.errors import InputError, SourceError
-from sensord.frames import IQBlock, StreamInfo
-from sensord.interfaces import Driver, DriverSettings
+from sensord.errors import InputError, SourceError, TuneError
+from sensord.frames import IQBlock, StreamInfo, Tuning
+from sensord.interfaces import Driver, DriverSettings, Retuning
 from sensord.units import format_hz
 from sensord_drivers.checks import Port, check_host, check_hz
 from sensord_drivers.heimdall import DATA, DaqTuning, Header, Timeline
@@ -68,7 +68,7 @@ class Kraken:
         except BaseException:
             self.close()
             raise
-        self.info = wanted.info()
+        self.info, self._settings, self._scanning = wanted.info(), settings, False
         self._timeline = Timeline(wanted)
         self._timeline.count(first)
         self._mistuned_since = math.inf
@@ -101,6 +101,16 @@ class Kraken:
             f"such as the DoA application. If there is none, it has stalled, or {too_long}"
         )
 
+    def tune(self, tuning: Tuning) -> None:
+        """Each frame's header says where it was taken, so `read` sets the old ones aside."""
+        found, self._scanning = self._timeline.tuning, True
+        gains = found.gains
+        if tuning.gain_db is not None:
+            gains = (nearest_gain(tuning.gain_db),) * len(gains)
+        wanted = DaqTuning(round(tuning.center_hz), found.sample_rate_hz, gains)
+        _retune(self._settings, found, wanted, COMMAND_TIMEOUT_S + self._frames.frame_s)
+        self._timeline.tuning, self._mistuned_since = wanted, math.inf
+
     def read(self, timeout_s: float) -> IQBlock | None:
         frame = self._frames.next(time.monotonic() + timeout_s)
         now_s = time.monotonic()
@@ -125,7 +135,11 @@ class Kraken:
         elif not frame[0].fault:
             self._mistuned_since = min(self._mistuned_since, time.monotonic())
             if time.monotonic() - self._mistuned_since > CONFIRM_TIMEOUT_S:
-                raise SourceError(f"{block.note}. Is another program using its control port?")
+                problem = f"{block.note}. Is another program using its control port?"
+                if not self._scanning:
+                    raise SourceError(problem)
+                self._timeline.tuning = frame[0].tuning  # so that the next tune starts from there
+                raise TuneError(problem)
         return block
 
     def close(self) -> None:
@@ -168,4 +182,4 @@ def _retune(
         link.send(b"EXIT".ljust(_COMMAND_BYTES, b"\0"))
 
 
-DRIVER = Driver(KrakenSettings, Kraken, describe)
+DRIVER = Driver(KrakenSettings, Kraken, describe, lambda _: Retuning(4.5, 0.0, 30.0))

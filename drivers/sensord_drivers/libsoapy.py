@@ -81,6 +81,8 @@ _DEVICE_CALLS: dict[str, tuple[Any, ...]] = {  # The result, then the arguments.
     "listGains": (POINTER(c_char_p), *_CHANNEL, _LENGTH),
     "getGainElementRange": (Range, *_CHANNEL, c_char_p),
     "setGainElement": (c_int, *_CHANNEL, c_char_p, c_double),
+    "listChannelSensors": (POINTER(c_char_p), *_CHANNEL, _LENGTH),
+    "readChannelSensor": (c_void_p, *_CHANNEL, c_char_p),
     "setupStream": (c_void_p, c_void_p, c_int, c_char_p, _LENGTH, c_size_t, c_void_p),
     "getStreamMTU": (c_size_t, c_void_p, c_void_p),
     "activateStream": (c_int, c_void_p, c_void_p, c_int, c_longlong, c_size_t),
@@ -165,6 +167,12 @@ class Device:
         names = [text.decode(errors="replace") for text in array[: length.value]]
         self._library.SoapySDRStrings_clear(byref(array), length)
         return names
+
+    def sensor(self, name: str, receiver: int) -> str | None:
+        """None if the receiver has no such sensor."""
+        if name not in self.names("listChannelSensors", receiver):
+            return None
+        return self._take_text(self.ask("readChannelSensor", receiver, name))
 
     def ranges(self, name: str, receiver: int) -> list[tuple[float, float]]:
         length = c_size_t()

@@ -17,9 +17,9 @@ import numpy as np
 from msgspec import Meta
 
 from sensord.dsp.convert import deinterleave
-from sensord.errors import InputError, SensordError, SourceError
-from sensord.frames import IQBlock, Samples, StreamInfo
-from sensord.interfaces import Driver, DriverSettings
+from sensord.errors import InputError, SensordError, SourceError, TuneError
+from sensord.frames import IQBlock, Samples, StreamInfo, Tuning
+from sensord.interfaces import Driver, DriverSettings, Retuning
 from sensord.units import format_hz
 from sensord_drivers.backlog import Backlog
 from sensord_drivers.checks import check_hz, import_vendor
@@ -29,6 +29,7 @@ OVERFLOW_POLL_S = 1.0
 
 _FULL_SCALE = 2048
 _MAX_BUFFER_S = 0.5
+_SYNTHESISER_ERROR = 5e-6
 _KERNEL_BYTES = 16 << 20
 _STATUS_REGISTER, _UNDERFLOW, _OVERFLOW = 0x80000088, 2, 4
 _RECEIVERS = ("chan0", "chan1", "chip_b_chan0", "chip_b_chan1")
@@ -113,6 +114,19 @@ class Pluto:
         block = IQBlock(samples, self._next_sample, self._unusable)
         self._next_sample, self._unusable = block.end_sample, 0
         return block
+
+    def tune(self, tuning: Tuning) -> None:
+        """The radio's queued buffers predate the change, so they are made anew."""
+        with self._closing_on_failure("lost"):
+            refusal = _retune(self._radio, self.info.antennas, tuning)
+            if not refusal:
+                self._start()
+                passed = max(self._backlog.owed, self._size)
+                self._next_sample += passed
+                self._unusable += passed
+                self._backlog = Backlog(self.info.sample_rate_hz)
+        if refusal:
+            raise TuneError(refusal)
 
     def _start(self) -> None:
         self._radio.rx_destroy_buffer()
@@ -232,7 +246,7 @@ def _tune(radio: Any, settings: PlutoSettings) -> StreamInfo:
 
     def settled(found: float, wanted: int) -> float:
         """The synthesisers miss by a few hertz, far less than the crystal does."""
-        return float(wanted if math.isclose(found, wanted, rel_tol=5e-6) else found)
+        return float(wanted if math.isclose(found, wanted, rel_tol=_SYNTHESISER_ERROR) else found)
 
     return replace(
         asked,
@@ -241,6 +255,25 @@ def _tune(radio: Any, settings: PlutoSettings) -> StreamInfo:
         gain_db=float(radio.rx_hardwaregain_chan0),
         hardware=radio.ctx.attrs.get("hw_model", asked.hardware),
     )
+
+
+def _retune(radio: Any, antennas: int, tuning: Tuning) -> str:
+    """Return what the radio refuses, if anything. Each band has its own table of gains."""
+    refusal = "the radio refuses that frequency; a stock Pluto covers 325 MHz to 3.8 GHz"
+    try:
+        for chip in ("", "_chip_b") if antennas > 2 else ("",):
+            setattr(radio, f"rx_lo{chip}", round(tuning.center_hz))
+        if not math.isclose(found := radio.rx_lo, tuning.center_hz, rel_tol=_SYNTHESISER_ERROR):
+            return f"the radio is at {format_hz(found)}"
+        refusal = "the radio refuses the gain there; 0 to 62 dB fits every band"
+        if tuning.gain_db is not None:
+            for receiver in _RECEIVERS[:antennas]:
+                setattr(radio, f"rx_hardwaregain_{receiver}", round(tuning.gain_db))
+    except OSError as error:
+        if error.errno != errno.EINVAL:
+            raise
+        return refusal
+    return ""
 
 
 def _synchronise_chips(first: Any, second: Any) -> None:
@@ -267,4 +300,4 @@ def _to_samples(raw: bytearray, antennas: int) -> Samples:
     return deinterleave(np.frombuffer(raw, "<i2"), antennas, _FULL_SCALE)
 
 
-DRIVER = Driver(PlutoSettings, Pluto, describe)
+DRIVER = Driver(PlutoSettings, Pluto, describe, lambda _: Retuning(0.05, 0.02))

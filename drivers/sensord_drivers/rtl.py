@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Meta
 
 from sensord.dsp.convert import deinterleave
-from sensord.errors import InputError
+from sensord.errors import InputError, TuneError
 from sensord.frames import Samples, StreamInfo
 from sensord.interfaces import DriverSettings
 from sensord.units import format_hz
@@ -30,6 +30,7 @@ _TUNERS = {
     R820T: ("R820T", 24e6, 1766e6),
     R828D: ("R828D", 500e3, 1766e6),  # Below 24 MHz only with the up-converter of a Blog V4.
 }
+_UNKNOWN_TUNER = "unknown tuner", 0.0, np.inf
 
 
 class DongleSettings(DriverSettings, frozen=True, kw_only=True):
@@ -63,13 +64,19 @@ def describe(settings: DongleSettings) -> StreamInfo:
 
 def check_tuner(tuner_type: int, center_hz: float) -> str:
     """Return the tuner's name. Sent out of its range, it may stream noise and report nothing."""
-    name, low, high = _TUNERS.get(tuner_type, ("unknown tuner", 0.0, np.inf))
+    name, low, high = _TUNERS.get(tuner_type, _UNKNOWN_TUNER)
     if not low <= center_hz <= high:
         raise InputError(
             f"center_hz is {format_hz(center_hz)}, but this dongle's {name} tuner covers "
             f"{format_hz(low)} to {format_hz(high)}"
         )
     return name
+
+
+def check_retune(tuner_type: int, center_hz: float) -> None:
+    name, low, high = _TUNERS.get(tuner_type, _UNKNOWN_TUNER)
+    if not low <= center_hz <= high:
+        raise TuneError(f"the {name} tuner covers {format_hz(low)} to {format_hz(high)}")
 
 
 def nearest_gain(gain_db: float, steps: Sequence[int] = R82XX_GAINS) -> int:

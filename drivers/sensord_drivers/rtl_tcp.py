@@ -9,8 +9,8 @@ from dataclasses import replace
 import numpy as np
 
 from sensord.errors import SourceError
-from sensord.frames import IQBlock
-from sensord.interfaces import Driver
+from sensord.frames import IQBlock, Tuning
+from sensord.interfaces import Driver, Retuning
 from sensord_drivers import rtl
 from sensord_drivers.backlog import Backlog
 from sensord_drivers.checks import Port, check_host
@@ -24,6 +24,7 @@ MAX_BACKLOG_S = 5.0
 UNMARKED_SETTLE_S = 2.0
 """For a server that has no test mode, such as one for another make of radio."""
 TUNING_TIMEOUT_S = 20.0
+RETUNE_SETTLE_S = 0.15
 
 _SERVER_BUFFER_SAMPLES = 131072
 _COUNTER_RUN = 64
@@ -52,7 +53,8 @@ class RtlTcp:
             raise
         self._settling = _Settling(self._link.name, self.info.sample_rate_hz)
         self._record = bytearray(2 * BLOCK_SAMPLES)
-        self._received = self._delivered = 0
+        self._received = self._delivered = self._fresh_from = 0
+        self._wanted: Tuning | None = None
         self._backlog = Backlog(self.info.sample_rate_hz)
 
     def _configure(self, settings: RtlTcpSettings) -> None:
@@ -68,9 +70,8 @@ class RtlTcp:
         tuner = rtl.check_tuner(tuner_type, settings.center_hz)
         if tuner_type == rtl.R828D:
             _warn_of_old_builds(self._link.name)
-        gain = round(10 * settings.gain_db)
-        if gain_steps == len(rtl.R82XX_GAINS):
-            gain = rtl.nearest_gain(settings.gain_db)
+        self._tuner_type, self._known_steps = tuner_type, gain_steps == len(rtl.R82XX_GAINS)
+        self._gain = gain = self._gain_step(settings.gain_db)
         self.info = replace(
             rtl.describe(settings), gain_db=gain / 10, hardware=f"RTL-SDR ({tuner}) over rtl_tcp"
         )
@@ -86,14 +87,40 @@ class RtlTcp:
             (_DIGITAL_AGC, 0),  # It shares a register with the test mode, and so ends that too.
             (_TEST_MODE, 0),
         ]
+        self._send(commands)
+
+    def _gain_step(self, gain_db: float) -> int:
+        return rtl.nearest_gain(gain_db) if self._known_steps else round(10 * gain_db)
+
+    def _send(self, commands: list[tuple[int, int]]) -> None:
         self._link.send(b"".join(struct.pack(">BI", code, x % 2**32) for code, x in commands))
 
+    def tune(self, tuning: Tuning) -> None:
+        """The commands wait for those before, whose mark could otherwise be taken for theirs."""
+        rtl.check_retune(self._tuner_type, tuning.center_hz)
+        self._wanted = tuning
+
+    def _retune(self, tuning: Tuning) -> None:
+        """What is on its way is older, and so is the buffer that the server is filling."""
+        commands = [(_FREQUENCY, round(tuning.center_hz))]
+        if tuning.gain_db is not None and (gain := self._gain_step(tuning.gain_db)) != self._gain:
+            commands, self._gain = [*commands, (_GAIN, gain)], gain
+        if self._settling.marked:
+            commands = [(_TEST_MODE, 1), *commands, (_TEST_MODE, 0)]
+            self._settling = _Settling(self._link.name, self.info.sample_rate_hz, self._received)
+        self._send(commands)
+        queued = max(self._backlog.owed, self._link.waiting_bytes // 2 + BLOCK_SAMPLES)
+        self._fresh_from, self._wanted = self._received + queued + _SERVER_BUFFER_SAMPLES, None
+
     def read(self, timeout_s: float) -> IQBlock | None:
+        if self._wanted and self._settling.over:
+            self._retune(self._wanted)
         if not self._link.fill(self._record, time.monotonic() + timeout_s):
             return None
         self._check_backlog()
         first, self._received = self._received, self._received + BLOCK_SAMPLES
-        if not self._settling.is_over(self._record, first):
+        settled = self._settling.is_over(self._record, first)
+        if not settled or self._wanted or first < self._fresh_from:
             return IQBlock(np.empty((1, 0), np.complex64), 0, note="the dongle is tuning")
         unusable, self._delivered = first - self._delivered, self._received
         return IQBlock(rtl.to_samples(self._record), first, unusable)
@@ -119,19 +146,20 @@ class _Settling:
     and ends by switching back. What follows the counter has the new settings.
     """
 
-    def __init__(self, server: str, sample_rate_hz: float) -> None:
+    def __init__(self, server: str, sample_rate_hz: float, sent_sample: int = 0) -> None:
         self._server = server
         self._sent_s = time.monotonic()
-        self._unmarked_samples = _SERVER_BUFFER_SAMPLES + UNMARKED_SETTLE_S * sample_rate_hz
-        self._marked = self._over = False
+        unmarked = _SERVER_BUFFER_SAMPLES + UNMARKED_SETTLE_S * sample_rate_hz
+        self._unmarked_end = sent_sample + unmarked
+        self.marked = self.over = False
 
     def is_over(self, record: bytearray, first_sample: int) -> bool:
-        """Take each record in turn. ``first_sample`` counts from when the batch was sent."""
-        if self._over:
+        """Take each record in turn."""
+        if self.over:
             return True
         waited_s = time.monotonic() - self._sent_s
         if _holds_counter(record):
-            self._marked = True
+            self.marked = True
             if waited_s > TUNING_TIMEOUT_S:
                 raise SourceError(
                     f"{self._server} has not tuned the dongle after {TUNING_TIMEOUT_S:g} s. "
@@ -139,9 +167,9 @@ class _Settling:
                 )
         elif len(set(record)) > 1:  # A new rate resets the demodulator, which may halt the counter.
             # Both, as the old rate may be faster than ours, and a slow link holds samples back.
-            outwaited = waited_s >= UNMARKED_SETTLE_S and first_sample >= self._unmarked_samples
-            self._over = self._marked or outwaited
-        return self._over
+            outwaited = waited_s >= UNMARKED_SETTLE_S and first_sample >= self._unmarked_end
+            self.over = self.marked or outwaited
+        return self.over
 
 
 def _holds_counter(record: bytearray) -> bool:
@@ -160,4 +188,9 @@ def _warn_of_old_builds(server: str) -> None:
     )
 
 
-DRIVER = Driver(RtlTcpSettings, RtlTcp, rtl.describe)
+def _retuning(settings: RtlTcpSettings) -> Retuning:
+    tune_s = (_SERVER_BUFFER_SAMPLES + 2 * BLOCK_SAMPLES) / settings.sample_rate_hz
+    return Retuning(tune_s, RETUNE_SETTLE_S, max(0.75, 3 * (tune_s + RETUNE_SETTLE_S)))
+
+
+DRIVER = Driver(RtlTcpSettings, RtlTcp, rtl.describe, _retuning)

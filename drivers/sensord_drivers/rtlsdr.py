@@ -10,9 +10,9 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
-from sensord.errors import InputError, SourceError
-from sensord.frames import IQBlock
-from sensord.interfaces import Driver
+from sensord.errors import InputError, SourceError, TuneError
+from sensord.frames import IQBlock, Tuning
+from sensord.interfaces import Driver, Retuning
 from sensord_drivers import rtl
 from sensord_drivers.checks import import_vendor
 from sensord_drivers.transfers import TransferQueue
@@ -24,6 +24,7 @@ _INSTALL = 'Run pip install ".[rtlsdr]" in the source folder of sensord'
 _SAMPLES_STEP = 8192
 _FIXED_IF_GAIN = 10_008
 """The IF mode for step 8 of that amplifier, 16.3 dB, where Osmocom's library holds it."""
+_UNLOCKED = 1
 _KRAKEN_SERIALS = {"1000", "1001", "1002", "1003", "1004"}
 _OPEN_ADVICE = {
     -3: "Install the udev rules, and add the user to the group plugdev",
@@ -55,9 +56,9 @@ class RtlSdr:
         # pyrtlsdr frees the device when a call fails, even while another thread is using it.
         self._free, self._dongle.close = self._dongle.close, lambda: None
         self._freeing = threading.Lock()
-        self._freed = False
+        self._freed, self._library = False, library.librtlsdr
         try:
-            self._configure(settings, library.librtlsdr)
+            self._configure(settings)
         except BaseException:
             self._release()
             raise
@@ -68,35 +69,58 @@ class RtlSdr:
         self._capacity = max(2, QUEUE_S * rate_hz / size)
         self._transfers = TransferQueue(rate_hz, size)
         self._dongle.DEFAULT_ASYNC_BUF_NUMBER = self._transfers.length
-        self._unusable = 0
+        self._unusable = self._fresh_from = 0
         self._thread = threading.Thread(
             target=self._stream, args=[2 * size], name="rtlsdr", daemon=True
         )
         self._thread.start()
 
-    def _configure(self, settings: RtlSdrSettings, librtlsdr: Any) -> None:
+    def _configure(self, settings: RtlSdrSettings) -> None:
         dongle = self._dongle
         try:
-            tuner_type = dongle.get_tuner_type()
-            tuner = rtl.check_tuner(tuner_type, settings.center_hz)
+            self._tuner_type = dongle.get_tuner_type()
+            tuner = rtl.check_tuner(self._tuner_type, settings.center_hz)
             dongle.sample_rate = round(settings.sample_rate_hz)
             if settings.ppm:  # Setting the present value, 0 on a fresh device, is an error.
                 dongle.freq_correction = settings.ppm
             dongle.center_freq = round(settings.center_hz)
             dongle.set_agc_mode(False)
-            # The library cannot be asked afterwards: for a Blog V4 it always answers 0.
-            gain_db = rtl.nearest_gain(settings.gain_db, dongle.gain_values) / 10
-            dongle.gain = gain_db
-            if tuner_type in (rtl.R820T, rtl.R828D):  # "Manual" leaves an R820T's IF automatic.
-                result = librtlsdr.rtlsdr_set_tuner_if_mode(dongle.dev_p, _FIXED_IF_GAIN)
-                if result < 0:
-                    raise OSError(f"error {result} while fixing the gain of its IF amplifier")
+            gain_db = self._set_gain(settings.gain_db)
             dongle.set_bias_tee(settings.bias_tee)
             self.info = replace(
                 rtl.describe(settings), gain_db=gain_db, hardware=f"RTL-SDR ({tuner})"
             )
         except OSError as error:
             raise SourceError(f"cannot set up the RTL-SDR: {error}") from None
+
+    def _set_gain(self, asked_db: float) -> float:
+        """Return the step taken. The library cannot be asked: for a Blog V4 it always answers 0."""
+        dongle, self._asked_db = self._dongle, math.nan
+        dongle.gain = gain_db = rtl.nearest_gain(asked_db, dongle.gain_values) / 10
+        if self._tuner_type in (rtl.R820T, rtl.R828D):  # "Manual" leaves an R820T's IF automatic.
+            result = self._library.rtlsdr_set_tuner_if_mode(dongle.dev_p, _FIXED_IF_GAIN)
+            if result < 0:
+                raise OSError(f"error {result} while fixing the gain of its IF amplifier")
+        self._asked_db = asked_db
+        return gain_db
+
+    def tune(self, tuning: Tuning) -> None:
+        """The stream runs on and nothing marks the change, so the clock tells what predates it."""
+        rtl.check_retune(self._tuner_type, tuning.center_hz)
+        with self._freeing:
+            if self._freed:
+                return  # The next read says why.
+            try:
+                self._dongle.center_freq = round(tuning.center_hz)
+                if tuning.gain_db is not None and tuning.gain_db != self._asked_db:
+                    self._set_gain(tuning.gain_db)
+            except OSError as error:
+                raise TuneError(str(error)) from None
+            # Osmocom's library lacks this call, and reports success whatever the PLL does.
+            is_locked = getattr(self._library, "rtlsdr_is_tuner_PLL_locked", None)
+            if is_locked and is_locked(self._dongle.dev_p) == _UNLOCKED:
+                raise TuneError("the tuner's PLL has not locked")
+        self._fresh_from = self._transfers.next_fresh()
 
     def _stream(self, buffer_bytes: int) -> None:
         cause = "its stream ended"  # An unplugged dongle need not report an error.
@@ -132,6 +156,9 @@ class RtlSdr:
             return None
         if len(raw) % 2:
             raise SourceError("the RTL-SDR sent half a sample, so I and Q cannot be told apart")
+        if first < self._fresh_from:
+            self._unusable += len(raw) // 2
+            return None
         unusable, self._unusable = self._unusable, 0
         return IQBlock(rtl.to_samples(raw), first, unusable)
 
@@ -189,4 +216,4 @@ def _attached(serials: list[str] | None) -> str:
     return f"The serials attached are {serials}" if serials else "None is plugged in"
 
 
-DRIVER = Driver(RtlSdrSettings, RtlSdr, rtl.describe)
+DRIVER = Driver(RtlSdrSettings, RtlSdr, rtl.describe, lambda _: Retuning(0.05, 0.03))

@@ -2,6 +2,7 @@
 
 import math
 import re
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -10,8 +11,8 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from sensord.errors import InputError, SourceError
-from sensord.frames import MAX_ANTENNAS, IQBlock, StreamInfo
+from sensord.errors import InputError, SourceError, TuneError
+from sensord.frames import MAX_ANTENNAS, IQBlock, StreamInfo, Tuning
 from sensord.interfaces import Driver, DriverSettings
 from sensord.units import format_hz
 from sensord_drivers.checks import check_hz
@@ -20,6 +21,7 @@ from sensord_drivers.soapy_stream import Stream
 
 _SYNTHESISER_TOLERANCE = 5e-6
 """A miss by this share is no worse than a crystal's own error."""
+_LOCK_TIMEOUT_S = 0.1
 
 
 class SoapySettings(DriverSettings, frozen=True, kw_only=True):
@@ -68,13 +70,34 @@ class Soapy:
         with self._closing_on_failure("cannot set up"):
             self.info = _configure(self._device, settings)
             self._stream = Stream(self._device, self.info)
-        self._closed = False
+        self._closed, self._settings, self._gain_db = False, settings, self.info.gain_db
 
     def read(self, timeout_s: float) -> IQBlock | None:
-        if self._closed:  # The library would follow a null pointer.
-            raise SourceError(f"{self._name} is closed")
+        self._check_open()
         with self._closing_on_failure("lost"):
             return self._stream.read(timeout_s)
+
+    def tune(self, tuning: Tuning) -> None:
+        """If the module throws because the radio is gone, the next read shows that."""
+        self._check_open()
+        settings, present_db, self._gain_db = self._settings, self._gain_db, None
+        try:
+            for number in range(self.info.antennas):
+                receiver = _Receiver(self._device, number)
+                receiver.tune(tuning.center_hz)
+                if tuning.gain_db not in (None, present_db):
+                    usual = tuning.gain_db == self.info.gain_db
+                    stages_db = settings.gains_db if usual else None
+                    receiver.set_gains(tuning.gain_db, stages_db or {})
+                receiver.await_lock()
+        except (InputError, SoapyError) as error:
+            raise TuneError(str(error).partition(". Set ")[0]) from None
+        self._gain_db = tuning.gain_db
+        self._stream.pass_over_queued()
+
+    def _check_open(self) -> None:
+        if self._closed:  # The library would follow a null pointer.
+            raise SourceError(f"{self._name} is closed")
 
     def close(self) -> None:
         self._closed = True
@@ -140,6 +163,13 @@ class _Receiver:
 
     def tune(self, center_hz: float) -> None:
         self._set_hz("center_hz", "Frequency", center_hz, None)
+
+    def await_lock(self) -> None:
+        deadline = time.monotonic() + _LOCK_TIMEOUT_S
+        while self._device.sensor("lo_locked", self._number) == "false":
+            if time.monotonic() > deadline:
+                raise TuneError("the radio's PLL has not locked")
+            time.sleep(0.001)
 
     def set_gains(self, total_db: float | None, stages_db: dict[str, float]) -> None:
         device, number, in_db = self._device, self._number, "{:g} dB".format

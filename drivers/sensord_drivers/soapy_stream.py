@@ -23,11 +23,12 @@ class Stream:
 
     def __init__(self, device: Device, info: StreamInfo) -> None:
         self._device, self._rate_hz = device, info.sample_rate_hz
-        transfer = max(1, device.open_stream(info.antennas))
+        self._transfer = transfer = max(1, device.open_stream(info.antennas))
         size = transfer * math.ceil(BLOCK_S * self._rate_hz / transfer)
         self._buffer = np.empty((info.antennas, size), np.complex64)
         self._first = self._filled = self._unusable = 0
         """The buffer's first index, its samples so far, and the samples set aside before it."""
+        self._fresh_from = SETTLE_S * self._rate_hz
         self._previous: Piece | None = None
         self._overflowed = False
         self._backlog = Backlog(self._rate_hz)
@@ -47,6 +48,11 @@ class Stream:
                 return block
             if piece.result == TIMEOUT or time.monotonic() > deadline:
                 return None
+
+    def pass_over_queued(self) -> None:
+        """Set aside what the radio has taken so far, with the transfer that it is filling."""
+        taken = self._first + self._filled + self._backlog.owed
+        self._fresh_from = max(self._fresh_from, taken + self._transfer)
 
     def _drain(self) -> None:
         """Nothing says where the hole lies among the module's queued samples, so they go too."""
@@ -83,8 +89,8 @@ class Stream:
         self._buffer, self._first = np.empty_like(old), first + count + gap
         self._filled -= count
         self._buffer[:, : self._filled] = old[:, count : count + self._filled]
-        if first < SETTLE_S * self._rate_hz:
-            self._unusable = self._first
+        if first < self._fresh_from:
+            self._unusable += count + gap
             return None
         if not count:
             return None

@@ -1,6 +1,9 @@
 """A TCP connection to a radio's server, read in whole records."""
 
+import fcntl
 import socket
+import sys
+import termios
 import time
 
 from sensord.errors import SourceError
@@ -30,6 +33,11 @@ class Link:
             self._socket.sendall(data)
         except OSError as error:
             raise SourceError(f"lost {self.name}: {_cause(error)}") from None
+
+    @property
+    def waiting_bytes(self) -> int:
+        """Those that have arrived, and have not been read."""
+        return int.from_bytes(fcntl.ioctl(self._socket, termios.FIONREAD, bytes(4)), sys.byteorder)
 
     def fill(self, record: bytearray | memoryview, deadline: float) -> bool:
         """Receive into ``record`` until it is full, or return False at the monotonic ``deadline``.

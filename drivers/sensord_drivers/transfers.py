@@ -23,12 +23,19 @@ class TransferQueue:
     def __init__(self, sample_rate_hz: float, transfer_samples: int) -> None:
         self.length = max(_LIBRARY_DEFAULT, math.ceil(SLACK_S * sample_rate_hz / transfer_samples))
         self.end_sample = 0
-        self._rate_hz = sample_rate_hz
+        self._rate_hz, self._transfer_samples = sample_rate_hz, transfer_samples
         self._slack = (self.length - _MARGIN) * transfer_samples
         self._backlog = Backlog(sample_rate_hz)
         self._doubtful = 0
         self._known_owed = 0
         """The part of the backlog that the doubtful transfers already answer for."""
+
+    def next_fresh(self) -> int:
+        """An index that the converter has not reached yet. Any thread may ask.
+
+        A transfer is added for one that is being handled meanwhile, and for the dongle's memory.
+        """
+        return self._backlog.owed + self.end_sample + self._transfer_samples
 
     def place(self, samples: int) -> int | None:
         """Call as each transfer is handled. Return its index, or None if it is to be dropped."""

@@ -12,12 +12,21 @@ from sensord.frames import MAX_CHANNELS, MAX_OVERLAP, MAX_WINDOW, MIN_WINDOW, Ch
 from sensord.units import format_hz
 
 MAX_NAME_LENGTH = 64
+MAX_SCAN_CHANNELS = 4096
+"""Over all the tunings of a scan."""
 
 _Slice = tuple[str, float, float]
 """Name, centre and bandwidth."""
 
 Objection = Callable[[float, float], str]
 """Why the radio would refuse this centre and sample rate, or nothing."""
+
+
+def _airband_name(index: int) -> str:
+    """A pilot dials 118.005, 118.010 and 118.015 for the three channels from 118 MHz up."""
+    block, third = divmod(index, 3)
+    return f"air{118 + 0.025 * block + 0.005 * (third + 1):.3f}"
+
 
 PRESETS: dict[str, list[_Slice]] = {
     "pmr446": [(f"pmr{n + 1}", 446_006_250.0 + 12_500 * n, 12_500.0) for n in range(16)],
@@ -28,6 +37,12 @@ PRESETS: dict[str, list[_Slice]] = {
         for n in range(57)
     ],
     "ais": [("ais1", 161.975e6, 25e3), ("ais2", 162.025e6, 25e3)],
+    "airband": [(f"air{118 + n / 40:.3f}", 118e6 + 25e3 * n, 25e3) for n in range(760)],
+    "airband-8.33": [(_airband_name(n), 118e6 + 25e3 * n / 3, 25e3 / 3) for n in range(2280)],
+    "srd863": [(f"srd{863.05 + n / 10:.2f}", 863.05e6 + 100e3 * n, 100e3) for n in range(70)],
+    "fm": [(f"fm{87.6 + n / 10:.1f}", 87.6e6 + 100e3 * n, 100e3) for n in range(204)],
+    "uhf-tv": [(f"tv{n}", 306e6 + 8e6 * n, 8e6) for n in range(21, 49)],
+    "uhf-tv-us": [(f"tv{n}", 389e6 + 6e6 * n, 6e6) for n in range(14, 37)],
 }
 
 _FORMS = (
@@ -73,8 +88,11 @@ class ChannelSpec(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fiel
                 raise ValueError(f"{key} is {hz}: give a frequency")
             if hz <= 0 and "center" not in key:
                 raise ValueError(f"{key} is {format_hz(hz)}: give more than 0 Hz")
-        if self.count is not None and not 1 <= self.count <= MAX_CHANNELS:
-            raise ValueError(f"the channel count is {self.count}: give 1 to {MAX_CHANNELS}")
+        if self.count is not None and not 1 <= self.count <= MAX_SCAN_CHANNELS:
+            raise ValueError(
+                f"the channel count is {self.count}: give 1 to {MAX_CHANNELS}, or to "
+                f"{MAX_SCAN_CHANNELS} in a scan"
+            )
         if self.preset is not None and self.preset.lower() not in PRESETS:
             raise ValueError(f"there is no preset {self.preset!r}: use {', '.join(PRESETS)}")
         name = self.name
@@ -82,6 +100,11 @@ class ChannelSpec(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fiel
             raise ValueError(
                 f"the name is {name[:80]!r}: use 1 to {MAX_NAME_LENGTH} printable characters"
             )
+
+    @property
+    def shares_the_band(self) -> bool:
+        """It gives a count alone, and so no frequencies."""
+        return self.count is not None and self.first_center_hz is None
 
 
 def window_samples(channel: Channel, info: StreamInfo) -> float:
@@ -104,24 +127,38 @@ def plan_channels(
 ) -> tuple[Channel, ...]:
     """Return the channels of ``specs`` in order, or the whole band if there are none.
 
-    An entry that sets its own window and no hop keeps the overlap of ``window`` and ``hop``.
     Raises InputError if the plan does not fit the band or the limits.
     """
+    channels = list_channels(specs or [equal_channels(1)], info, window=window, hop=hop)
+    _check_fit(channels, info, objection)
+    check_width(channels, info.sample_rate_hz)
+    return channels
+
+
+def list_channels(
+    specs: Sequence[ChannelSpec],
+    info: StreamInfo,
+    *,
+    window: int = 1024,
+    hop: int | None = None,
+    most: int = MAX_CHANNELS,
+) -> tuple[Channel, ...]:
+    """An entry that sets its own window and no hop keeps the overlap of ``window`` and ``hop``."""
     hop = window if hop is None else hop
     _check_timing(window, hop, "")
     channels: list[Channel] = []
-    for spec in specs or [equal_channels(1)]:
+    for spec in specs:
         slices = _slices(spec, info)
         own_window = window if spec.window is None else spec.window
         own_hop = math.ceil(own_window * hop / window) if spec.hop is None else spec.hop
         _check_timing(own_window, own_hop, f" of channel {slices[0][0]!r}")
         channels += [Channel(*piece, own_window, own_hop) for piece in slices]
-        if len(channels) > MAX_CHANNELS:
-            raise InputError(f"the plan has more than {MAX_CHANNELS} channels: remove some")
-    name, uses = Counter(channel.name for channel in channels).most_common(1)[0]
-    if uses > 1:
-        raise InputError(f"{uses} channels are named {name!r}: give each entry its own name")
-    _check_fit(channels, info, objection)
+        if len(channels) > most:
+            scan = f", or add [scan], which takes {MAX_SCAN_CHANNELS}" * (most < MAX_SCAN_CHANNELS)
+            raise InputError(f"the plan has more than {most} channels: remove some{scan}")
+    for name, uses in Counter(channel.name for channel in channels).most_common(1):
+        if uses > 1:
+            raise InputError(f"{uses} channels are named {name!r}: give each entry its own name")
     return tuple(channels)
 
 
@@ -160,6 +197,10 @@ def _check_fit(channels: Sequence[Channel], info: StreamInfo, objection: Objecti
                 f"outside the tuned band ({_span(info.center_hz, rate)}). "
                 + _advise_tuning(channels, rate, objection)
             )
+
+
+def check_width(channels: Sequence[Channel], rate: float) -> None:
+    for channel in channels:
         if channel.bandwidth_hz * MAX_DECIMATION < rate:
             raise InputError(
                 f"channel {channel.name!r} is {format_hz(channel.bandwidth_hz)} wide, less than "
@@ -188,7 +229,8 @@ def _advise_tuning(channels: Sequence[Channel], rate_hz: float, objection: Objec
     why = objection(center, rates[0]) if rates else "the narrowest is too narrow for such a rate"
     return (
         f"The channels span {format_hz(span)} around {format_hz(center)}, which this source "
-        f"cannot cover ({why}): remove some, or share them among several sensors"
+        f"cannot cover ({why}): add [scan] to visit them in turn, remove some, or share them among "
+        "several sensors"
     )
 
 

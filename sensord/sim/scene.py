@@ -13,7 +13,7 @@ from sensord.sim import kernels
 from sensord.sim.emitters import FOREVER, Burst, Emitter
 from sensord.sim.impairments import Impairments, Receiver
 from sensord.sim.propagation import draw_paths
-from sensord.sim.waveforms import WAVEFORMS, tone
+from sensord.sim.waveforms import WAVEFORMS, noise_between, tone
 
 CHUNK = 1 << 15
 """IQ is made in runs of this length whatever is asked for, so how it is read changes no bit."""
@@ -32,6 +32,8 @@ class Scene(DriverSettings, frozen=True, kw_only=True):
     emitters: tuple[Emitter, ...] = ()
     receiver: Receiver = Receiver()
     seed: int = 0
+    scanned: bool = False
+    """The receiver retunes, so emitters may lie at any offset from ``center_hz``."""
 
     def __post_init__(self) -> None:
         if not 1 <= self.antennas <= MAX_ANTENNAS:
@@ -42,7 +44,7 @@ class Scene(DriverSettings, frozen=True, kw_only=True):
             raise ValueError(f"seed is {self.seed}; give 0 or more")
         if not isinstance(self.array, str) and len(self.array) != self.antennas:
             raise ValueError(f"array has {len(self.array)} positions; set antennas to match")
-        extents = [(e.offset_hz, self.bandwidth_hz(e)) for e in self.emitters]
+        extents = [(e.offset_hz, self.bandwidth_hz(e)) for e in self.emitters if not self.scanned]
         for offset_hz, width_hz in extents + [(s.offset_hz, 0) for s in self.receiver.spurs]:
             if not abs(offset_hz) + width_hz / 2 <= self.sample_rate_hz / 2 * (1 + 1e-9):
                 raise ValueError(
@@ -91,14 +93,25 @@ class _Transmission:
         self._positions = antenna_positions(scene.array, scene.antennas)
         self._width = min(1.0, (emitter.bandwidth_hz or rate) / rate)
         self._offset, self._doppler = emitter.offset_hz / rate, emitter.doppler_hz / rate
+        self._place, self._extent = self._offset, scene.bandwidth_hz(emitter) / rate
+        self._heard: tuple[float, float] | None = None
+        """Its edges in the band, about its own centre, if the band does not hold all of it."""
         power = 10 ** (emitter.snr_db / 10) * (emitter.noise_bandwidth_hz or rate) / rate
         self._amplitude = np.float32(power**0.5)
         usual_ramp = round(_RAMP_CYCLES / self._width) if emitter.bandwidth_hz else 0
         self._ramp = usual_ramp if emitter.ramp_samples is None else emitter.ramp_samples
         self._next_burst()
 
+    def tune(self, shift: float) -> None:
+        """The receiver is so far from the scene's centre, in cycles per sample."""
+        self._offset, half = self._place - shift, self._extent / 2
+        low, high = max(-half, -0.5 - self._offset), min(half, 0.5 - self._offset)
+        self._heard = (low, high) if abs(self._offset) + half > 0.5 + 1e-9 else None
+
     def add_to(self, samples: Samples, first: int) -> None:
         end = first + samples.shape[1]
+        if self._heard and self._heard[0] >= self._heard[1]:
+            return
         while self._burst.start_sample < end:
             start, stop = max(first, self._burst.start_sample), min(end, self._burst.end_sample)
             if start < stop:
@@ -122,7 +135,11 @@ class _Transmission:
         )
 
     def _baseband(self, first: int, count: int) -> Samples:
-        signal = WAVEFORMS[self._emitter.waveform](self._key, first, count, self._width)
+        if self._heard:  # its own waveform would alias
+            signal = noise_between(self._key, first, count, *self._heard)
+            signal *= np.float32(self._extent**-0.5)
+        else:
+            signal = WAVEFORMS[self._emitter.waveform](self._key, first, count, self._width)
         start, end = self._burst.start_sample, self._burst.end_sample
         ramp = min(self._ramp, (end - start) // 2)
         if first < start + ramp or first + count > end - ramp:
@@ -139,6 +156,10 @@ class Air:
     def __init__(self, scene: Scene) -> None:
         self._antennas = scene.antennas
         self._transmissions = [_Transmission(scene, i) for i in range(len(scene.emitters))]
+
+    def tune(self, shift: float) -> None:
+        for transmission in self._transmissions:
+            transmission.tune(shift)
 
     def signal(self, first: int, count: int) -> Samples:
         """Return ``(antenna, count)``, scaled for a noise power of 1. Time only moves forward."""
@@ -158,6 +179,14 @@ class Simulator:
         positions = antenna_positions(scene.array, scene.antennas)
         self._impairments = Impairments(scene.receiver, positions, scene.sample_rate_hz, rng)
         self._unread = np.empty((scene.antennas, 0), np.complex64)
+        self._scene = scene
+        if scene.scanned:
+            self.tune(scene.center_hz)
+
+    def tune(self, center_hz: float, skipped: int = 0) -> None:
+        """Go on at this centre, so many samples later. The receiver's faults come along."""
+        self._air.tune((center_hz - self._scene.center_hz) / self._scene.sample_rate_hz)
+        self._unread, self.position = self._unread[:, :0], self.position + skipped
 
     def read(self, count: int) -> Samples:
         """Return the next ``count`` samples, as ``(antenna, count)``."""

@@ -20,6 +20,7 @@ Waveform = Literal["qpsk", "qpsk-rrc", "ofdm", "ofdm-1k", "fm", "fsk", "ook", "c
 _ROLL_OFF = 0.35
 _TAPS, _PHASES = 16, 256
 _FM_PHASE_RMS = 4.0
+_EDGE_TAPS = 1025
 
 
 @cache
@@ -139,6 +140,17 @@ WAVEFORMS: dict[Waveform, Callable[[int, int, int, float], Samples]] = {
     "carrier": _carrier,
     "noise": _noise,
 }
+
+
+def noise_between(key: int, first: int, count: int, low: float, high: float) -> Samples:
+    """Noise with a density of 1 between these frequencies, in cycles per sample."""
+    from scipy.signal import oaconvolve
+
+    time = np.arange(_EDGE_TAPS) - _EDGE_TAPS // 2
+    taps = (high - low) * np.sinc((high - low) * time) * np.blackman(_EDGE_TAPS)
+    white = _white(key, first, count + _EDGE_TAPS - 1)
+    flat = oaconvolve(white, taps.astype(np.float32), "valid")
+    return np.asarray(flat * tone(first, count, (low + high) / 2), np.complex64)
 
 
 def tone(first: int, count: int, cycles_per_sample: float) -> Samples:

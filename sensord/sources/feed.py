@@ -2,12 +2,12 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from sensord.dsp.repeats import RepeatGuard
 from sensord.errors import SourceError
-from sensord.frames import IQBlock, StreamInfo
+from sensord.frames import StreamInfo
 from sensord.interfaces import Source
 from sensord.sources.connection import Arrival, Connection
 
@@ -143,5 +143,5 @@ class Feed:
         if repeated:
             first, unusable, note = self._position, unusable + samples.shape[1], REPEATED
             samples = samples[:, :0].copy()
-        block = IQBlock(samples, first, unusable, note, block.clipping)
+        block = replace(block, samples=samples, first_sample=first, unusable=unusable, note=note)
         return Arrival(block, arrival.arrived_s, arrival.shed)
