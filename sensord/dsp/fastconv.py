@@ -66,8 +66,9 @@ class FastConvolutionBank(Bank):
                 self.noise_lags[index] = gain[index] ** 2 @ np.exp(2j * np.pi * turns) / bins
             elif ranges is None:
                 gain[index] = np.nan
-        advance = span / 2 - 0.5 / self.decimation
-        self._weights = (gain * np.exp(2j * np.pi * frequency * advance)).astype(np.complex64)
+        turn = 2j * np.pi * (span / 2 - 0.5 / self.decimation) / bins
+        advance = np.outer(np.exp(-turn * residue), np.exp(turn * np.arange(-bins, bins)))
+        self._weights = (gain * advance).astype(np.complex64)
         self._weights /= self._frame
         ramp = -np.outer(residue, np.arange(self._kept)) / bins
         self._ramps = np.exp(2j * np.pi * ramp).astype(np.complex64)

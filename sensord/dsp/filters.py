@@ -3,6 +3,7 @@
 Time is counted in channel samples and frequency in channel widths from the channel's centre.
 """
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -34,11 +35,15 @@ def prototype(time: Reals) -> Reals:
 
 def channel_response(frequency: Reals) -> Reals:
     """The gain of `prototype`, which is 1 at the centre."""
+    return np.asarray(np.interp(np.abs(frequency), *_response_table(), right=0))
+
+
+@functools.cache
+def _response_table() -> tuple[Reals, Reals]:
     time = (np.arange(8 * SPAN) + 0.5) / 16
     taps = prototype(time)
     grid = np.linspace(0, 1, 4097)
-    gain = np.cos(2 * np.pi * np.outer(grid, time)) @ taps / taps.sum()
-    return np.asarray(np.interp(np.abs(frequency), grid, gain, right=0))
+    return grid, np.cos(2 * np.pi * np.outer(grid, time)) @ taps / taps.sum()
 
 
 def notch_response(

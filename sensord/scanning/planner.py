@@ -102,7 +102,7 @@ def _sweep(
         reach = max(high, float(lows.min(where=left, initial=reach)))
         high = max([high, *(min(end, reach) for start, end in ranges if start < reach)])
         ranges = [(max(start, reach), end) for start, end in ranges if end > reach + 1]
-        yield low, high, tuple(parts[index] for index in np.flatnonzero(taken))
+        yield low, high, tuple(parts[index] for index in np.flatnonzero(taken).tolist())
 
 
 def _centers(

@@ -18,7 +18,8 @@ class ScanInfo(StreamInfo):
     def over(cls, info: StreamInfo, tunings: tuple[Tuning, ...]) -> "ScanInfo":
         centers = [tuning.center_hz for tuning in tunings]
         known = {field.name: getattr(info, field.name) for field in fields(StreamInfo)}
-        return cls(**known | {"center_hz": (min(centers) + max(centers)) / 2}, tunings=tunings)
+        known["center_hz"] = (min(centers) + max(centers)) / 2
+        return cls(**known, tunings=tunings)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,19 +1,22 @@
 """The background of one filter bank's channels, as the rest of sensord uses it."""
 
 import math
+from copy import deepcopy
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sensord.dsp.background import drift as drifts
 from sensord.dsp.background import review, start
-from sensord.dsp.background.gate import RECENT
+from sensord.dsp.background.gate import HINDSIGHT, RECENT
 from sensord.dsp.background.memory import Memory
 from sensord.dsp.background.shape import NOISE
 from sensord.dsp.background.tracker import track
 from sensord.dsp.survey import Outlook
 from sensord.dsp.survey.spectrum import Reals
 from sensord.frames import BANDS, FIT, CovarianceFrames, Floats, Samples, WhitenedFrames
+
+_SETTLING_WINDOWS = 16
 
 
 class Background:
@@ -31,7 +34,7 @@ class Background:
         self, channels: int, antennas: int, window: int, hop_s: float, stride: int = 1
     ) -> None:
         self.dimensions, self.stride = (channels, antennas, window), stride
-        self.started = False
+        self.started = self._returning = False
         self._memory = memory = Memory.allocate(channels, antennas)
         common, self._shapes = memory.common[0], memory.channels["noise"]
         common["stride"], common["window_s"] = stride, stride * hop_s
@@ -70,13 +73,31 @@ class Background:
             distortion = np.zeros(len(matrices), np.float32)
         if distortion.shape != (len(matrices),):
             raise ValueError(f"expected the distortion of {len(matrices)} frames")
-        out = WhitenedFrames(
-            np.zeros(matrices.shape, np.complex64),
-            np.zeros(bands.shape, np.float32),
-            np.zeros(bands.shape[:2], FIT),
-        )
-        track(*self._memory, matrices, bands, distortion, out.matrices, out.bands, out.fit)
-        return out
+        if self._returning and len(matrices):
+            self._find_level(matrices, bands, distortion)
+        return _track(self._memory, matrices, bands, distortion)
+
+    def come_back(self) -> None:
+        """The tuning has been away. The next windows will show the level before they are judged."""
+        self._returning = self.started
+
+    def _find_level(self, matrices: Samples, bands: Floats, distortion: Floats) -> None:
+        """Smooth: a copy of the background runs through the windows backwards, to the first.
+
+        So a burst at their start is measured against the noise after it, as well as any other is
+        against the noise before it. Too few windows to learn from are taken several times.
+        """
+        self._returning, common = False, self._memory.common[0]
+        common["stale"], turns = HINDSIGHT, -(-_SETTLING_WINDOWS * self.stride // len(matrices))
+        common["drift"]["slope"] = common["drift"]["covariance"] = 0
+        common["drift"]["slope_variance"] = common["drift"]["usual_slope"] ** 2
+        copy = deepcopy(self._memory)
+        copy.common["gate"]["calm"] = RECENT
+        order = np.tile(np.arange(len(matrices))[::-1], turns)
+        _track(copy, matrices[order], bands[order], distortion[order])
+        found = copy.common[0]["drift"]
+        common["drift"]["level"] = found["level"]
+        common["drift"]["level_variance"] = min(turns * found["level_variance"], drifts.LOST)
 
     def skip(self, seconds: float) -> None:
         """Allow for the drift in a gap."""
@@ -130,3 +151,13 @@ class Background:
         if (matrices.shape, bands.shape) != expected:
             raise ValueError(f"expected shapes {expected}, not {matrices.shape, bands.shape}")
         return matrices, bands
+
+
+def _track(memory: Memory, matrices: Samples, bands: Floats, distortion: Floats) -> WhitenedFrames:
+    out = WhitenedFrames(
+        np.zeros(matrices.shape, np.complex64),
+        np.zeros(bands.shape, np.float32),
+        np.zeros(bands.shape[:2], FIT),
+    )
+    track(*memory, matrices, bands, distortion, out.matrices, out.bands, out.fit)
+    return out

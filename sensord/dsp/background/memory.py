@@ -43,6 +43,8 @@ class Common:
     windows: int
     """How many of those there have been."""
     frames: int
+    stale: int
+    """For so many more windows, those that are learnt from predate the present level."""
     levels: Annotated[NDArray[np.float64], "f8", RECENT]
     """The band's, in the recent windows."""
     # The band's level in the present window.

@@ -286,7 +286,9 @@ def _learn(
         shapes.learn(shape, stack, matrix, powers, common.levels[slot], channel.coherences[slot])
         if shape.weight < _SETTLED_WEIGHT or common.windows % _REFRESH_WINDOWS == 0:
             shapes.refresh(shape, stack)
-    if count:
+    if common.stale:
+        common.stale -= 1
+    elif count:
         drifts.update(common.drift, total / count, theory / count**2 + common.wander, HINDSIGHT)
     drifts.predict(common.drift, common.wander)
     common.windows += 1

@@ -35,9 +35,9 @@ class Line(NamedTuple):
     power: float
 
 
-def steady_spectra(samples: Samples) -> tuple[Reals, Reals]:
+def steady_spectra(samples: Samples, bins: int | None = None) -> tuple[Reals, Reals]:
     """Return the median and the least of the parts' spectra."""
-    bins = 1 << int(np.log2(len(samples) / SEGMENTS))
+    bins = bins or 1 << int(np.log2(len(samples) / SEGMENTS))
     segments = np.lib.stride_tricks.sliding_window_view(samples, bins)[:: bins // 2]
     taper = np.hanning(bins + 1)[:-1].astype(np.float32)
     centred = segments - segments.mean(axis=1, keepdims=True)

@@ -66,6 +66,8 @@ class Survey:
     lines: tuple[Line, ...]
     opens_busy: bool
     """The very first samples have structure, so if they are louder than the rest it is no noise."""
+    spurs_notched: bool = False
+    """A scan has shown which lines are the receiver's, so any other is a signal however weak."""
 
     @classmethod
     def measure(cls, samples: Samples, antenna: int = 0) -> "Survey | None":
@@ -128,6 +130,7 @@ class Survey:
         excess = (self.spectrum - self.floor) * heard(np.arange(bins) / bins - 0.5)
         signal = integrate(excess, np.array([-0.5, 0.5]))[:, 0]
         spur = np.minimum(SPUR_OF_BAND * self.floor.mean(), SPUR_OF_CHANNEL * noise)
+        spur *= not self.spurs_notched
         for cycles, power in self.lines:
             place = (cycles - centers) / width
             cell, inside = np.searchsorted(_BORDERS, place) - 1, abs(place) <= 0.5

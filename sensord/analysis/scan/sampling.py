@@ -1,0 +1,77 @@
+"""How sure an occupancy is, when the channel is heard only in visits.
+
+The visits are a systematic sample of the time. With y(k) the occupied share of visit k of n, and h
+the share of the time that was heard, the variance of their mean p is estimated from successive
+differences, which holds for transmissions both shorter and longer than a pass:
+
+    v = (1 - h) Σ (y(k) - y(k - 1))² / (2 n (n - 1))
+
+The interval is Wilson's for p (1 - p) / v trials, with Student's t for n - 1 degrees of freedom. It
+reaches lower by one window for each burst, as a window counts whole. However alike the visits were,
+they cannot rule out what takes under 3 / n of the time.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import stdtrit
+
+from sensord.frames import DecisionBatch, State
+
+CONFIDENCE = 0.95
+
+Reals = NDArray[np.float64]
+
+
+class Sampling:
+    """Arrays have one element for each channel of the plan, and times are in samples."""
+
+    def __init__(self, channels: int) -> None:
+        self.visits = np.zeros(channels, np.int64)
+        self.last_share = np.full(channels, np.nan)
+        """The occupied share of the latest visit."""
+        self.last_heard = np.zeros(channels, np.int64)
+        self._totals, self._present = np.zeros((2, 2, channels))
+        self._squares, self._edge_time = np.zeros((2, channels))
+        self._state = np.zeros(channels, np.uint8)
+        self._first_sample: int | None = None
+        self._end_sample = 0
+
+    def add(self, batch: DecisionBatch) -> None:
+        rows, state, new = batch.group.rows, batch.state, batch.new_samples
+        known, end = state != State.UNKNOWN, int(batch.end_sample[-1])
+        self._present[:, rows] += [new @ known, new @ (state == State.OCCUPIED)]
+        before = np.vstack([self._state[rows], state[:-1]])
+        edges = known & (before != State.UNKNOWN) & (before != state)
+        self._edge_time[rows] += (batch.end_sample - batch.start_sample) @ edges
+        self._state[rows], self.last_heard[rows[known.any(axis=0)]] = state[-1], end
+        if self._first_sample is None:
+            self._first_sample = int(batch.start_sample[0])
+        self._end_sample = max(self._end_sample, end)
+
+    def end_visit(self) -> None:
+        heard = np.flatnonzero(self._present[0])
+        share = self._present[1, heard] / self._present[0, heard]
+        self._squares[heard] += np.nan_to_num(share - self.last_share[heard]) ** 2
+        self.last_share[heard] = share
+        self.visits[heard] += 1
+        self._totals += self._present
+        self._present[:], self._state[:] = 0, State.UNKNOWN
+
+    def intervals(self) -> Reals:
+        """``(3, channel)``: the occupancy so far, and its bounds. NaN where nothing was heard."""
+        observed, occupied = self._totals + self._present
+        visits = np.maximum(self.visits, 1)
+        elapsed = max(self._end_sample - (self._first_sample or 0), 1)
+        unheard, freedom = np.clip(1 - observed / elapsed, 0, 1), np.maximum(visits - 1, 1)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            share = occupied / observed
+            variance = unheard * self._squares / (2 * visits * freedom)
+            per_trial = np.nan_to_num(variance / (share * (1 - share)), posinf=0)
+            per_trial = np.where(visits > 1, per_trial, unheard)
+            distinct, which = np.unique(freedom, return_inverse=True)
+            z2 = stdtrit(distinct, (1 + CONFIDENCE) / 2)[which] ** 2 * per_trial
+            middle = (share + z2 / 2) / (1 + z2)
+            half = np.sqrt(z2 * share * (1 - share) + z2**2 / 4) / (1 + z2)
+            unseen = unheard * 3 / (visits + 3)
+            low = np.minimum(middle - half - self._edge_time / 2 / observed, 1 - unseen)
+        return np.array([share, low.clip(0), np.maximum(middle + half, unseen).clip(max=1)])

@@ -1,0 +1,134 @@
+"""One stay at a tuning.
+
+Filters, buffers and detectors are made for the visit and go with it. Only what was learnt of the
+noise is kept, so that thousands of tunings fit in memory.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from sensord.analysis.channels import ChannelAnalyser
+from sensord.dsp.background import Background
+from sensord.dsp.channelizer import make_banks
+from sensord.dsp.conditioning import Conditioner
+from sensord.dsp.frontend import FrontEnd
+from sensord.dsp.survey import Survey, Surveyor
+from sensord.errors import InputError
+from sensord.frames import Channel, ChannelGroup, Findings, IQBlock, Samples, StreamInfo, Tuning
+from sensord.interfaces import Detector
+
+_SURVEY_EVERY_VISITS = 8
+
+
+@dataclass(frozen=True)
+class Judging:
+    """The settings that hold at every tuning."""
+
+    info: StreamInfo
+    detector: Detector
+    ignore: Sequence[tuple[float, float]] = ()
+    min_snr_db: float | None = None
+    min_level_dbfs: float | None = None
+
+
+@dataclass
+class Learnt:
+    """What a tuning keeps from one visit to the next."""
+
+    spurs: tuple[float, ...]
+    notch: float
+    """These are notched out, so far to each side, in cycles per sample."""
+    first_level: float | None
+    """The noise's level that it started from."""
+    backgrounds: list[Background] = field(default_factory=list)
+    visits: int = 0
+
+
+class Visit:
+    """``amend`` adds to a survey what the other tunings have shown."""
+
+    def __init__(
+        self,
+        judging: Judging,
+        tuning: Tuning,
+        pieces: Sequence[Channel],
+        learnt: Learnt,
+        conditioner: Conditioner,
+        first_sample: int,
+        amend: Callable[[Survey], Survey],
+    ) -> None:
+        self.tuning, self.first_sample, self.end_sample = tuning, first_sample, first_sample
+        self.survey: Survey | None = None
+        center_hz, rate_hz = tuning.center_hz, tuning.sample_rate_hz
+        spurs_hz, half_hz = (center_hz + s * rate_hz for s in learnt.spurs), learnt.notch * rate_hz
+        self.ignore = [*judging.ignore, *((hz - half_hz, hz + half_hz) for hz in spurs_hz)]
+        self._info = info = replace(judging.info, center_hz=center_hz, gain_db=tuning.gain_db)
+        self._conditioner, self._amend = conditioner, amend
+        self._survey_due = learnt.visits % _SURVEY_EVERY_VISITS == 0
+        try:
+            banks = make_banks(info, pieces, self.ignore)
+        except InputError:  # the user ignores all of this step
+            banks = []
+        self.banks = [
+            ChannelAnalyser(
+                FrontEnd(bank, info.antennas),
+                ChannelGroup.of(bank.channels),
+                tuning,
+                judging.detector,
+                conditioner.clipping,
+                ignore=self.ignore,
+                min_snr_db=judging.min_snr_db,
+                min_level_dbfs=judging.min_level_dbfs,
+            )
+            for bank in banks
+        ]
+        for bank, background in zip(self.banks, learnt.backgrounds, strict=False):
+            bank.background = background
+            background.come_back()
+        learnt.backgrounds = [bank.background for bank in self.banks]
+        learnt.visits += 1
+        self._judged = dict.fromkeys((bank.group for bank in self.banks), 0)
+        conditioner.restart(first_sample)
+
+    @property
+    def judged_samples(self) -> int:
+        return max(self._judged.values(), default=0)
+
+    def push(self, samples: Samples, *, last: bool) -> Findings:
+        """Take a stretch that is long enough for a survey, unless it is the ``last``."""
+        samples = self._conditioner.push(samples)
+        if last:
+            samples = np.hstack([samples, self._conditioner.flush()])
+        block, findings = IQBlock(samples, self.end_sample), Findings(self.tuning)
+        self.end_sample = block.end_sample
+        for bank in self.banks:
+            findings.extend(bank.push(block))
+            if last:
+                findings.extend(bank.flush())
+        self._review(samples, findings)
+        if last:
+            for bank in self.banks:
+                findings.extend(bank.pause())
+        # A new analyser reports all the time before it as a gap.
+        findings.decisions = [b for b in findings.decisions if b.end_sample[0] > self.first_sample]
+        for batch in findings.decisions:
+            self._judged[batch.group] += int(batch.new_samples @ batch.state.any(axis=1))
+        return findings
+
+    def _review(self, samples: Samples, findings: Findings) -> None:
+        stretch_s = samples.shape[1] / self.tuning.sample_rate_hz
+        backgrounds = (bank.background for bank in self.banks)
+        if not self._survey_due and all(
+            background.review_in_s() > stretch_s if background.started else self.survey
+            for background in backgrounds
+        ):
+            return
+        surveyor = Surveyor(self._info.antennas, self._info.sample_rate_hz)
+        surveyor.add(samples[:, : surveyor.wanted])
+        if survey := surveyor.so_far():
+            self.survey, self._survey_due = self._amend(survey), False
+        for bank in self.banks:
+            if survey or not self.survey:
+                findings.extend(bank.take_survey(self.survey, stretch_s))
