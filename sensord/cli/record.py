@@ -36,7 +36,8 @@ def command(
 ) -> None:
     """Record the [source] of a configuration to SigMF.
 
-    Each gap in the stream starts a new capture. Ctrl-C ends the recording and leaves it valid.
+    Each gap in the stream starts a new capture, and so does each retune of a [scan]. Ctrl-C ends
+    the recording and leaves it valid.
     """
     options.check_duration(duration)
     settings = load_config(config)

@@ -14,6 +14,7 @@ from rich.progress import Progress
 from sensord.errors import InputError
 from sensord.frames import StreamInfo
 from sensord.recording import Writer
+from sensord.scanning.stream import ScanInfo
 from sensord.sim import Scene
 from sensord.units import format_hz
 from sensord_drivers.sim import SimSettings
@@ -75,8 +76,11 @@ def progress_bar() -> Progress:
 
 
 def print_summary(writer: Writer, info: StreamInfo, *details: str) -> None:
+    place = format_hz(info.center_hz)
+    if isinstance(info, ScanInfo):
+        place = f"{len(info.tunings):,} tunings around {place}"
     parts = [
-        f"{writer.samples / info.sample_rate_hz:.6g} s at {format_hz(info.center_hz)}",
+        f"{writer.samples / info.sample_rate_hz:.6g} s at {place}",
         f"{info.antennas} antenna{'s' * (info.antennas > 1)}",
         decimal(writer.data_path.stat().st_size),
         *details,

@@ -72,6 +72,8 @@ class Segment:
     chunk_samples: int | None = None
     """If the samples are stored in equal chunks, with ``skip_bytes`` between one and the next."""
     skip_bytes: int = 0
+    gain_db: float | None = None
+    """Where it is not that of the whole recording."""
 
     @property
     def end_sample(self) -> int:
@@ -104,6 +106,8 @@ class Recording:
     sample_rate_hz: float | None = None
     center_hz: float | None = None
     """The frequency to analyse. Segments tuned elsewhere are set aside."""
+    scanned: bool = False
+    """Every segment is read instead, each at its own tuning."""
     start_time_ns: int | None = None
     hardware: str = ""
     gain_db: float | None = None

@@ -50,6 +50,7 @@ class Capture(_Core):
     header_bytes: Count = 0
     frequency: Hertz | None = None
     datetime: str | None = None
+    gain_db: float | None = field(default=None, name="sensord:gain_db")
 
 
 class Note(_Core):

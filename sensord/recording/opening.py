@@ -49,8 +49,12 @@ def open_recording(
     center_hz: float | None = None,
     format: str | None = None,
     antennas: int | None = None,
+    every_tuning: bool = False,
 ) -> Recording:
-    """Read what a file says about itself. The arguments take precedence. Raises InputError."""
+    """Read what a file says about itself. The arguments take precedence. Raises InputError.
+
+    Of several tunings it takes the first, unless ``center_hz`` or ``every_tuning`` says otherwise.
+    """
     try:
         if not path.exists() and (meta := Path(f"{path}{META}")).exists():
             path = meta
@@ -70,7 +74,7 @@ def open_recording(
             raise InputError(
                 f"it has {recording.antennas} antennas, not {antennas}: drop --antennas"
             )
-        return settle(recording, sample_rate_hz, center_hz)
+        return settle(recording, sample_rate_hz, center_hz, every_tuning and center_hz is None)
     except FileNotFoundError:
         raise InputError(f"{path}: no such file: check the path") from None
     except InputError as error:

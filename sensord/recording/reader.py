@@ -2,14 +2,16 @@
 
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing, suppress
+from functools import partial
 from io import BufferedIOBase
 
 import numpy as np
 
 from sensord.errors import EndOfStream
-from sensord.frames import IQBlock, StreamInfo
+from sensord.frames import IQBlock, StreamInfo, Tuning
 from sensord.recording.containers import READ_ERRORS, unreadable
 from sensord.recording.layout import Recording, Segment
+from sensord.scanning.stream import ScanInfo, TunedBlock
 
 _BLOCK_SAMPLES = 1 << 17
 _BLOCK_VALUES = 1 << 20
@@ -33,6 +35,9 @@ class Reader:
             gain_db=recording.gain_db,
             hardware=recording.hardware,
         )
+        if recording.scanned:
+            tunings = filter(None, map(self._tuning, recording.segments))
+            self.info = ScanInfo.over(self.info, tuple(dict.fromkeys(tunings)))
         usual = min(_BLOCK_SAMPLES, _BLOCK_VALUES >> (recording.antennas - 1).bit_length())
         self._blocks = self._stream(block_samples or usual)
 
@@ -52,27 +57,39 @@ class Reader:
     def close(self) -> None:
         self._blocks.close()
 
+    def _tuning(self, segment: Segment) -> Tuning | None:
+        """None for one that is set aside."""
+        center_hz, recording = segment.center_hz, self.recording
+        if center_hz is None or not (recording.scanned or center_hz == recording.center_hz):
+            return None
+        gain_db = recording.gain_db if segment.gain_db is None else segment.gain_db
+        return Tuning(center_hz, self.info.sample_rate_hz, gain_db)
+
     def _stream(self, block_samples: int) -> Generator[IQBlock, None, None]:
         recording, antennas = self.recording, self.recording.antennas
         planes = antennas if recording.planar else 1
         interleaved = antennas // planes
         stride = 2 * recording.encoding.size * interleaved
         buffer = np.empty(block_samples * stride * planes, np.uint8)
-        set_aside = 0
+        set_aside, position, earlier = 0, 0, None
         with ExitStack() as stack:
             # Each plane has its own stream, as a compressed one can only be read forwards.
             files = [stack.enter_context(recording.open_data()) for _ in range(planes)]
             for segment in recording.segments:
-                if segment.center_hz != recording.center_hz:
+                if not (tuning := self._tuning(segment)):
                     set_aside += segment.count
                     continue
+                if recording.scanned and tuning != earlier:  # retuning is no loss
+                    set_aside = segment.first_sample - position
+                position, earlier = segment.end_sample, tuning
+                block = partial(TunedBlock, tuning=tuning) if recording.scanned else IQBlock
                 for start in range(0, segment.count, block_samples):
                     data = buffer[: min(block_samples, segment.count - start) * stride * planes]
                     for plane, row in enumerate(data.reshape(planes, -1)):
                         first = plane * segment.count + start
                         _fill(row.data, files[plane], segment, first, stride)
                     samples = recording.encoding.decode(data, interleaved).reshape(antennas, -1)
-                    yield IQBlock(samples, segment.first_sample + start, set_aside)
+                    yield block(samples, segment.first_sample + start, set_aside)
                     set_aside = 0
         if set_aside:
             nothing = np.empty((antennas, 0), np.complex64)

@@ -17,11 +17,16 @@ _MAX_HZ = 1e12
 _GIVEN = "as given"
 
 
-def settle(recording: Recording, rate_hz: float | None, center_hz: float | None) -> Recording:
+def settle(
+    recording: Recording, rate_hz: float | None, center_hz: float | None, every_tuning: bool
+) -> Recording:
     """Fill in what the file's own header or metadata left open, and say where each came from."""
     stored = _stated(recording.sample_rate_hz, recording.rate_provenance)
     rate_hz, provenance = _rate(recording.path, _stated(rate_hz) or stored)
     recording = replace(recording, sample_rate_hz=rate_hz, rate_provenance=provenance)
+    if every_tuning and len(centers := {s.center_hz for s in recording.segments} - {None}) > 1:
+        first = min(_center(recording.path, rate_hz, _stated(hz)).hz for hz in centers)
+        return _with_start(replace(recording, center_hz=first, scanned=True))
     return _with_start(_with_center(recording, rate_hz, center_hz))
 
 

@@ -59,7 +59,7 @@ def read_sigmf(path: Path, sample_rate_hz: float | None) -> Recording:
         captures, offsets, firsts, starts, [*starts[1:], total], strict=True
     ):
         frequency = frequency if capture.frequency is None else capture.frequency
-        segments.append(Segment(offset, first, stop - start, frequency))
+        segments.append(Segment(offset, first, stop - start, frequency, gain_db=capture.gain_db))
 
     stamped = [(c.datetime, first) for c, first in zip(captures, firsts, strict=True) if c.datetime]
     return Recording(

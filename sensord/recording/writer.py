@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sensord.errors import InputError, SensordError
-from sensord.frames import IQBlock, StreamInfo
+from sensord.frames import IQBlock, StreamInfo, Tuning
 from sensord.recording.layout import Annotation
 from sensord.recording.metadata import (
     DATA,
@@ -26,6 +26,7 @@ from sensord.recording.metadata import (
     Note,
     format_time_ns,
 )
+from sensord.scanning.stream import ScanInfo, TunedBlock
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +36,7 @@ _SAVE_EVERY_S = 1.0
 
 
 class Writer:
-    """A context manager. Each gap starts a capture, and the pair is valid from the first block on.
+    """A context manager. A gap or a retune starts a capture. The pair is valid from the start.
 
     ``path`` names the pair, with or without an extension. If one of that name exists, the new one
     is ``NAME.partial`` until it is closed, and stays so after a failure.
@@ -54,8 +55,8 @@ class Writer:
         self.meta_path, self.data_path = _first_free_pair(self._final)
         self._failed = False
         self.samples = self.lost_samples = self.clipped_values = 0
-        self._info, self._format = info, format
-        own_fields = info.simulated or info.gain_db is not None
+        self._info, self._format, self._tuning = info, format, info.tuning
+        own_fields = info.simulated or info.gain_db is not None or isinstance(info, ScanInfo)
         extension = {"name": "sensord", "version": "1.0.0", "optional": True}
         self._metadata = Metadata(
             Global(
@@ -90,8 +91,9 @@ class Writer:
         """Append a block. ``received_ns`` is the UTC time of its end, if it came from a radio."""
         if not block.samples.size or self._file.closed:
             return
-        if block.first_sample != self._next_sample:
-            self._start_capture(block, received_ns)
+        tuning = block.tuning if isinstance(block, TunedBlock) else self._info.tuning
+        if (block.first_sample, tuning) != (self._next_sample, self._tuning):
+            self._start_capture(block, tuning, received_ns)
         values = np.ascontiguousarray(block.samples.T).view(np.float32).ravel()
         data = (values if self._format == "cf32" else self._to_int16(values)).data.cast("B")
         stride = len(data) // block.samples.shape[1]
@@ -158,16 +160,19 @@ class Writer:
                 f"cannot replace {meta}: {error.strerror}. The new samples are in {self.data_path}"
             ) from None
 
-    def _start_capture(self, block: IQBlock, received_ns: int | None) -> None:
+    def _start_capture(self, block: IQBlock, tuning: Tuning, received_ns: int | None) -> None:
         captures, ns_per_sample = self._metadata.captures, 1e9 / self._info.sample_rate_hz
         if captures:
-            self.lost_samples += block.first_sample - self._next_sample
+            self.lost_samples += (block.first_sample - self._next_sample) * (tuning == self._tuning)
         else:
             self._origin_sample = block.first_sample
             if received_ns is not None:
                 self._origin_ns = received_ns - round(block.end_sample * ns_per_sample)
         index = block.first_sample - self._origin_sample
-        capture = Capture(self.samples, index, frequency=float(self._info.center_hz))
+        capture = Capture(self.samples, index, frequency=float(tuning.center_hz))
+        if tuning.gain_db != self._info.gain_db:
+            capture.gain_db = tuning.gain_db
+        self._tuning = tuning
         if self._origin_ns is not None:
             since_ns = round(block.first_sample * ns_per_sample)
             capture.datetime = format_time_ns(self._origin_ns + since_ns)

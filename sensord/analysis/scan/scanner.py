@@ -106,7 +106,7 @@ class Scanner:
         Pipeline(info, channels, self._judging.detector).compile()
 
     def push(self, block: IQBlock) -> Findings:
-        """Its ``tuning`` is that of the last visit in it. Each transmission has its own."""
+        """The decisions are all of one visit, whose tuning the findings have."""
         findings, filling = Findings(self.tuning), self._filling
         if not isinstance(block, TunedBlock):
             if block.samples.size:
@@ -136,7 +136,8 @@ class Scanner:
         findings = Findings(self.tuning)
         self._end_visit()
         self._looks_left *= not self._waiting
-        self._judge_waiting(findings)
+        while self._waiting:
+            self._judge_waiting(findings)
         findings.events += self._events.close()
         return findings
 
@@ -162,6 +163,7 @@ class Scanner:
             self._looks_left = 0
 
     def _judge_waiting(self, findings: Findings) -> None:
+        """Up to the end of one visit."""
         while self._waiting and not self._looks_left:
             stretch = self._waiting.popleft()
             visit = self._visit = self._visit or self._arrive(stretch)
@@ -176,7 +178,7 @@ class Scanner:
             findings.events += self._events.take(events, lambda _: True, end_sample)
             self._note_banks(visit)
             if stretch.last:
-                self._leave(visit, findings)
+                return self._leave(visit, findings)
 
     def _arrive(self, stretch: _Stretch) -> Visit:
         """What a tuning has learnt is dropped if it took a spur or a wide signal for its noise."""

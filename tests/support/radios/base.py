@@ -3,9 +3,12 @@
 import socket
 import threading
 import time
+from collections import deque
 from contextlib import suppress
 
 import numpy as np
+
+from sensord.sim import Simulator
 
 CENTER_HZ = 433_920_000
 NOISE_RMS = 0.05
@@ -38,6 +41,50 @@ class Air:
         return samples.astype(np.complex64)
 
 
+class Band:
+    """A simulated band in place of `Air`. Its samples must be asked for in order."""
+
+    def __init__(self, scene):
+        self._simulator, self._tuned_hz, self._end = Simulator(scene), None, 0
+        self._simulator.read(1)  # It compiles.
+
+    def hear(self, antennas, start, count, tuned_hz):
+        """An index that starts afresh, as that of a new stream does, goes on from the last."""
+        if (tuned_hz, start) != (self._tuned_hz, self._end):
+            self._simulator.tune(tuned_hz, max(start - self._end, 0))
+        self._tuned_hz, self._end = tuned_hz, start + count
+        return self._simulator.read(count)[:antennas]
+
+
+class Marked:
+    """Air that tells where it was heard: its mean is the tuning's offset, at 0.1 to the MHz."""
+
+    def hear(self, antennas, start, count, tuned_hz):
+        noise = np.random.default_rng(start).standard_normal((antennas, 2 * count), np.float32)
+        return 0.02 * noise.view(np.complex64) + np.float32((tuned_hz - CENTER_HZ) / 1e7)
+
+    @staticmethod
+    def heard_at(samples):
+        """For each run of 128 samples, to about 20 kHz."""
+        runs = samples[0, : samples.shape[1] // 128 * 128].real.reshape(-1, 128)
+        return CENTER_HZ + 1e7 * runs.mean(axis=1)
+
+
+class Late:
+    """A setting that takes effect ``delay_s`` after it changes."""
+
+    def __init__(self, delay_s=0.0):
+        self.delay_s, self._changes = delay_s, deque()
+
+    def of(self, value):
+        now_s, changes = time.monotonic(), self._changes
+        if not changes or changes[-1][1] != value:
+            changes.append((now_s + self.delay_s, value))
+        while len(changes) > 1 and changes[1][0] <= now_s:
+            changes.popleft()
+        return changes[0][1]
+
+
 def interleave(samples):
     """I and Q of each antenna, then the next sample."""
     return np.ascontiguousarray(samples.T).view(np.float32).ravel()
@@ -58,6 +105,8 @@ class StandIn:
         self.air = Air(self.rate_hz)
         self.state = "absent"
         self.env = {}
+        self.late = Late()
+        """The tuning, as the samples have it."""
 
     def become(self, state):
         """Be "working", "absent", "stalled" (connected but silent) or "garbled"."""

@@ -2,8 +2,11 @@
 
 import ctypes
 import importlib.util
+import itertools
 import os
+import select
 import shutil
+import socket
 import struct
 import subprocess
 import tempfile
@@ -16,6 +19,7 @@ import pytest
 from tests.support.daemon import free_port, wait_until
 from tests.support.radios.base import (
     CENTER_HZ,
+    Pace,
     Program,
     Server,
     StandIn,
@@ -146,12 +150,48 @@ class _Stream:
         if chips.counting:
             values = 2 * dongle.made + np.arange(2 * count)
         else:
-            samples = dongle.air.hear(1, dongle.made, count, chips.center_hz)
-            values = np.round(interleave(samples) * 127.5 + 127.5)
+            samples = dongle.air.hear(1, dongle.made, count, dongle.late.of(chips.center_hz))
+            values = _to_bytes(samples)
         dongle.made += count
         self._clock_s += count / chips.rate_hz
         time.sleep(max(0, self._clock_s - time.monotonic()))
         return values.astype(np.uint8).tobytes()
+
+
+class PlainServer(StandIn):
+    """An rtl_tcp server for another make of radio. It has no test mode, and obeys 100 ms late."""
+
+    driver = "rtl_tcp"
+    step = Dongle.step
+
+    def __init__(self, rate_hz=StandIn.rate_hz):
+        self.rate_hz, self.port = rate_hz, free_port()
+        super().__init__()
+        self.late.delay_s, self.center_hz = 0.1, CENTER_HZ
+        self.settings = {"host": "127.0.0.1", "port": self.port, "sample_rate_hz": rate_hz}
+
+    def plug_in(self):
+        self._server = Server(self.port, self._serve, one_at_a_time=True)
+
+    def unplug(self):
+        self._server.stop()
+
+    def _serve(self, connection):
+        connection.sendall(struct.pack(">4sII", b"RTL0", 5, 29))
+        pace, count = Pace(self.rate_hz), self.rate_hz // 100
+        for first in itertools.count(0, count):
+            while select.select([connection], [], [], 0)[0]:
+                if not (command := connection.recv(5, socket.MSG_WAITALL)):
+                    return
+                code, value = struct.unpack(">BI", command)
+                self.center_hz = value if code == 1 else self.center_hz
+            samples = self.air.hear(1, first, count, self.late.of(self.center_hz))
+            pace.wait(count)
+            connection.sendall(_to_bytes(samples).tobytes())
+
+
+def _to_bytes(samples):
+    return np.round(interleave(samples) * 127.5 + 127.5).clip(0, 255).astype(np.uint8)
 
 
 class RtlTcp(Program):

@@ -18,6 +18,7 @@ class Chips:
     def __init__(self, tuner):
         self._tuner_address, self._vco_in_range = _TUNERS[tuner]
         self.crystal_ppm = 0
+        self.locks = lambda center_hz: True
         self.tuner = bytearray(256)
         self._pages = defaultdict(lambda: bytearray(256))
         self._blocks = defaultdict(lambda: bytearray(1 << 16))
@@ -45,7 +46,10 @@ class Chips:
         if value != self._tuner_address:
             return STALL
         # The tuner reads from register 0 on, low bit first: its identity, the PLL's lock, the VCO.
-        status = bytes([0x96, 0, 0x40, 0, self._vco_in_range << 4 | 8]) + self.tuner[5:]
+        status = (
+            bytes([0x96, 0, 0x40 * self.locks(self.center_hz), 0, self._vco_in_range << 4 | 8])
+            + self.tuner[5:]
+        )
         return bytes(int(f"{byte:08b}"[::-1], 2) for byte in status[:length])
 
     @property

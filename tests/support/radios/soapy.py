@@ -44,6 +44,7 @@ class SoapyRadio(StandIn):
         self.receivers = [facts | {"agc": 1, "LNA": 16, "VGA": 16} for _ in range(antennas)]
         self.options, self.calls, self.failures = {}, [], {}
         self.stamp = (lambda time_ns: time_ns) if has_clock else None
+        self.locks = lambda center_hz: True
         self._losses = deque()
 
     def plug_in(self):
@@ -76,6 +77,8 @@ class SoapyRadio(StandIn):
                 values, step = self.receivers[int(receiver)], self.steps.get(quantity)
                 if not (quantity in ("LNA", "VGA") and values["agc"]):
                     values[quantity] = float(value) // step * step if step else float(value)
+            case "locked", receiver:
+                return [str(self.locks(self.receivers[int(receiver)]["center"])).lower()]
             case ("inputs",):
                 return ["LNAH", "LNAW"]
             case "input", receiver, name:
@@ -125,7 +128,7 @@ class SoapyRadio(StandIn):
         if wait_s > timeout_s:
             return TIMEOUT, 0, 0, b""
         self._next += count
-        tuned_hz = round(self.receivers[0]["center"], -2)
+        tuned_hz = self.late.of(round(self.receivers[0]["center"], -2))
         data = self.air.hear(self._streamed, first, count, tuned_hz).tobytes()
         if not self.stamp:
             return count, 0, 0, data

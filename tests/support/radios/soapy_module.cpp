@@ -90,6 +90,8 @@ public:
     RangeList getFrequencyRange(int, size_t) const override { return ranges("center"); }
     void setFrequency(int, size_t rx, double hz, const Kwargs &) override { call("set", "center", rx, hz); }
     double getFrequency(int, size_t rx) const override { return one<double>("get", "center", rx); }
+    std::vector<string> listSensors(int, size_t) const override { return {"lo_locked"}; }
+    string readSensor(int, size_t rx, const string &) const override { return one<string>("locked", rx); }
 
     // The library itself spreads a total gain over the stages, and adds them up.
     bool hasGainMode(int, size_t) const override { return true; }
