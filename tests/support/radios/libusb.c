@@ -177,6 +177,22 @@ struct libusb_transfer *libusb_alloc_transfer(int packets) {
 void libusb_free_transfer(struct libusb_transfer *transfer) { free(transfer); }
 
 /* The time goes along, so that the Dongle can tell when it had nowhere to put its samples. */
+static void ask_for_samples(libusb_device_handle *handle, int length) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    char line[LINE];
+    sprintf(line, "submit %d %lld\n", length, now.tv_sec * 1000000000LL + now.tv_nsec);
+    send_line(handle->bulk, line);
+}
+
+int libusb_bulk_transfer(libusb_device_handle *handle, unsigned char endpoint, unsigned char *data,
+                         int length, int *received, unsigned timeout_ms) {
+    if (handle->bulk == CLOSED) handle->bulk = connect_to_dongle();
+    ask_for_samples(handle, length);
+    *received = receive_reply(handle->bulk, data);
+    return *received < 0 ? *received : 0;
+}
+
 int libusb_submit_transfer(struct libusb_transfer *transfer) {
     libusb_device_handle *handle = transfer->dev_handle;
     if (handle->bulk == CLOSED) {
@@ -186,11 +202,7 @@ int libusb_submit_transfer(struct libusb_transfer *transfer) {
     int queued = handle->pending_count + 1;
     if (queued > MAX_TRANSFERS || queued * transfer->length > handle->memory_bytes)
         return LIBUSB_ERROR_NO_MEM;
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    char line[LINE];
-    sprintf(line, "submit %d %lld\n", transfer->length, now.tv_sec * 1000000000LL + now.tv_nsec);
-    send_line(handle->bulk, line);
+    ask_for_samples(handle, transfer->length);
     handle->pending[handle->pending_count++] = transfer;
     return 0;
 }
