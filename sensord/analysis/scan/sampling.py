@@ -2,9 +2,13 @@
 
 The visits are a systematic sample of the time. With y(k) the occupied share of visit k of n, and h
 the share of the time that was heard, the variance of their mean p is estimated from successive
-differences, which holds for transmissions both shorter and longer than a pass:
+differences:
 
-    v = (1 - h) Σ (y(k) - y(k - 1))² / (2 n (n - 1))
+    v = g (1 - h) Σ (y(k) - y(k - 1))² / (2 n (n - 1)),    g = clip(1 - 2 r, 1/4, 1)
+
+Here r is the correlation from one visit to the next. A transmission that outlasts a pass is missed
+only at its ends, which the differences overstate by up to six times. The factor g is fitted to
+simulated traffic with bursts of 1/50 of a pass to four passes.
 
 The interval is Wilson's for p (1 - p) / v trials, with Student's t for n - 1 degrees of freedom. It
 reaches lower by one window for each burst, as a window counts whole. However alike the visits were,
@@ -19,6 +23,8 @@ from sensord.frames import DecisionBatch, State
 
 CONFIDENCE = 0.95
 
+_GAIN_SLOPE, _LEAST_GAIN = 2.0, 1 / 4
+
 Reals = NDArray[np.float64]
 
 
@@ -31,7 +37,7 @@ class Sampling:
         """The occupied share of the latest visit."""
         self.last_heard = np.zeros(channels, np.int64)
         self._totals, self._present = np.zeros((2, 2, channels))
-        self._squares, self._edge_time = np.zeros((2, channels))
+        self._changes, self._sum, self._squares, self._edge_time = np.zeros((4, channels))
         self._state = np.zeros(channels, np.uint8)
         self._first_sample: int | None = None
         self._end_sample = 0
@@ -51,7 +57,9 @@ class Sampling:
     def end_visit(self) -> None:
         heard = np.flatnonzero(self._present[0])
         share = self._present[1, heard] / self._present[0, heard]
-        self._squares[heard] += np.nan_to_num(share - self.last_share[heard]) ** 2
+        self._changes[heard] += np.nan_to_num(share - self.last_share[heard]) ** 2
+        self._sum[heard] += share
+        self._squares[heard] += share**2
         self.last_share[heard] = share
         self.visits[heard] += 1
         self._totals += self._present
@@ -65,7 +73,10 @@ class Sampling:
         unheard, freedom = np.clip(1 - observed / elapsed, 0, 1), np.maximum(visits - 1, 1)
         with np.errstate(divide="ignore", invalid="ignore"):
             share = occupied / observed
-            variance = unheard * self._squares / (2 * visits * freedom)
+            spread = self._squares - self._sum**2 / visits
+            alike = np.nan_to_num(1 - self._changes / (2 * spread), neginf=0)
+            gain = np.clip(1 - _GAIN_SLOPE * alike, _LEAST_GAIN, 1)
+            variance = gain * unheard * self._changes / (2 * visits * freedom)
             per_trial = np.nan_to_num(variance / (share * (1 - share)), posinf=0)
             per_trial = np.where(visits > 1, per_trial, unheard)
             distinct, which = np.unique(freedom, return_inverse=True)

@@ -45,7 +45,7 @@ class Sweep:
 
 
 class Sweeps(Sink):
-    """Welch's estimate on the first antenna. A pass that is cut off counts only if it is the first."""
+    """Welch's estimate on the first antenna. A pass that is cut off counts if it is the first."""
 
     def __init__(
         self, scanner: Scanner, bin_hz: float, takers: Sequence[Callable[[Sweep], None]]
