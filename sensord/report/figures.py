@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from sensord.analysis.scan.sampling import Shares
 from sensord.errors import InputError
 from sensord.frames import Channel
 from sensord.outputs.history import schema
@@ -98,6 +99,8 @@ class Report:
     levels_db: Doubles
     """``(2, channel)``: the mean floor, and the mean level of the events. NaN where unknown."""
     heard: Heard | None
+    bounds: Doubles | None = None
+    """``(2, channel)``: the 95% interval of each channel's occupancy, if the range has a scan."""
 
 
 def read_report(
@@ -159,7 +162,12 @@ def _read(
     busy = BusyHours(len(channels) + 1, first)
     in_dbm = has_full_scale(db, (first, last))
     grid = Grid(db, [row[0] for row in rows], channels, slot_s, (first, last), in_dbm)
+    periods = _periods(runs, spans)
+    shares = Shares(len(channels)) if any("scan" in p.settings for p in periods) else None
     for block_s, block in grid.blocks(spans):
+        if shares:  # each slot stands for a visit
+            for slot in np.flatnonzero(block[OBSERVED, :, -1]):
+                shares.add(block[[OBSERVED, OCCUPIED], slot, :-1])
         slot_times = block_s + slot_s * np.arange(block.shape[1])
         bins = np.searchsorted(edges[1:-1], slot_times, side="right")
         bins, starts = np.unique(bins, return_index=True)
@@ -182,10 +190,11 @@ def _read(
         intervals=intervals,
         total=intervals.pooled(len(edges)),
         busy_hours=[busy.result(index) for index in (*kept, -1)],
-        periods=_periods(runs, spans),
+        periods=periods,
         unit="dBm" if in_dbm else "dBFS",
         levels_db=grid.levels_db[:, kept],
         heard=read_emitters(db, (first, last), in_dbm) if emitters else None,
+        bounds=shares.intervals(1e6 * (last - first))[1:, kept] if shares else None,
     )
 
 

@@ -56,6 +56,10 @@ def channel_table(report: Report) -> Table:
         label + figures
         for label, figures in zip([*labels, [BAND, "", ""]], _cells(report.total), strict=True)
     ]
+    if report.bounds is not None:
+        header.append("95% interval")
+        for row, (low, high) in zip(rows, [*report.bounds.T, (math.nan,) * 2], strict=True):
+            row.append(NOTHING if math.isnan(low) else f"{100 * low:.1f} to {100 * high:.1f}%")
     if any(report.busy_hours):
         header += ["Busy hour from", "In that hour"]
         for row, hour in zip(rows, report.busy_hours, strict=True):

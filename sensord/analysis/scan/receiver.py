@@ -52,6 +52,8 @@ class Receiver:
         self.spurs: tuple[float, ...] = ()
         """In cycles per sample from the centre, rising."""
         self.passband: Reals = np.zeros(0)
+        self.spectrum: Reals = np.zeros(0)
+        """That of the last look."""
         self._looks: deque[_Look] = deque(maxlen=_TUNINGS)
 
     def look(self, tuning: Tuning, samples: Samples) -> Levels | None:
@@ -65,6 +67,7 @@ class Receiver:
         smooth = ndimage.median_filter(spectrum, _AROUND_BINS, mode="wrap")
         if not 0 < smooth.min() <= smooth.max() < np.inf:
             return None
+        self.spectrum = spectrum
         flat = slice(round(bins * (1 - _FLAT) / 2), round(bins * (1 + _FLAT) / 2))
         shape = smooth / np.quantile(smooth[flat], 0.1)
         tops = ndimage.binary_dilation(spectrum == ndimage.maximum_filter1d(spectrum, _LOBE_BINS))

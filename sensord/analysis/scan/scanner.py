@@ -13,6 +13,7 @@ from sensord.analysis.pipeline import Pipeline, check_size
 from sensord.analysis.scan.floors import RAISED, Floors
 from sensord.analysis.scan.joining import Joiner
 from sensord.analysis.scan.layout import Layout, pieces_of
+from sensord.analysis.scan.panorama import Panorama
 from sensord.analysis.scan.receiver import Levels, Receiver
 from sensord.analysis.scan.sampling import Sampling
 from sensord.analysis.scan.visit import Judging, Learnt, Visit
@@ -59,7 +60,7 @@ class Scanner:
             judging.detector.start(1, info.antennas, window)
         centers = sorted({tuning.center_hz for tuning in plan.tunings})
         self.receiver = Receiver(any(b - a < info.sample_rate_hz / 2 for a, b in pairwise(centers)))
-        self.sampling = Sampling(len(plan.channels))
+        self.sampling, self.panorama = Sampling(len(plan.channels)), Panorama(plan)
         self.tuning = plan.tunings[0]
         """Where the radio is, or is going."""
         self.heard_samples = dict.fromkeys(plan.steps, 0)
@@ -158,7 +159,9 @@ class Scanner:
             stretch.levels = self.receiver.look(stretch.tuning, stretch.blocks[0][:, : self._look])
             self._looks_left = max(self._looks_left - 1, 0)
             if stretch.levels:
-                self._floors.note(self._steps[stretch.tuning], stretch.levels)
+                step, receiver = self._steps[stretch.tuning], self.receiver
+                self._floors.note(step, stretch.levels)
+                self.panorama.add(step, stretch.tuning, receiver.spectrum, receiver.spurs)
         if sum(each.blocks[0].nbytes for each in self._waiting) > _MOST_WAITING_BYTES:
             self._looks_left = 0
 
