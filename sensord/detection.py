@@ -101,7 +101,7 @@ def analyse(blocks: Iterable[IQBlock], sensor: Sensor, sinks: Sequence[Sink]) ->
 
     for sink in sinks:
         sink.begin(sensor.info)
-    clock = SampleClock(sensor.info) if sensor.info.piped else None
+    clock = SampleClock(sensor.info) if sensor.info.piped or sensor.info.live else None
     for block in blocks:
         if clock:
             clock.observe(block.end_sample, time.monotonic())

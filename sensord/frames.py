@@ -32,6 +32,10 @@ class Tuning:
     sample_rate_hz: float
     gain_db: float | None = None
 
+    @property
+    def band_hz(self) -> tuple[float, float]:
+        return self.center_hz - self.sample_rate_hz / 2, self.center_hz + self.sample_rate_hz / 2
+
 
 @dataclass(frozen=True)
 class StreamInfo:
@@ -250,6 +254,8 @@ class Transmission:
     """Its mean power at one antenna, with the noise taken out."""
     steady_line: bool = False
     """It is a signal with no modulation, as far as is known in this report."""
+    away_share: float = 0.0
+    """The part of its time that a scan spends at other steps: at its start, that of the plan."""
 
     @property
     def kind(self) -> Literal["start", "end"]:
@@ -287,6 +293,13 @@ class Findings:
     """How many more were found, and left out because there were too many."""
     full_scale_dbm: float | None = None
     """What 0 dBFS is at the antenna socket, if the user has said."""
+    step_hz: tuple[float, float] | None = None
+    """In a scan, the part of the tuned band that this tuning answers for."""
+
+    @property
+    def band_hz(self) -> tuple[float, float]:
+        """Where signals were sought."""
+        return self.step_hz or self.tuning.band_hz
 
     def extend(self, other: "Findings") -> None:
         self.decisions += other.decisions

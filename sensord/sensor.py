@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sensord.analysis.pipeline import Pipeline
+from sensord.analysis.scan import Judging, Scanner
 from sensord.analysis.signals import SignalSearch
 from sensord.config.keywords import Keywords
 from sensord.config.settings import Config
@@ -14,6 +15,7 @@ from sensord.errors import InputError
 from sensord.frames import Channel, Findings, IQBlock, SteadyLine, StreamInfo
 from sensord.interfaces import Detector
 from sensord.plugins import DEFAULT_DETECTOR, load_detector
+from sensord.scanning.stream import ScanInfo
 from sensord.sources.arrays import array_blocks, as_iq
 
 
@@ -76,7 +78,7 @@ class Sensor:
         self.settings = keywords.settings(settings)
         self.detector = own or self.settings.detector.load()
         self.pipeline = self._build(self.info)
-        """That of the present tuning, with what it has learnt of the receiver."""
+        """That of the present tuning, or a scan's, with what it has learnt of the receiver."""
         self.origin_ns = self.info.start_time_ns or 0
         """The time of sample 0. A caller with a clock may correct it between blocks."""
         self.end_sample = 0
@@ -85,6 +87,10 @@ class Sensor:
     @property
     def channels(self) -> tuple[Channel, ...]:
         return self.pipeline.channels
+
+    @property
+    def scanner(self) -> Scanner | None:
+        return self.pipeline if isinstance(self.pipeline, Scanner) else None
 
     @property
     def lines(self) -> tuple[SteadyLine, ...]:
@@ -130,6 +136,8 @@ class Sensor:
 
     def skip_to(self, sample: int) -> None:
         """After a `pause`: the time before this is accounted for, and is not reported as a gap."""
+        if self.scanner:
+            self.scanner.skip_to(sample)
         self.push(IQBlock(np.zeros((self.info.antennas, 0), np.complex64), sample))
         self.pause()
 
@@ -137,15 +145,19 @@ class Sensor:
         """Load every kernel now, so that the first block is not held up. Call it before any."""
         self.pipeline.compile()
 
-    def _build(self, info: StreamInfo) -> Pipeline:
-        table = self.settings.detector
+    def _build(self, info: StreamInfo) -> Pipeline | Scanner:
+        table, least_dbfs = self.settings.detector, self.settings.min_level_dbfs
+        if isinstance(info, ScanInfo):
+            limits = table.ignore, table.min_snr_db, least_dbfs
+            judging = Judging(info, self.detector, *limits, self._search())
+            return Scanner(self.settings.scan_plan(info), judging)
         return Pipeline(
             info,
             self.settings.plan(info),
             self.detector,
             ignore=table.ignore,
             min_snr_db=table.min_snr_db,
-            min_level_dbfs=self.settings.min_level_dbfs,
+            min_level_dbfs=least_dbfs,
             calibration=Calibration.load(table.calibration) if table.calibration else None,
             search=self._search(),
         )

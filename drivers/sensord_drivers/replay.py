@@ -51,6 +51,7 @@ def open_file(settings: ReplaySettings) -> Source:
                 center_hz=settings.center_hz,
                 format=settings.format,
                 antennas=settings.antennas,
+                every_tuning=True,
             )
         )
     source.info = replace(source.info, modified_ns=files_of(source, path)[0].stat().st_mtime_ns)
@@ -93,4 +94,4 @@ def _open_and_log(settings: ReplaySettings) -> Source:
     return source
 
 
-DRIVER = Driver(ReplaySettings, _open_and_log, describe)
+DRIVER = Driver(ReplaySettings, _open_and_log, describe, scan_defaults=lambda *_: {})

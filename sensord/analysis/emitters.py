@@ -20,7 +20,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sensord.frames import ChannelGroup, Findings, Tuning
+from sensord.frames import ChannelGroup, Findings
 
 MAX_EMITTERS = 4096
 MAX_CELLS = 100_000
@@ -48,6 +48,8 @@ _MAX_SCATTER = 2.5
 _MAX_WIDER = 3.0
 """A wider cell lengthens the reach in centre by at most this."""
 _SHIFTS = 4
+_SEAM, _SEAM_HZ = 0.1, 200.0
+"""A band also hears a signal whose centre is outside it by this share of its width, and this."""
 _PENDING = 4096
 
 # The rows of a table of cells. All but the last two are sums; those in _PLACE are weighted.
@@ -64,6 +66,11 @@ class Observed(NamedTuple):
     low_hz: float
     high_hz: float
     seconds: float
+
+    def hears(self, center_hz: float, width_hz: float) -> bool:
+        """Both of two bands that meet hear what is on their seam, however its centre scatters."""
+        margin_hz = _SEAM * width_hz + _SEAM_HZ
+        return (self.low_hz - margin_hz <= center_hz) & (center_hz <= self.high_hz + margin_hz)
 
 
 @dataclass(frozen=True)
@@ -108,19 +115,19 @@ class Emitters:
         self._cells = np.zeros((_LAST + 1, 0))
         self._omitted = 0
         self._pending: list[tuple[float | None, ...]] = []
-        self._judged: dict[Tuning, dict[ChannelGroup, int]] = defaultdict(dict)
+        self._judged: dict[tuple[float, float], dict[ChannelGroup, float]] = defaultdict(dict)
 
     def add(self, findings: Findings) -> None:
         """Take the signals that have ended, with times in seconds from sample 0."""
-        judged = self._judged[findings.tuning]
+        judged, rate = self._judged[findings.band_hz], findings.tuning.sample_rate_hz
         for batch in findings.decisions:
             samples = int(batch.new_samples @ batch.state.any(axis=1))
-            judged[batch.group] = judged.get(batch.group, 0) + samples
+            judged[batch.group] = judged.get(batch.group, 0) + samples / rate
         self._omitted += findings.omitted_signals
         for signal in findings.signals:
             if signal.end_sample is not None:
-                rate = signal.tuning.sample_rate_hz
-                times = signal.start_sample / rate, signal.end_sample / rate, signal.duration_s
+                on_air_s = (signal.duration_s or 0) * (1 - signal.away_share)
+                times = signal.start_sample / rate, signal.end_sample / rate, on_air_s
                 band = signal.center_hz, signal.bandwidth_hz, rate
                 strength = signal.snr_db, signal.level_dbfs
                 self._pending.append((*times, *band, *strength, signal.steady_line))
@@ -156,10 +163,8 @@ class Emitters:
             self._pending = []
 
     def _observed(self) -> Iterable[Observed]:
-        for tuning, judged in self._judged.items():
-            center, rate = tuning.center_hz, tuning.sample_rate_hz
-            samples = max(judged.values(), default=0)
-            yield Observed(center - rate / 2, center + rate / 2, samples / rate)
+        for band, judged in self._judged.items():
+            yield Observed(*band, max(judged.values(), default=0))
 
 
 def _as_cells(signals: NDArray[np.void]) -> tuple[NDArray[np.int64], Doubles]:
@@ -242,12 +247,12 @@ def _find_modes(cells: Doubles) -> NDArray[np.int64]:
 
 
 def _emitter(sums: Sequence[float], bands: Doubles) -> Emitter:
-    center_hz = sums[_CENTER] / sums[_WEIGHT]
-    low_hz, high_hz, seconds = bands.T
-    observed_s = float(seconds @ ((low_hz <= center_hz) & (center_hz <= high_hz)))
+    center_hz, width_hz = sums[_CENTER] / sums[_WEIGHT], math.exp(sums[_LOG_WIDTH] / sums[_WEIGHT])
+    every = Observed(*bands.T)
+    observed_s = float(np.dot(every.seconds, every.hears(center_hz, width_hz)))
     return Emitter(
         center_hz=center_hz,
-        bandwidth_hz=math.exp(sums[_LOG_WIDTH] / sums[_WEIGHT]),
+        bandwidth_hz=width_hz,
         count=round(sums[_COUNT]),
         on_air_s=sums[_ON_AIR],
         duty_cycle=min(sums[_ON_AIR] / observed_s, 1) if observed_s else None,

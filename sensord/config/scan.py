@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import Annotated
 
@@ -14,7 +15,7 @@ from sensord.frames import Channel, StreamInfo, Tuning
 from sensord.interfaces import Retuning
 from sensord.scanning import recorded
 from sensord.scanning.planner import Planner, shortest_dwell_s
-from sensord.scanning.steps import ScanPlan, Span, cut_evenly, edges, merge
+from sensord.scanning.steps import Part, ScanPlan, Span, Step, cut_evenly, edges, merge
 from sensord.units import format_hz, format_seconds, parse_hz_range
 
 Dwell = Annotated[float, Meta(ge=0.01, le=3600)]
@@ -96,7 +97,8 @@ class ScanConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
                         f"{part.channel.name!r}, whose window takes {format_seconds(least_s)}: "
                         "raise it, or lower detector.window"
                     )
-        return ScanPlan(channels, steps, tuple(spans), retuning.tune_s + self.settle(retuning))
+        plan = ScanPlan(channels, steps, tuple(spans), retuning.tune_s + self.settle(retuning))
+        return fill_empty_steps(plan, window, hop)
 
 
 def plan_recorded(
@@ -111,6 +113,24 @@ def plan_recorded(
     slices = [_slice(step.low_hz, step.high_hz) for step in steps]
     channels = _channels(info, specs or slices, recorded.covered(steps), window, hop)
     return ScanPlan(channels, recorded.assign(steps, channels))
+
+
+def fill_empty_steps(plan: ScanPlan, window: int, hop: int | None) -> ScanPlan:
+    """A step that has no channel becomes one, whose decisions say when it was observed."""
+
+    def filled(step: Step) -> Step:
+        whole = _slice(step.low_hz, step.high_hz)
+        (channel,) = list_channels([whole], StreamInfo(1, 1.0), window=window, hop=hop)
+        return replace(step, parts=(Part(channel, channel),))
+
+    added = {step: filled(step) for step in plan.steps if not step.parts}
+    channels = *plan.channels, *(step.parts[0].channel for step in added.values())
+    if len(channels) > MAX_SCAN_CHANNELS:
+        raise InputError(
+            f"the channels, with one for each step of the ranges that has none, are more than "
+            f"{MAX_SCAN_CHANNELS}: remove some, or narrow the ranges"
+        )
+    return replace(plan, channels=channels, steps=tuple(added.get(s, s) for s in plan.steps))
 
 
 def _channels(

@@ -28,8 +28,8 @@ class Progress:
 
 def cannot_tune(driver: str) -> InputError:
     return InputError(
-        f"[scan] retunes the radio, and the driver {driver!r} cannot, as its source has no "
-        "tune method: remove [scan], and keep the channels within one band"
+        f"a scan retunes the radio, and the driver {driver!r} cannot, as its source has no tune "
+        "method: use another driver, or keep to one band and remove [scan]"
     )
 
 

@@ -73,6 +73,15 @@ class ScanPlan:
         """The length of a pass."""
         return sum(step.dwell_s + self.retune_s for step in self.steps)
 
+    def searched(self, step: Step) -> list[tuple[float, float]]:
+        """The parts of a step in which signals are looked for."""
+        spans = self.spans or [Span(step.low_hz, step.high_hz)]
+        cut = ((max(low, step.low_hz), min(high, step.high_hz)) for low, high, *_ in spans)
+        return [(low, high) for low, high in cut if low < high]
+
+    def away_share(self, step: Step) -> float:
+        return 1 - step.dwell_s / self.revisit_s if step.dwell_s else 0.0
+
     def heard(self) -> dict[Channel, float]:
         """The share of the time in which each channel, or some part of it, is listened to."""
         shares, revisit_s = dict.fromkeys(self.channels, 0.0), self.revisit_s

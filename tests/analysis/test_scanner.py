@@ -68,7 +68,9 @@ def test_findings_do_not_depend_on_how_the_stream_is_cut(band):
         for block in stream:
             cut = block.samples.shape[1] // 3
             yield replace(block, samples=block.samples[:, :cut])
-            yield replace(block, samples=block.samples[:, cut:], first_sample=block.first_sample + cut)
+            yield replace(
+                block, samples=block.samples[:, cut:], first_sample=block.first_sample + cut
+            )
 
     config = band[0]
     whole, cut = scanned(config, 2), analysed(config, recut(blocks_of(config, 2)))
@@ -78,7 +80,9 @@ def test_findings_do_not_depend_on_how_the_stream_is_cut(band):
 
 
 def test_a_transmitter_that_stops_while_the_radio_is_away_ends_where_it_was_last_heard():
-    config = configured([emitter(CENTER_HZ, WIDTH, 15, bursts=((0, 1_800_000),))], [RASTER], scan=BRISK)
+    config = configured(
+        [emitter(CENTER_HZ, WIDTH, 15, bursts=((0, 1_800_000),))], [RASTER], scan=BRISK
+    )
     run = scanned(config, 5)
     heard = next(b for b in join_batches(run.batches) if b.group.rows[0] == 0)
     (event,) = run.ended()
@@ -118,6 +122,8 @@ def test_a_burst_that_opens_a_visit_is_found_as_well_as_one_in_its_middle():
         sent = emitter(CENTER_HZ, width, -8, "noise", fill=0.95, bursts=bursts)
         run = scanned(configured([sent], channels, scan=BRISK), 14)
         heard = next(b for b in join_batches(run.batches) if b.group.rows[0] == 0)
-        inside = (heard.state[:, 0] > 0) & (coverage(bursts, heard.start_sample, heard.end_sample + 1) > 0.9)
+        inside = (heard.state[:, 0] > 0) & (
+            coverage(bursts, heard.start_sample, heard.end_sample + 1) > 0.9
+        )
         found.append(np.mean(heard.state[inside, 0] == State.OCCUPIED))
     assert found[0] > max(0.85, found[1] - 0.05)

@@ -1,11 +1,13 @@
 """Findings from a stream that moves from tuning to tuning.
 
-``scanner`` cuts the stream into visits, and ``visit`` judges one with what its tuning has learnt.
-``receiver`` and ``floors`` learn across the tunings. ``layout`` turns a step's decisions into those
-of the plan's channels, ``joining`` follows a transmission from visit to visit, and ``sampling``
-says how sure the occupancy is.
+``stretches`` cuts the stream into visits, and ``scanner`` has ``visit`` judge each with what its
+tuning has learnt. ``receiver`` and ``floors`` learn across the tunings. ``layout`` turns a step's
+decisions into those of the plan's channels, and ``signals`` picks those that the step answers for.
+``joining`` follows a transmission from visit to visit, ``sampling`` says how sure the occupancy is,
+and ``panorama`` keeps the spectrum.
 """
 
 from sensord.analysis.scan.scanner import Scanner
+from sensord.analysis.scan.visit import Judging
 
-__all__ = ["Scanner"]
+__all__ = ["Judging", "Scanner"]

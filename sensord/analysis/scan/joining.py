@@ -6,9 +6,14 @@ than a step, so it ends only once no step holds it.
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
+from sensord.analysis.emitters import Observed
+from sensord.dsp.survey.spectrum import Reals
 from sensord.frames import Transmission
 from sensord.scanning.steps import Step
 
@@ -18,28 +23,71 @@ _SLACK_WINDOWS = 1.5
 _USUAL_DWELL_S = 0.6
 _RESOLUTION = 1 / 2048
 """Of the sample rate: bands this far apart still touch."""
+_ALIKE = 8.0
+"""The most by which the widths of one signal's parts differ."""
+
+_SAMPLES, _LOW, _HIGH, _SNR, _LEVEL = range(5)
 
 
 @dataclass(eq=False)
 class _Whole:
     start: Transmission
-    bands: dict[Step, tuple[float, float]]
+    last: Transmission
     open: int = 1
     held: dict[Step, int] = field(default_factory=dict)
     """The first sample of the visit in which each step last heard it."""
-    last: Transmission | None = None
-    samples: int = 0
-    snr: float = 0.0
-    level: float = 0.0
-    """These two are sums of power over the samples."""
+    sums: dict[Step, Reals] = field(default_factory=lambda: defaultdict(lambda: np.zeros(5)))
+    """The samples in which each step heard it, and the sums over them of its edges and powers."""
+
+    def touches(self, center_hz: float, width_hz: float) -> bool:
+        low, high = center_hz - width_hz / 2, center_hz + width_hz / 2
+        return any(
+            sums[_LOW] <= high * sums[_SAMPLES] and low * sums[_SAMPLES] <= sums[_HIGH]
+            for sums in self.sums.values()
+        )
+
+    def is_like(self, center_hz: float, width_hz: float, blur_hz: float) -> bool:
+        total = np.sum([*self.sums.values()], axis=0)
+        ratio = (width_hz + blur_hz) / ((total[_HIGH] - total[_LOW]) / total[_SAMPLES] + blur_hz)
+        return self.touches(center_hz, width_hz + 2 * blur_hz) and 1 / _ALIKE < ratio < _ALIKE
+
+    def joined(self) -> Transmission:
+        """Its band is the union of the steps' bands, and its level their mean density over that."""
+        start, last, table = self.start, self.last, np.array([*self.sums.values()])
+        if last.id == start.id:
+            return last
+        means = table.sum(axis=0) / table[:, _SAMPLES].sum()
+        lows, highs = table[:, [_LOW, _HIGH]].T / table[:, _SAMPLES]
+        center_hz, width_hz = float(lows.min() + highs.max()) / 2, float(highs.max() - lows.min())
+        blur_hz = _RESOLUTION * last.tuning.sample_rate_hz
+        parts = (width_hz + blur_hz) / (means[_HIGH] - means[_LOW] + blur_hz)
+        heard = sum(
+            sums[_SAMPLES]
+            for step, sums in self.sums.items()
+            if last.channel or Observed(step.low_hz, step.high_hz, 0).hears(center_hz, width_hz)
+        )
+        return replace(
+            last,
+            id=start.id,
+            start_sample=start.start_sample,
+            center_hz=center_hz,
+            bandwidth_hz=width_hz,
+            snr_db=_decibels(means[_SNR]),
+            level_dbfs=_decibels(means[_LEVEL] * parts),
+            away_share=max(1 - float(heard) / ((last.end_sample or 0) - start.start_sample), 0.0),
+        )
 
 
 class Joiner:
-    """For events or for signals. Call `arrive`, then `take`, then `leave`, for each visit."""
+    """For events or for signals. Call `arrive`, then `take`, then `leave`, for each visit.
+
+    A transmission that continues no other is left out unless ``admits`` says otherwise.
+    """
 
     _step: Step
 
-    def __init__(self) -> None:
+    def __init__(self, admits: Callable[[Transmission], bool] = lambda _: True) -> None:
+        self._admits = admits
         self._wholes: dict[_Whole, None] = {}
         self._members: dict[str, _Whole] = {}
         self._near: list[_Whole] = []
@@ -48,32 +96,35 @@ class Joiner:
     def arrive(self, step: Step, first_sample: int) -> None:
         self._step, self._first_sample = step, first_sample
         center_hz, rate_hz = step.tunings[0].center_hz, step.tunings[0].sample_rate_hz
-        self._near = [w for w in self._wholes if _touches(w, center_hz, rate_hz)]
+        self._near = [
+            whole
+            for whole in self._wholes
+            if step in whole.held or whole.touches(center_hz, max(rate_hz, _width_hz(whole.start)))
+        ]
 
-    def take(
-        self,
-        reports: Iterable[Transmission],
-        wanted: Callable[[Transmission], bool],
-        end_sample: int | None = None,
-    ) -> list[Transmission]:
-        """A start that continues nothing must be ``wanted``. ``end_sample`` ends the visit."""
+    def take(self, reports: Iterable[Transmission], end_sample: int | None) -> list[Transmission]:
+        """``end_sample`` is given if the visit has ended."""
         out: list[Transmission] = []
         for report in reports:
             if report.end_sample is None:
-                self._start(report, wanted, out)
+                out += self._start(report)
             elif whole := self._members.pop(report.id, None):
                 self._end(whole, report, end_sample)
                 out += self._finish(whole)
         return out
 
-    def leave(self, audible: Callable[[Transmission], bool]) -> list[Transmission]:
-        """End what this step held, and would have heard again."""
-        out = []
+    def leave(self, end_sample: int, audible: Callable[[Transmission], bool]) -> list[Transmission]:
+        """End what this step held and did not hear. What it could not have heard goes on."""
+        out, step = [], self._step
         for whole in self._near:
-            overdue = whole.held.get(self._step, math.inf) < self._first_sample
-            if overdue and whole.last and audible(whole.last):
-                del whole.held[self._step]
+            if whole.held.get(step, math.inf) >= self._first_sample:
+                continue
+            if audible(whole.last):
+                del whole.held[step]
                 out += self._finish(whole)
+            else:
+                sums = whole.sums[step]
+                sums *= 1 + (end_sample - self._first_sample) / sums[_SAMPLES]
         return out
 
     def close(self) -> list[Transmission]:
@@ -81,82 +132,60 @@ class Joiner:
             whole.held.clear()
         return [end for whole in list(self._wholes) for end in self._finish(whole)]
 
-    def _start(
-        self, report: Transmission, wanted: Callable[[Transmission], bool], out: list[Transmission]
-    ) -> None:
+    def _start(self, report: Transmission) -> list[Transmission]:
         opens = report.start_sample <= self._first_sample + self._slack(report)
-        whole = self._continued(report) if opens or report.channel else None
+        whole, out = self._continued(report) if opens or report.channel else None, []
         if whole and not opens:  # a channel has one event at a time
             whole.held.pop(self._step, None)
-            if ended := self._finish(whole):
-                out += ended
-                whole = None
-        if whole:
+            out = self._finish(whole)
+        if whole and not out:
             whole.open += 1
-        elif wanted(report):
-            whole = _Whole(report, {})
+            self._members[report.id] = whole
+        elif self._admits(report):
+            self._members[report.id] = whole = _Whole(report, report)
             self._wholes[whole] = None
             out.append(report)
-        else:
-            return
-        self._members[report.id] = whole
+        return out
 
     def _continued(self, report: Transmission) -> _Whole | None:
         held = [w for w in self._near if w in self._wholes and w.start.channel == report.channel]
-        if report.channel:
-            return held[0] if held else None
-        width_hz = report.bandwidth_hz + 2 * _RESOLUTION * report.tuning.sample_rate_hz
-        touching = [w for w in held if _touches(w, report.center_hz, width_hz)]
-        return min(touching, key=lambda w: abs(w.start.center_hz - report.center_hz), default=None)
+        if not report.channel:
+            blur_hz = _RESOLUTION * report.tuning.sample_rate_hz
+            held = [w for w in held if w.is_like(report.center_hz, report.bandwidth_hz, blur_hz)]
+        return min(held, key=lambda w: abs(w.last.center_hz - report.center_hz), default=None)
 
     def _end(self, whole: _Whole, report: Transmission, visit_end: int | None) -> None:
-        end, slack = report.end_sample or 0, self._slack(report)
-        samples, half = end - report.start_sample, report.bandwidth_hz / 2
-        whole.open, whole.samples = whole.open - 1, whole.samples + samples
-        whole.snr += samples * _power(report.snr_db)
-        whole.level += samples * _power(report.level_dbfs)
-        whole.bands[self._step] = report.center_hz - half, report.center_hz + half
-        if last := whole.last:
-            sums = (x.covariance for x in (last, report) if x.covariance is not None)
-            covariance = sum(sums, 0 * report.covariance) if report.covariance is not None else None
-            report = replace(report, windows=last.windows + report.windows, covariance=covariance)
-        whole.last = report if not last or end >= (last.end_sample or 0) else last
-        opened = end - samples <= self._first_sample + slack
+        end, slack, last = report.end_sample or 0, self._slack(report), whole.last
+        edges = (report.center_hz + side * report.bandwidth_hz for side in (-0.5, 0.5))
+        values = 1, *edges, _power(report.snr_db), _power(report.level_dbfs)
+        whole.sums[self._step] += np.multiply(values, max(end - report.start_sample, 1))
+        whole.open -= 1
+        opened = report.start_sample <= self._first_sample + slack
         if opened and report.cut_short and visit_end is not None and end >= visit_end - slack:
             whole.held[self._step] = self._first_sample
         elif whole.held.get(self._step, math.inf) < self._first_sample:
             del whole.held[self._step]
+        whole.last = report if end >= (last.end_sample or 0) else last
+        if last.covariance is not None and report.covariance is not None:
+            windows, covariance = last.windows + report.windows, last.covariance + report.covariance
+            whole.last = replace(whole.last, windows=windows, covariance=covariance)
 
     def _finish(self, whole: _Whole) -> list[Transmission]:
         """Its end, if nothing keeps it on."""
-        if whole.open or whole.held or whole.last is None or whole not in self._wholes:
+        if whole.open or whole.held or whole not in self._wholes:
             return []
         del self._wholes[whole]
-        start, last = whole.start, whole.last
-        if last.id == start.id:
-            return [last]
-        joined = replace(
-            last,
-            id=start.id,
-            start_sample=start.start_sample,
-            snr_db=_decibels(whole.snr / max(whole.samples, 1)),
-            level_dbfs=_decibels(whole.level / max(whole.samples, 1)),
-        )
-        if start.channel is None and len(whole.bands) > 1:
-            lows, highs = zip(*whole.bands.values(), strict=True)
-            low, high = min(lows), max(highs)
-            joined = replace(joined, center_hz=(low + high) / 2, bandwidth_hz=high - low)
-        return [joined]
+        return [whole.joined()]
 
     def _slack(self, report: Transmission) -> float:
-        window_s = report.channel.window_s if report.channel else 0.0
+        window_s = report.channel.window / report.bandwidth_hz if report.channel else 0.0
         slack_s = _SLACK * (self._step.dwell_s or _USUAL_DWELL_S) + _SLACK_WINDOWS * window_s
         return slack_s * report.tuning.sample_rate_hz
 
 
-def _touches(whole: _Whole, center_hz: float, width_hz: float) -> bool:
-    low, high = center_hz - width_hz / 2, center_hz + width_hz / 2
-    return any(bottom <= high and low <= top for bottom, top in whole.bands.values())
+def _width_hz(start: Transmission) -> float:
+    """How far apart its parts may lie, to either side."""
+    return 2 * start.channel.bandwidth_hz if start.channel else 0.0
 
 
 def _power(level_db: float | None) -> float:

@@ -21,13 +21,11 @@ def pieces_of(step: Step) -> list[Channel]:
     """What the banks cut out: the step's parts, and more that nobody is told of.
 
     A bank measures the noise's level across its channels, and after an absence it has nothing else
-    to go by. So a bank of few channels gets others beside them, and an empty step gets one.
+    to go by. So a bank of few channels gets others beside them.
     """
     pieces = [part.piece for part in step.parts]
     centers = [tuning.center_hz for tuning in step.tunings]
     middle, rate = float(np.mean(centers)), step.tunings[0].sample_rate_hz
-    if not pieces:
-        return [Channel("", middle, rate / 2)]
     banks = defaultdict(list)
     for piece in pieces:
         banks[piece.bandwidth_hz, piece.window, piece.hop].append(piece)
@@ -114,7 +112,9 @@ class Layout:
             if piece != channel and piece not in self._deaf:
                 wide = self._wide[channel]
                 mask = wide.mask(piece, batch.state[:, [column]])
-                yield _select(batch, wide.group, [column], mask)
+                own = _select(batch, wide.group, [column], mask)
+                own.floor_dbfs[:] += 10 * np.log10(channel.bandwidth_hz / piece.bandwidth_hz)
+                yield own
 
     def time_away(self, batch: DecisionBatch) -> list[DecisionBatch]:
         """The unknown frame that comes before a translated batch, if any time lies between."""

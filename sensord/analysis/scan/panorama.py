@@ -21,8 +21,13 @@ class Panorama:
     def add(self, step: Step, tuning: Tuning, spectrum: Reals, spurs: tuple[float, ...]) -> None:
         cycles, lines = np.arange(len(spectrum)) / len(spectrum) - 0.5, np.array([[0.0, *spurs]]).T
         clear = (abs(cycles - lines) * len(spectrum) > _BLANKED_BINS).all(axis=0)
-        bins_hz, spectrum = tuning.center_hz + cycles[clear] * tuning.sample_rate_hz, spectrum[clear]
-        first, last = np.searchsorted(self._edges_hz[1:-1], [step.low_hz, step.high_hz - 1], "right")
+        bins_hz, spectrum = (
+            tuning.center_hz + cycles[clear] * tuning.sample_rate_hz,
+            spectrum[clear],
+        )
+        first, last = np.searchsorted(
+            self._edges_hz[1:-1], [step.low_hz, step.high_hz - 1], "right"
+        )
         edges_hz = self._edges_hz[first : last + 2].clip(step.low_hz, step.high_hz)
         ends = np.searchsorted(bins_hz, edges_hz).clip(max=len(spectrum) - 1)
         highest = np.maximum.reduceat(spectrum, ends)[:-1]

@@ -10,11 +10,13 @@ in each of them.
 
 from collections import deque
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
 
+from sensord.dsp.survey import Survey
 from sensord.dsp.survey.spectrum import DC_BINS, SEGMENTS, Reals, steady_spectra
 from sensord.frames import Samples, Tuning
 
@@ -22,13 +24,15 @@ _TUNINGS = 16
 _QUANTILE = 0.35
 """Under a half, so that what shows at only one of the two shifts does not count."""
 _SPUR_RISE, _GONE_RISE = 1.6, 1.2
-_COVERED = 2.0
+_COVERED, _STOP_BAND = 2.0, 0.25
 _AROUND_BINS = 33
 _MOST_SPURS = 32
 _LOBE_BINS = 7
 _FEWEST_BINS = 64
 _FLAT = 0.7
 """The share of the band that levels are taken from."""
+_RIPPLE = 2.0
+"""The most that the passband may raise a survey's floor by."""
 
 
 class Levels(NamedTuple):
@@ -68,7 +72,7 @@ class Receiver:
         if not 0 < smooth.min() <= smooth.max() < np.inf:
             return None
         self.spectrum = spectrum
-        flat = slice(round(bins * (1 - _FLAT) / 2), round(bins * (1 + _FLAT) / 2))
+        flat = _flat_part(bins)
         shape = smooth / np.quantile(smooth[flat], 0.1)
         tops = ndimage.binary_dilation(spectrum == ndimage.maximum_filter1d(spectrum, _LOBE_BINS))
         self._looks = deque((x for x in self._looks if x.tuning != tuning), _TUNINGS)
@@ -78,11 +82,25 @@ class Receiver:
             self._find_spurs()
         return Levels(*np.quantile((smooth / self.passband)[flat], [0.1, 0.5]).tolist())
 
+    def amend(self, level: float | None, survey: Survey) -> Survey:
+        """Add what other tunings have shown. ``level`` is the floor's, if a signal hides it here.
+
+        Alone, a survey may take a ripple of the passband for a weak signal that is always on.
+        """
+        floor, centers = survey.floor, [look.tuning.center_hz for look in self._looks]
+        if centers and np.ptp(centers) > self._looks[0].tuning.sample_rate_hz / 2:
+            places, known = (np.arange(len(x)) / len(x) for x in (floor, self.passband))
+            shape = np.interp(places, known, self.passband)
+            expected = shape * (level or np.median((floor / shape)[_flat_part(len(floor))]))
+            floor = expected if level else expected.clip(floor, _RIPPLE * floor)
+        return replace(survey, floor=floor, spurs_notched=self.shifted)
+
     def _find_spurs(self) -> None:
         """A tuning has no say where a signal covers the floor. It takes two to tell."""
         _, shapes, peaks = map(np.array, zip(*self._looks, strict=True))
         peaks[(shapes > _COVERED * self.passband) & (peaks < _SPUR_RISE)] = np.nan
         common = np.where(np.isfinite(peaks).sum(axis=0) > 1, _low_quantile(peaks), np.nan)
+        common[self.passband < _STOP_BAND] = 1
         bins = len(common)
         places = [round((spur + 0.5) * bins) % bins for spur in self.spurs]
         kept = [s for s, at in zip(self.spurs, places, strict=True) if not common[at] < _GONE_RISE]
@@ -105,6 +123,10 @@ class Receiver:
     def notch(self) -> float:
         """How far from a spur to ignore: half a bin."""
         return 0.5 / max(len(self.passband), 1)
+
+
+def _flat_part(bins: int) -> slice:
+    return slice(round(bins * (1 - _FLAT) / 2), round(bins * (1 + _FLAT) / 2))
 
 
 def _low_quantile(rows: Reals) -> Reals:

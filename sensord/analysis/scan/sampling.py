@@ -48,7 +48,9 @@ class Shares:
         self.visits[heard] += 1
         self._totals += times
 
-    def intervals(self, elapsed: float, more: Reals | float = 0.0, overcount: Reals | float = 0.0) -> Reals:
+    def intervals(
+        self, elapsed: float, more: Reals | float = 0.0, overcount: Reals | float = 0.0
+    ) -> Reals:
         """``(3, channel)``: the occupancy and its bounds, or NaN where nothing was heard.
 
         ``more`` is the times of a visit that is under way, and ``overcount`` is how much of the

@@ -4,12 +4,14 @@ Filters, buffers and detectors are made for the visit and go with it. Only what 
 noise is kept, so that thousands of tunings fit in memory.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from sensord.analysis.channels import ChannelAnalyser
+from sensord.analysis.signals import SignalAnalyser, SignalSearch
 from sensord.dsp.background import Background
 from sensord.dsp.channelizer import make_banks
 from sensord.dsp.conditioning import Conditioner
@@ -31,6 +33,29 @@ class Judging:
     ignore: Sequence[tuple[float, float]] = ()
     min_snr_db: float | None = None
     min_level_dbfs: float | None = None
+    search: SignalSearch | None = None
+
+    def at(self, tuning: Tuning) -> StreamInfo:
+        return replace(self.info, center_hz=tuning.center_hz, gain_db=tuning.gain_db)
+
+    def finder(
+        self,
+        tuning: Tuning,
+        conditioner: Conditioner,
+        amend: Callable[[Survey], Survey],
+        spurs: Sequence[float] | None,
+    ) -> SignalAnalyser | None:
+        """It reports every signal, as a flood is bounded over all the tunings together."""
+        return self.search and SignalAnalyser(
+            self.at(tuning),
+            replace(self.search, max_per_s=math.inf),
+            conditioner.clipping,
+            ignore=self.ignore,
+            min_snr_db=self.min_snr_db,
+            min_level_dbfs=self.min_level_dbfs,
+            measure=lambda samples: (survey := Survey.measure(samples)) and amend(survey),
+            spurs=spurs,
+        )
 
 
 @dataclass
@@ -43,6 +68,7 @@ class Learnt:
     first_level: float | None
     """The noise's level that it started from."""
     backgrounds: list[Background] = field(default_factory=list)
+    finder: SignalAnalyser | None = None
     visits: int = 0
 
 
@@ -62,13 +88,14 @@ class Visit:
         self.tuning, self.first_sample, self.end_sample = tuning, first_sample, first_sample
         self.survey: Survey | None = None
         center_hz, rate_hz = tuning.center_hz, tuning.sample_rate_hz
-        spurs_hz, half_hz = (center_hz + s * rate_hz for s in learnt.spurs), learnt.notch * rate_hz
-        self.ignore = [*judging.ignore, *((hz - half_hz, hz + half_hz) for hz in spurs_hz)]
-        self._info = info = replace(judging.info, center_hz=center_hz, gain_db=tuning.gain_db)
-        self._conditioner, self._amend = conditioner, amend
+        self.spurs_hz = [center_hz + spur * rate_hz for spur in learnt.spurs]
+        half_hz = learnt.notch * rate_hz
+        self.ignore = [*judging.ignore, *((hz - half_hz, hz + half_hz) for hz in self.spurs_hz)]
+        self._info = info = judging.at(tuning)
+        self._conditioner, self._amend, self._finder = conditioner, amend, learnt.finder
         self._survey_due = learnt.visits % _SURVEY_EVERY_VISITS == 0
         try:
-            banks = make_banks(info, pieces, self.ignore)
+            banks = make_banks(info, pieces, self.ignore) if pieces else []
         except InputError:  # the user ignores all of this step
             banks = []
         self.banks = [
@@ -108,9 +135,11 @@ class Visit:
             if last:
                 findings.extend(bank.flush())
         self._review(samples, findings)
+        if self._finder:
+            findings.extend(self._finder.push(block))
         if last:
-            for bank in self.banks:
-                findings.extend(bank.pause())
+            for analyser in filter(None, (*self.banks, self._finder)):
+                findings.extend(analyser.pause())
         # A new analyser reports all the time before it as a gap.
         findings.decisions = [b for b in findings.decisions if b.end_sample[0] > self.first_sample]
         for batch in findings.decisions:

@@ -1,0 +1,62 @@
+"""A scan's signals: which step answers for each, and how many may be reported."""
+
+import math
+from collections.abc import Iterable
+
+from sensord.analysis.emitters import Observed
+from sensord.analysis.scan.joining import Joiner
+from sensord.dsp.cells.spectrogram import BINS
+from sensord.frames import Findings, Transmission
+from sensord.scanning.steps import ScanPlan, Step
+
+_MASKED_BINS = 3
+"""To each side of DC and of a spur, where a narrower signal may go unheard."""
+_BURST_S = 2.0
+
+
+class Signals:
+    """Neighbouring steps overlap, so each reports only what is centred in its own part."""
+
+    def __init__(self, plan: ScanPlan, max_per_s: float) -> None:
+        self._plan, self._max_per_s = plan, max_per_s
+        self._joiner = Joiner(self._admits)
+        self._own: list[Observed] = []
+        self._lines_hz: list[float] = []
+        self._allowance, self._allowed_s, self._omitted = _BURST_S * max_per_s, 0.0, 0
+
+    def arrive(self, step: Step, first_sample: int, lines_hz: Iterable[float]) -> None:
+        """``lines_hz`` are the receiver's own at this tuning."""
+        self._own = [Observed(*span, 0) for span in self._plan.searched(step)]
+        self._lines_hz = list(lines_hz)
+        self._joiner.arrive(step, first_sample)
+
+    def take(self, found: Findings, end_sample: int | None, findings: Findings) -> None:
+        reports = (x for x in found.signals if x.kind == "end" or self._is_own(x))
+        findings.signals += self._joiner.take(reports, end_sample)
+        findings.omitted_signals, self._omitted = findings.omitted_signals + self._omitted, 0
+
+    def leave(self, end_sample: int) -> list[Transmission]:
+        return self._joiner.leave(end_sample, lambda signal: not self._masked(signal, _MASKED_BINS))
+
+    def close(self) -> list[Transmission]:
+        return self._joiner.close()
+
+    def _is_own(self, signal: Transmission) -> bool:
+        inside = any(own.hears(signal.center_hz, signal.bandwidth_hz) for own in self._own)
+        return inside and not self._masked(signal, 1)
+
+    def _masked(self, signal: Transmission, bins: int) -> bool:
+        reach_hz = bins * signal.tuning.sample_rate_hz / BINS
+        nearest_hz = min((abs(hz - signal.center_hz) for hz in self._lines_hz), default=math.inf)
+        return nearest_hz < reach_hz and signal.bandwidth_hz < 2 * reach_hz
+
+    def _admits(self, signal: Transmission) -> bool:
+        """One token bucket for all the tunings, which a signal that goes on does not draw from."""
+        now_s = max(signal.start_sample / signal.tuning.sample_rate_hz, self._allowed_s)
+        if gained := now_s - self._allowed_s:
+            self._allowance += gained * self._max_per_s
+        self._allowance, self._allowed_s = min(self._allowance, _BURST_S * self._max_per_s), now_s
+        allowed = self._allowance >= 1
+        self._allowance -= allowed
+        self._omitted += not allowed
+        return allowed
