@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 
 MAX_ANTENNAS = 40
 MAX_CHANNELS = 512
+MAX_SCAN_CHANNELS = 4096
+"""Over all the tunings of a scan."""
 MIN_WINDOW = 64
 MAX_WINDOW = 1 << 20
 MAX_OVERLAP = 16

@@ -21,7 +21,7 @@ STATE_NAMES: tuple[StateName, ...] = ("unknown", "idle", "occupied")
 SourceState = Literal["connecting", "streaming", "waiting", "lost", "stopped"]
 ProblemKind = Literal[
     "overload", "source_loss", "low_rate", "high_rate", "repeated", "dead_antenna", "clipping",
-    "history", "file_handles", "mqtt",
+    "history", "file_handles", "mqtt", "tuning",
 ]  # fmt: skip
 
 
@@ -60,6 +60,8 @@ class Event(_Envelope, omit_defaults=True):
     cut_short: bool | None = None
     level_dbfs: float | None = None
     level_dbm: float | None = None
+    away_s: float | None = None
+    """The part of ``duration_s`` that a scan spent elsewhere."""
 
 
 class Signal(_Envelope, omit_defaults=True):
@@ -80,6 +82,7 @@ class Signal(_Envelope, omit_defaults=True):
     cut_short: bool | None = None
     level_dbfs: float | None = None
     level_dbm: float | None = None
+    away_s: float | None = None
 
 
 class SourceStatus(msgspec.Struct, frozen=True):
@@ -142,6 +145,10 @@ class ChannelStatus(msgspec.Struct, frozen=True):
     floor_dbfs: float | None = None
     """The noise power at one antenna, within the channel, over about the last second."""
     floor_dbm: float | None = None
+    age_s: float | None = None
+    """In a scan, the time since it was heard. The figures of the last second are from then."""
+    interval: tuple[float, float] | None = None
+    """In a scan, the 95% interval of the occupancy of all the time, heard or not."""
 
 
 class OpenSignal(msgspec.Struct, frozen=True):
@@ -173,6 +180,18 @@ class SignalStatus(msgspec.Struct, frozen=True):
     """The oldest of those that are open, in order of frequency."""
 
 
+class ScanStatus(msgspec.Struct, frozen=True):
+    low_hz: float
+    high_hz: float
+    steps: int
+    revisit_s: float
+    """The planned length of a pass. It is 0 in a recording."""
+    tuned_hz: float
+    visits: int = 0
+    passes: int = 0
+    failing_tunings: int = 0
+
+
 class Status(_Envelope):
     """The sensor as a whole. Totals count from the daemon's start."""
 
@@ -197,6 +216,7 @@ class Status(_Envelope):
     signals: SignalStatus | None = None
     """None unless the sensor looks for them."""
     site: SiteStatus | None = None
+    scan: ScanStatus | None = None
 
 
 Message = Decision | Event | Signal | Status
@@ -314,6 +334,8 @@ class Composer:
 def _fill_end(message: Event | Signal, of: frames.Transmission) -> None:
     message.end_sample, message.duration_s = of.end_sample, of.duration_s
     message.cut_short = of.cut_short
+    if of.away_share and of.duration_s:
+        message.away_s = round(of.away_share * of.duration_s, 6)
 
 
 def _fill_strength(

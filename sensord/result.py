@@ -85,7 +85,7 @@ class Result:
         signals = (signal for part in findings for signal in composer.signals(part))
         self.signals: list[Signal] = [signal for signal in signals if signal.kind == "end"]
         self.omitted_signals = sum(part.omitted_signals for part in findings)
-        self._settings = sensor.settings
+        self._sensor = sensor
         self._batches = join_batches(batch for part in findings for batch in part.decisions)
 
         nothing = DecisionBatch.unknown(ChannelGroup.of(self.channels), 0, sensor.end_sample)
@@ -137,11 +137,11 @@ class Result:
         is pyplot's, for a notebook or ``matplotlib.pyplot.show()``.
         """
         try:
-            from sensord.outputs.plot import Plot
+            from sensord.outputs.scan.plot import picture_for
         except ModuleNotFoundError as error:
             raise InputError(f"plot() needs {error.name}: run pip install matplotlib") from None
 
-        picture = Plot(self.info, self.channels, self._settings)
+        picture = picture_for(self._sensor)
         for block in self._blocks():
             picture.samples(block)
         for findings in self._findings:
@@ -154,7 +154,7 @@ class Result:
 
     def __repr__(self) -> str:
         seconds = (self.info.total_samples or 0) / self.info.sample_rate_hz
-        signals = f", signals={len(self.signals)}" if self._settings.signals else ""
+        signals = f", signals={len(self.signals)}" if self._sensor.settings.signals else ""
         counts = f"channels={len(self.channels)}, events={len(self.events)}{signals}"
         return f"<Result of {seconds:.3g} s: {counts}>"
 

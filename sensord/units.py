@@ -59,5 +59,15 @@ def format_level(level_dbfs: float | None, full_scale_dbm: float | None = None) 
     return f"{level_dbfs + full_scale_dbm:z.1f} dBm"
 
 
+def format_share(share: float) -> str:
+    """To three figures."""
+    return f"{100 * share:.3g}%"
+
+
+def format_interval(low: float = math.nan, high: float = math.nan) -> str:
+    """Of a share."""
+    return "-" if math.isnan(low) else f"{100 * low:.1f} to {100 * high:.1f}%"
+
+
 def format_seconds(seconds: float) -> str:
     return f"{seconds:,.2f} s" if seconds >= 0.9995 else f"{seconds * 1e3:.3g} ms"

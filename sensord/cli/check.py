@@ -16,9 +16,10 @@ from sensord.frames import StreamInfo
 from sensord.outputs.jsonl import print_bytes
 from sensord.outputs.mqtt.access import check_access
 from sensord.outputs.mqtt.topics import Topics
+from sensord.outputs.scan.plan import describe_plan
 from sensord.outputs.zmq import load_keys
 from sensord.sensor import Sensor
-from sensord.units import format_hz, format_seconds
+from sensord.units import format_hz, format_seconds, format_share
 from sensord_drivers import replay
 
 _LISTED_CHANNELS = 16
@@ -89,15 +90,16 @@ def _describe_stream(config: Config) -> list[tuple[str, str]]:
         config.detector.load()
         return [("source", f"{config.driver}; channels and calibration are checked once it opens")]
     warn_of_stray_ranges(config, info)
-    channels = Sensor(info, config).channels
-    source = (
-        f"{config.driver}, {info.antennas} x {info.sample_rate_hz / 1e6:g} MS/s "
-        f"at {format_hz(info.center_hz)}"
-    )
-    rows = [("source", source), *origin]
+    sensor = Sensor(info, config)
+    channels, plan = sensor.channels, sensor.scanner and sensor.scanner.plan
+    source = f"{config.driver}, {info.antennas} x {info.sample_rate_hz / 1e6:g} MS/s"
+    rows = [("source", source + f" at {format_hz(info.center_hz)}" * (not plan)), *origin]
+    rows += describe_plan(plan) if plan else []
+    heard = plan.heard() if plan and plan.revisit_s else {}
     for c in channels[:_LISTED_CHANNELS]:
         place = f"{format_hz(c.center_hz)}, {format_hz(c.bandwidth_hz)} wide"
         timing = f"window {c.window}, hop {c.hop}; a window lasts {format_seconds(c.window_s)}"
+        timing += f"; heard {format_share(heard[c])} of the time" if heard else ""
         rows.append(("channel", f"{c.name}: {place}, {timing}"))
     if len(channels) > _LISTED_CHANNELS:
         rows.append(("", f"and {len(channels) - _LISTED_CHANNELS} more"))

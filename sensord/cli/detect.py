@@ -3,25 +3,22 @@
 import logging
 import os
 import sys
-import time
 from collections.abc import Mapping
 from contextlib import ExitStack, closing
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
-from rich.console import Console
-from rich.progress import Progress
 
 from sensord.cli import options, reading, targets
+from sensord.cli.analysing import ProgressBar, new_plot
 from sensord.cli.interrupts import stop_on_signal
 from sensord.config.options import override
 from sensord.config.settings import Config
 from sensord.detection import analyse, start_sensor
 from sensord.errors import InputError
 from sensord.files import replacing
-from sensord.frames import IQBlock
 from sensord.interfaces import Sink, Source
 from sensord.outputs.annotations import Annotations
 from sensord.outputs.cautions import Cautions
@@ -30,21 +27,14 @@ from sensord.outputs.history import schema
 from sensord.outputs.history.recording import RecordingHistory
 from sensord.outputs.history.run import settings_of
 from sensord.outputs.jsonl import JsonLines, print_bytes
-from sensord.outputs.summary import Summary
+from sensord.outputs.scan.summary import summary_for
 from sensord.outputs.ticker import Ticker
 from sensord.recording import Pipe, Reader
 from sensord.recording.annotating import AnnotatedFile
-from sensord.sensor import Sensor
 from sensord.sources.reading import read_blocks
 from sensord_drivers import replay
 
-if TYPE_CHECKING:
-    from sensord.outputs.plot import Plot
-
 log = logging.getLogger(__name__)
-
-_BAR_AFTER_S = 1.0
-_LOG_EVERY_S = 10.0
 
 
 class Output(StrEnum):
@@ -79,9 +69,7 @@ def command(
             "or to a new one. Other annotations are kept.",
         ),
     ] = None,
-    channels_out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write the emitters as [[channels]].")
-    ] = None,
+    channels_out: options.ChannelsOut = None,
     overwrite: targets.Overwrite = False,
     history: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Add to a database for `sensord report`.")
@@ -165,14 +153,15 @@ def command(
             file = Path(source.name)
         info, untuned = source.info, f" ({file.name} states no frequency: give --center)"
         sensor = start_sensor(info, settings, untuned)
-        picture = _new_plot(plot, overwrite, sensor) if plot else None
+        picture = new_plot(plot, overwrite, sensor) if plot else None
         annotations = Annotations() if annotated else None
         sinks: list[Sink] = [sink for sink in (picture, annotations) if sink]
         if history:
             used = settings_of(settings)
             database = RecordingHistory(history, reading.label(file), info, used)
             sinks.append(stack.enter_context(database))
-        summary, cautions, provenance = Summary(sensor), Cautions(info), replay.provenance(source)
+        summary, cautions = summary_for(sensor), Cautions(info)
+        provenance = replay.provenance(source)
         alone = not (sinks or channels_out)
         ticker = Ticker(events=not settings.signals_lead, alone=alone)
         if output is Output.SUMMARY:
@@ -189,7 +178,7 @@ def command(
             stop = stack.enter_context(stop_on_signal())
         else:
             bar = sys.stderr.isatty() and (output is Output.SUMMARY or not sys.stdout.isatty())
-            sinks.append(stack.enter_context(closing(_Progress(info.total_samples or 1, bar))))
+            sinks.append(stack.enter_context(closing(ProgressBar(info.total_samples or 1, bar))))
         try:
             judged = analyse(read_blocks(source, stop), sensor, sinks)
         except BrokenPipeError:
@@ -199,7 +188,8 @@ def command(
         annotated.write(annotations.kept)
     if channels_out:
         with replacing(channels_out) as draft:
-            draft.write_text(channels_toml(summary.emitters.result(), info.tuning), "utf-8")
+            found, scanned = summary.emitters.result(), sensor.scanner is not None
+            draft.write_text(channels_toml(found, info.tuning, scanned=scanned), "utf-8")
     if picture and plot:
         picture.save(plot, reading.label(file))
     if output is Output.SUMMARY:
@@ -243,43 +233,3 @@ def _annotated_file(path: Path, source: Source, overwrite: bool) -> AnnotatedFil
     annotated = AnnotatedFile(source.recording, path, overwrite)
     targets.check_new_file(annotated.path, overwrite=True)
     return annotated
-
-
-def _new_plot(path: Path, overwrite: bool, sensor: Sensor) -> "Plot":
-    if sensor.info.piped:
-        raise InputError("--plot needs to know the length: save the pipe's samples to a file first")
-    try:
-        from sensord.outputs.plot import Plot, check_name
-    except ModuleNotFoundError as error:
-        raise InputError(
-            f'--plot needs {error.name}: in sensord\'s folder, run pip install ".[plot]"'
-        ) from None
-    targets.check_new_file(path, overwrite)
-    check_name(path)
-    return Plot(sensor.info, sensor.channels, sensor.settings)
-
-
-class _Progress(Sink):
-    """On standard error, once the analysis has taken a while: a bar, or lines in a log."""
-
-    def __init__(self, total_samples: int, bar: bool) -> None:
-        self._total, self._bar = total_samples, bar
-        self._display = Progress(
-            console=Console(stderr=True), transient=True, redirect_stdout=False
-        )
-        self._task = self._display.add_task("Analysing", total=total_samples)
-        self._due_s = time.monotonic() + (_BAR_AFTER_S if bar else _LOG_EVERY_S)
-
-    def samples(self, block: IQBlock) -> None:
-        if time.monotonic() < self._due_s:
-            return
-        if self._bar:
-            self._display.update(self._task, completed=block.end_sample)
-            self._display.start()
-        else:
-            log.info("%.0f%% analysed", 100 * block.end_sample / self._total)
-        self._due_s = time.monotonic() + (0.1 if self._bar else _LOG_EVERY_S)
-
-    def close(self) -> None:
-        if self._display.live.is_started:
-            self._display.stop()

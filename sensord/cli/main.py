@@ -18,6 +18,7 @@ from sensord.errors import InputError, SensordError
 COMMANDS = {
     "run": "Run the sensor: IQ in, decisions out on ZeroMQ.",
     "detect": "Analyse a recording.",
+    "scan": "Survey a range that is wider than the radio.",
     "watch": "Show one sensor or several, live.",
     "check": "Validate a configuration without opening a radio.",
     "report": "Occupancy over time, from a history database.",

@@ -92,6 +92,9 @@ MinLevelDbm = Annotated[
 FullScale = Annotated[
     float | None, _option("--full-scale-dbm", "DBM", "What 0 dBFS is at the antenna socket.")
 ]
+ChannelsOut = Annotated[
+    Path | None, _option("--channels-out", "FILE", "Write the emitters as [[channels]].")
+]
 Ignore = Annotated[
     list[str] | None,
     _option("--ignore", "LOW:HIGH", "Leave out a range, such as 433.90M:433.91M. Repeatable."),
@@ -105,10 +108,10 @@ def check_duration(duration_s: float | None) -> None:
 
 def configure(path: Path | None, **given: Any) -> Config:
     """Load a configuration and put options over it, under the names that `override` has."""
-    return override(load_config(path), spell=_flag, **given)
+    return override(load_config(path), spell=flag, **given)
 
 
-def _flag(key: str) -> str:
+def flag(key: str) -> str:
     return f"--{key.removesuffix('_db').replace('_', '-')}"
 
 

@@ -91,7 +91,8 @@ def command(
         finer_s = report.resolution_s if length_s <= MAX_COLUMNS else 60
         pictured = replace(read(interval_s=finer_s, emitters=False), heard=report.heard)
     if heard := report.heard:
-        _save(channels_out, lambda file: file.write(channels_toml(heard.found, heard.tuning)))
+        plan = partial(channels_toml, heard.found, heard.tuning, scanned=report.bounds is not None)
+        _save(channels_out, lambda file: file.write(plan()))
     elif channels_out:
         raise InputError(
             f"--channels-out needs signals, and {database} has none in that range: record some "

@@ -8,8 +8,8 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from sensord.messages import ChannelStatus, Event, Signal, SignalStatus, Status
-from sensord.units import format_hz, format_width
+from sensord.messages import ChannelStatus, Event, ScanStatus, Signal, SignalStatus, Status
+from sensord.units import format_hz, format_interval, format_width
 
 _STATES = {
     "occupied": ("● occupied", "bold yellow"),
@@ -56,6 +56,8 @@ class SensorView:
         lines: list[RenderableType] = [title]
         if not stale:
             lines.append(plain(_figures(status), "dim"))
+            if status.scan:
+                lines.append(plain(_scan(status.scan), "dim"))
             if status.signals:
                 lines.append(_signals(status.signals))
             lines += [plain(f"! {text}", "yellow") for text in status.problems.values()]
@@ -66,7 +68,7 @@ class SensorView:
             busiest = sorted(shown, key=lambda c: (c.occupancy or 0, c.occupied_s), reverse=True)
             shown = sorted(busiest[:room], key=lambda c: c.center_hz)
         if shown:
-            lines.append(self._table(shown, bool(stale)))
+            lines.append(self._table(shown, bool(stale), bool(status.scan)))
         if hidden := len(status.channels) - len(shown):
             lines.append(Text(f"and {hidden} quieter channels", "dim"))
         if spare := min(5, room - len(shown)):
@@ -74,21 +76,25 @@ class SensorView:
             lines += [plain(describe_end(end), "dim") for end in latest]
         return Group(*lines)
 
-    def _table(self, channels: list[ChannelStatus], stale: bool) -> Table:
+    def _table(self, channels: list[ChannelStatus], stale: bool, scan: bool) -> Table:
         table = Table(box=None, pad_edge=False, padding=(0, 1, 0, 0), header_style="underline")
         table.add_column("channel", no_wrap=True, max_width=20)
         table.add_column("centre", justify="right", no_wrap=True)
         table.add_column("state", min_width=10, no_wrap=True)
-        table.add_column(f"last {_TRAIL} s", no_wrap=True)
-        for heading in ("1 s", "overall", "SNR dB", "events"):
+        table.add_column("95% interval" if scan else f"last {_TRAIL} s", no_wrap=True)
+        for heading in ("latest" if scan else "1 s", "overall", "SNR dB", "events"):
             table.add_column(heading, justify="right", no_wrap=True, min_width=6)
         for channel in channels:
             overall = channel.occupied_s / channel.observed_s if channel.observed_s else None
+            trail = "".join(self._trails.get(channel.name, ())).rjust(_TRAIL)
+            state = Text(*_STATES["unknown" if stale else channel.state])
+            if channel.age_s is not None and channel.state == "unknown" and not stale:
+                state = Text(f"? {channel.age_s:.0f} s ago", "dim")
             table.add_row(
                 plain(channel.name),
                 format_hz(channel.center_hz),
-                Text(*_STATES["unknown" if stale else channel.state]),
-                Text("".join(self._trails.get(channel.name, ())).rjust(_TRAIL), "cyan"),
+                state,
+                Text(format_interval(*channel.interval or ()) if scan else trail, "cyan"),
                 _number(None if stale else channel.occupancy, ".1%"),
                 _number(overall, ".1%"),
                 _number(None if stale else channel.snr_db, "+.1f"),
@@ -108,6 +114,8 @@ def one_line(status: Status, stale: str = "", limit: int = 8) -> str:
         parts = [f"{c.name} {c.state:8} {_number(c.occupancy, '.0%'):>4}" for c in channels]
         if hidden := len(status.channels) - len(channels):
             parts.append(f"{hidden} quieter")
+        if status.scan:
+            parts.append(_scan(status.scan))
         if status.signals:
             parts.append(_signal_counts(status.signals))
         detail = " | ".join([*parts, *(kind.replace("_", " ") for kind in status.problems)])
@@ -128,6 +136,10 @@ def describe_end(end: Event | Signal) -> str:
     elif end.level_dbfs is not None:
         text += f", {_number(end.level_dbfs, '.0f')} dBFS"
     return text + ", cut short" * bool(end.cut_short)
+
+
+def _scan(scan: ScanStatus) -> str:
+    return f"pass {scan.passes + 1:,}, tuned to {format_hz(round(scan.tuned_hz, -3))}"
 
 
 def _signal_counts(signals: SignalStatus) -> str:

@@ -2,12 +2,13 @@
 
 import re
 import tomllib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
 
-from sensord.config.settings import Config, PmtConfig, Tables, ZmqConfig
+from sensord.config.settings import Config, PmtConfig, SignalsConfig, Tables, ZmqConfig
 from sensord.config.tables import read_table
 from sensord.errors import InputError
 from sensord.plugins import load_driver
@@ -15,14 +16,18 @@ from sensord.plugins import load_driver
 MAX_FILE_BYTES = 1 << 20
 
 Bound = TypeVar("Bound", ZmqConfig, PmtConfig)
+Amend = Callable[[dict[str, Any]], dict[str, Any]]
 
 
-def load_config(path: Path | None) -> Config:
-    """Read a configuration file. With none, every setting has its default."""
+def load_config(path: Path | None, amend: Amend = lambda tables: tables) -> Config:
+    """Read a configuration file. With none, every setting has its default.
+
+    ``amend`` changes its tables before they are checked.
+    """
     if path is None:
-        return _parse({}, Path())
+        return _parse(amend({}), Path())
     try:
-        return _parse(_read_toml(path), path.absolute().parent)
+        return _parse(amend(_read_toml(path)), path.absolute().parent)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
@@ -64,10 +69,24 @@ def _parse(tables: dict[str, Any], folder: Path) -> Config:
     driver = settings.pop("driver", None)
     if not isinstance(driver, str):
         raise InputError('source.driver must name a driver, such as driver = "rtlsdr"')
+    signals = file.signals
+    if file.scan:
+        settings = _scan_defaults(driver, *file.scan.edges_hz(file.channels)) | settings
+        signals = signals or (SignalsConfig() if file.scan.ranges else None)
     source = read_table(settings, load_driver(driver).settings, "source", folder)
     zmq, pmt = _anchor(file.zmq, folder), _anchor(file.pmt, folder) if file.pmt else None
     rest = file.detector, file.channels, zmq, file.http, file.history, file.mqtt, pmt
-    return Config(file.name, driver, source, *rest, file.signals, file.site, tables.get("name", ""))
+    more = signals, file.site, file.scan, tables.get("name", "")
+    return Config(file.name, driver, source, *rest, *more)
+
+
+def _scan_defaults(name: str, low_hz: float, high_hz: float) -> dict[str, Any]:
+    """The radio opens in the middle of the scan, unless ``[source]`` says where."""
+    driver = load_driver(name)
+    if driver.scan_defaults:
+        return dict(driver.scan_defaults(low_hz, high_hz))
+    tuned = "center_hz" in driver.settings.__struct_fields__
+    return {"center_hz": round((low_hz + high_hz) / 2)} if tuned else {}
 
 
 def _anchor(table: Bound, folder: Path) -> Bound:

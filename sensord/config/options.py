@@ -11,6 +11,7 @@ from sensord.config.plans import ChannelSpec, equal_channels
 from sensord.config.settings import Config, DetectorConfig, SignalsConfig, SiteConfig
 from sensord.errors import InputError
 from sensord.frames import StreamInfo
+from sensord.scanning.stream import ScanInfo
 from sensord.units import format_hz, parse_hz, parse_hz_range
 
 log = logging.getLogger(__name__)
@@ -77,8 +78,9 @@ def _changed(
 
 
 def warn_of_stray_ranges(config: Config, info: StreamInfo, hint: str = "") -> None:
+    bands = [t.band_hz for t in (info.tunings if isinstance(info, ScanInfo) else [info.tuning])]
     for low, high in config.detector.ignore:
-        if max(low - info.center_hz, info.center_hz - high) > info.sample_rate_hz / 2:
+        if not any(low <= top and bottom <= high for bottom, top in bands):
             span = f"{format_hz(low)} to {format_hz(high)}"
             log.warning("the ignored range %s is outside the band%s", span, hint)
 

@@ -8,12 +8,18 @@ import msgspec
 
 from sensord.dsp.channelizer import MAX_DECIMATION
 from sensord.errors import InputError
-from sensord.frames import MAX_CHANNELS, MAX_OVERLAP, MAX_WINDOW, MIN_WINDOW, Channel, StreamInfo
+from sensord.frames import (
+    MAX_CHANNELS,
+    MAX_OVERLAP,
+    MAX_SCAN_CHANNELS,
+    MAX_WINDOW,
+    MIN_WINDOW,
+    Channel,
+    StreamInfo,
+)
 from sensord.units import format_hz
 
 MAX_NAME_LENGTH = 64
-MAX_SCAN_CHANNELS = 4096
-"""Over all the tunings of a scan."""
 
 _Slice = tuple[str, float, float]
 """Name, centre and bandwidth."""

@@ -9,9 +9,9 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
-from sensord.config.plans import MAX_SCAN_CHANNELS, ChannelSpec, check_width, list_channels
+from sensord.config.plans import ChannelSpec, check_width, list_channels
 from sensord.errors import InputError
-from sensord.frames import Channel, StreamInfo, Tuning
+from sensord.frames import MAX_SCAN_CHANNELS, Channel, StreamInfo, Tuning
 from sensord.interfaces import Retuning
 from sensord.scanning import recorded
 from sensord.scanning.planner import Planner, shortest_dwell_s
@@ -28,6 +28,10 @@ class Range(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     range: str
     gain_db: float | None = None
     dwell_s: Dwell | None = None
+
+    def describe(self) -> str:
+        gain = "" if self.gain_db is None else f" at {self.gain_db:g} dB"
+        return self.range + gain + (f" for {self.dwell_s:g} s" if self.dwell_s else "")
 
     def span(self) -> Span:
         low, high = parse_hz_range(self.range)
@@ -67,6 +71,12 @@ class ScanConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
                 "[[channels]] with their frequencies"
             )
         return min(low for low, _ in covered), max(high for _, high in covered)
+
+    def for_history(self) -> dict[str, object]:
+        """The settings, under the names that a report lists them by."""
+        ranges = (r if isinstance(r, str) else r.describe() for r in self.ranges)
+        settings = msgspec.structs.asdict(self) | {"ranges": ", ".join(ranges) or None}
+        return {key: value for key, value in settings.items() if value is not None}
 
     def settle(self, retuning: Retuning) -> float:
         return retuning.settle_s if self.settle_s is None else self.settle_s

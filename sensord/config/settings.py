@@ -2,7 +2,9 @@
 
 import re
 import socket
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,11 +13,15 @@ from msgspec import Meta
 
 from sensord.config.mqtt import MqttConfig
 from sensord.config.plans import ChannelSpec, plan_channels
+from sensord.config.scan import ScanConfig, fill_empty_steps, plan_recorded
 from sensord.errors import InputError
 from sensord.frames import MAX_OVERLAP, MAX_WINDOW, MIN_WINDOW, Channel, StreamInfo
-from sensord.interfaces import Detector, DriverSettings, Source
+from sensord.interfaces import Detector, DriverSettings, Retuning, Source, Tunable
 from sensord.messages import DEFAULT_ENDPOINT
 from sensord.plugins import DEFAULT_DETECTOR, load_detector, load_driver
+from sensord.scanning.hopper import Hopper, Progress, cannot_tune
+from sensord.scanning.steps import ScanPlan
+from sensord.scanning.stream import ScanInfo
 
 MIN_FALSE_ALARM = 1e-9
 PMT_ENDPOINT = "tcp://127.0.0.1:5557"
@@ -171,6 +177,7 @@ class Tables(_Table, frozen=True):
     pmt: PmtConfig | None = None
     signals: SignalsConfig | None = None
     site: SiteConfig = SiteConfig()
+    scan: ScanConfig | None = None
 
     def __post_init__(self) -> None:
         if self.pmt and self.pmt.bind == self.zmq.bind:
@@ -193,6 +200,7 @@ class Config:
     pmt: PmtConfig | None = None
     signals: SignalsConfig | None = None
     site: SiteConfig = field(default_factory=SiteConfig)
+    scan: ScanConfig | None = None
     name_as_written: str = field(default="", compare=False, repr=False)
     """Release 0.1.0 named the default history file after this."""
 
@@ -226,6 +234,11 @@ class Config:
 
     def plan(self, info: StreamInfo) -> tuple[Channel, ...]:
         """The channels on this stream. Raises InputError if they do not fit it."""
+        if isinstance(info, ScanInfo):
+            raise InputError(
+                "this takes one tuning, and the stream is a scan: remove [scan], or for a "
+                "recording give --center"
+            )
         window, hop = self.detector.window, self.detector.hop
         objection = self._objection if info.live else lambda center_hz, sample_rate_hz: ""
         return plan_channels(info, self.channels, window=window, hop=hop, objection=objection)
@@ -240,9 +253,61 @@ class Config:
             return str(error)
         return ""
 
+    def scan_plan(self, info: StreamInfo) -> ScanPlan:
+        """For this radio, or for the tunings of this recording if ``[scan]`` would choose others."""
+        table, window, hop = self.scan, self.detector.window, self.detector.hop
+        if self.detector.calibration:
+            raise InputError(
+                "a calibration holds for one tuning, and a scan learns its own background: "
+                "leave the calibration out"
+            )
+        if table and info.modified_ns is None:
+            return table.plan(info, self._retuning, self.channels, window, hop)
+        if not isinstance(info, ScanInfo):
+            raise InputError("the recording has one tuning, so it cannot be scanned")
+        if table and table.ranges:
+            plan = table.plan(info, self._retuning, self.channels, window, hop)
+            if set(info.tunings) <= set(plan.tunings):
+                return plan
+        plan = plan_recorded(info, info.tunings, self.channels, window, hop)
+        return fill_empty_steps(plan, window, hop) if self.signals else plan
+
+    @property
+    def _retuning(self) -> Retuning:
+        return load_driver(self.driver).retuning(self.source)
+
+    @property
+    def radio(self) -> object:
+        """All that decides what the radio does. If it changes, the source is opened again."""
+        window = self.detector.window, self.detector.hop
+        return self.source, self.scan and (self.scan, self.channels, window)
+
     def open_source(self) -> Source:
-        return load_driver(self.driver).open(self.source)
+        return self.opener()()
+
+    def opener(self, open_radio: Callable[[], Source] | None = None) -> Callable[[], Source]:
+        """Each call opens the source anew, and a scan goes on from the step that it had reached."""
+        open_radio = open_radio or partial(load_driver(self.driver).open, self.source)
+        return partial(self._scan, open_radio, self.scan, Progress()) if self.scan else open_radio
+
+    def _scan(self, open_radio: Callable[[], Source], table: ScanConfig, at: Progress) -> Source:
+        radio = open_radio()
+        if isinstance(radio.info, ScanInfo):
+            return radio
+        try:
+            if not isinstance(radio, Tunable):
+                raise cannot_tune(self.driver)
+            return Hopper(radio, self.scan_plan(radio.info), table.settle(self._retuning), at)
+        except InputError:
+            radio.close()
+            raise
 
     def describe_source(self) -> StreamInfo | None:
         """The stream that is asked for, if the driver can tell without opening a radio."""
-        return load_driver(self.driver).describe(self.source)
+        driver = load_driver(self.driver)
+        info = driver.describe(self.source)
+        if not self.scan or isinstance(info, ScanInfo):
+            return info
+        if isinstance(driver.open, type) and not issubclass(driver.open, Tunable):
+            raise cannot_tune(self.driver)
+        return info and ScanInfo.over(info, self.scan_plan(info).tunings)

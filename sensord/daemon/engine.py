@@ -16,6 +16,7 @@ from sensord.errors import EndOfStream, InputError
 from sensord.frames import ChannelGroup, DecisionBatch, Findings, StreamInfo
 from sensord.interfaces import Sink
 from sensord.outputs.history.run import settings_of
+from sensord.scanning.stream import TunedBlock
 from sensord.sensor import Sensor
 from sensord.sources.clock import SampleClock, origin_at
 from sensord.sources.connection import Arrival
@@ -155,7 +156,7 @@ class Engine:
         if config == running and not (config.detector.model or config.detector.calibration):
             return log.info("reloaded: there is nothing to change")
         self._fallback = self._fallback or _Setup(running, stream, self._sensor)
-        self._switch(_Setup(config, expected if config.source != running.source else stream))
+        self._switch(_Setup(config, expected if config.radio != running.radio else stream))
         if self._monitor.streaming:
             self._fallback = None
         log.info("reloaded the configuration")
@@ -174,12 +175,12 @@ class Engine:
 
     def _switch(self, setup: _Setup) -> None:
         self._pause()
-        reopen = setup.config.source != self._config.source
+        reopen = setup.config.radio != self._config.radio
         self._config, self._sensor = setup.config, setup.sensor
         for sink in self._sinks:
             sink.configure(settings_of(setup.config))
         if reopen or not self._monitor.connected:
-            self._feed.reopen(setup.config.open_source if reopen else None)
+            self._feed.reopen(setup.config.opener() if reopen else None)
             self._monitor.reopen()
         if setup.stream:
             self._fit_sensor(setup.stream)
@@ -208,7 +209,10 @@ class Engine:
             self._unknown_due_s = arrival.arrived_s + patience_s
         else:
             self._clock.pause()
-            if self._monitor.streaming:
+            if sensor.scanner and isinstance(block, TunedBlock):  # a retune is no fault
+                retune_s = sensor.scanner.plan.retune_s
+                self._unknown_due_s = arrival.arrived_s + HEARTBEAT_S + retune_s
+            elif self._monitor.streaming:
                 self._unknown_due_s = 0.0
         self._flowing = True
         self._monitor.receive(Arrival(block, arrival.arrived_s, arrival.shed))

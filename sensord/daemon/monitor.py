@@ -4,6 +4,8 @@ import math
 import time
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
+from itertools import repeat
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -12,6 +14,7 @@ from numpy.typing import NDArray
 from sensord.analysis.occupancy import OBSERVED, OCCUPIED
 from sensord.daemon.problems import Outages, Problems
 from sensord.daemon.rate import rate_problem
+from sensord.daemon.scanning import ScanWatch
 from sensord.daemon.tally import ChannelTally, SampleAccount, SignalTally
 from sensord.dsp.levels import CLIPPING_LIMIT, is_flat, measure_levels
 from sensord.frames import ChannelGroup, DecisionBatch, Findings
@@ -28,6 +31,7 @@ from sensord.messages import (
 )
 from sensord.outputs.metrics import LatencyHistogram
 from sensord.outputs.vitals import Vitals
+from sensord.scanning.stream import TunedBlock
 from sensord.sensor import Sensor
 from sensord.sources.clock import SampleClock
 from sensord.sources.connection import Arrival
@@ -46,7 +50,7 @@ SOURCE_LOSS = (
     "samples are lost before they reach sensord: lower source.sample_rate_hz, "
     "or use a faster link to the radio"
 )
-_DEAFENING: tuple[ProblemKind, ...] = ("dead_antenna", "overload", "source_loss")
+_DEAFENING: tuple[ProblemKind, ...] = ("dead_antenna", "overload", "source_loss", "tuning")
 
 
 class _LastSecond:
@@ -86,6 +90,7 @@ class Monitor:
         self._problems, self._outages = Problems(), Outages()
         self._sensor: Sensor | None = None
         self._clock: SampleClock | None = None
+        self._scan: ScanWatch | None = None
         self._site: SiteStatus | None = None
         self._finds_signals = False
         self._overdriven_s: dict[int, float] = {}
@@ -117,7 +122,10 @@ class Monitor:
     def expect(self, sensor: Sensor, clock: SampleClock) -> None:
         """Take up a new stream, and load the kernels that its blocks will need."""
         self._sensor, self._clock = sensor, clock
-        info, channels = sensor.info, sensor.channels
+        info, channels, scanner = sensor.info, sensor.channels, sensor.scanner
+        if scanner is not (self._scan and self._scan.scanner):
+            self._scan = scanner and ScanWatch(scanner)
+        self.vitals.panorama = scanner and scanner.panorama.dbfs
         site = SiteStatus(**msgspec.structs.asdict(sensor.settings.site))
         self._site = None if site == SiteStatus() else site
         self._finds_signals = sensor.settings.signals is not None
@@ -154,6 +162,10 @@ class Monitor:
             self._problems.report("overload", OVERLOAD, now_s)
         for antenna in block.clipping:
             self._overdriven_s[antenna] = now_s
+        if self._scan and isinstance(block, TunedBlock):
+            self._scan.receive(block)
+            if not block.samples.size and (self.streaming or not block.note):
+                return  # the radio is on its way to a tuning
         if block.samples.size:
             self._levels += measure_levels(block.samples, self._every)
             self._latest = block.samples
@@ -170,8 +182,10 @@ class Monitor:
             if latency_s is not None:
                 self.latency.observe(latency_s, batch.state.size)
             # Channels differ in timing, so the account of samples follows the first one's.
-            if batch.state.size and batch.group.rows.item(0) == 0:
+            if batch.state.size and batch.group.rows.item(0) == 0 and not self._scan:
                 self._account.settle(int(batch.end_sample[-1]), classified)
+        if self._scan and findings.decisions:
+            self._account.settle(self._scan.scanner.decided_sample, self._scan.take_judged())
         self._tally.add_events(findings)
         self._signals.add(findings)
 
@@ -199,12 +213,15 @@ class Monitor:
         for kind, problem in self._output_problems.items():
             if text := problem():
                 self._problems.report(kind, text, now_s)
+        if self._scan and (text := self._scan.problem):
+            self._problems.report("tuning", text, now_s)
         problems = self._problems.current(now_s)
         if error := self._history_error():
             problems["history"] = error
 
         rise_db = self._sensor.pipeline.floor_rise_db if self._sensor else 0.0
-        healthy = self.streaming and bool(self._tally.state.any() or sums.any())
+        hearing = self._scan.is_hearing(now_s) if self._scan else self._tally.state.any()
+        healthy = self.streaming and bool(hearing or sums.any())
         if healthy:
             summary = f"classifying {self._describe()}"
             if rise_db >= NOTABLE_RISE_DB:
@@ -237,13 +254,15 @@ class Monitor:
             floor_rise_db=round(rise_db, 1),
             signals=self._signals.status(healthy) if self._finds_signals else None,
             site=self._site,
+            scan=self._scan and self._scan.status(),
         )
 
     def _describe(self) -> str:
         assert self._sensor is not None
         info, channels = self._sensor.info, len(self._tally.channels)
+        place = self._scan.scanner.plan.describe() if self._scan else format_hz(info.center_hz)
         return (
-            f"{channels} channel{'s' * (channels != 1)} at {format_hz(info.center_hz)} from "
+            f"{channels} channel{'s' * (channels != 1)} at {place} from "
             f"{info.hardware or self._driver}: {info.antennas} antenna{'s' * (info.antennas != 1)}"
             f" at {info.sample_rate_hz / 1e6:g} MS/s"
         )
@@ -304,32 +323,36 @@ class Monitor:
         if self._sensor:
             self._seconds += sums[:, [OBSERVED, OCCUPIED]] / self._sensor.info.sample_rate_hz
         recent = self._recent_sums.add(now_s, sums)
-        figures = np.hstack([recent, self._seconds.round(6)]).tolist()
-        rows = zip(tally.channels, tally.state, figures, tally.events.tolist(), strict=True)
+        scanned = self._scan.channels(self._account.position) if self._scan else repeat(())
+        if self._scan:
+            recent = self._scan.hold(sums, recent, now_s)
+        observed, occupied, snr_sum, snrs, floor_sum, floors = recent.T
         scale_dbm = self._site.full_scale_dbm if self._site else None
+        floor_sum_dbm = floor_sum + floors * (math.nan if scale_dbm is None else scale_dbm)
+        rows = zip(
+            (STATE_NAMES[state] for state in tally.state.tolist()),
+            _ratios(occupied, observed, 4),
+            _ratios(snr_sum, snrs, 1),
+            *self._seconds.round(6).T.tolist(),
+            tally.events.tolist(),
+            _ratios(floor_sum, floors, 1),
+            _ratios(floor_sum_dbm, floors, 1),
+            strict=True,
+        )
         return [
-            ChannelStatus(
-                channel.name,
-                channel.center_hz,
-                channel.bandwidth_hz,
-                STATE_NAMES[state],
-                _ratio(occupied, observed, 4),
-                _ratio(snr_sum, snrs, 1),
-                observed_s=seconds[OBSERVED],
-                occupied_s=seconds[OCCUPIED],
-                events=events,
-                floor_dbfs=_ratio(floor_sum, floors, 1),
-                floor_dbm=None
-                if scale_dbm is None
-                else _ratio(floor_sum + floors * scale_dbm, floors, 1),
-            )
-            for channel, state, row, events in rows
-            for observed, occupied, snr_sum, snrs, floor_sum, floors, *seconds in [row]
+            ChannelStatus(channel.name, channel.center_hz, channel.bandwidth_hz, *row, *more)
+            for channel, row, more in zip(tally.channels, rows, scanned, strict=False)
         ]
 
 
 def _ratio(part: float, whole: float, digits: int) -> float | None:
     return round(float(part / whole), digits) if whole > 0 else None
+
+
+def _ratios(parts: NDArray[np.float64], wholes: NDArray[np.float64], digits: int) -> list[Any]:
+    """Likewise, for thousands of channels."""
+    ratios = (parts / np.where(wholes > 0, wholes, np.nan)).round(digits)
+    return list(np.where(np.isnan(ratios), np.array(None), ratios).tolist())
 
 
 def _antenna_list(indices: Sequence[int]) -> str:

@@ -58,10 +58,12 @@ class Reloader:
         if config.driver != running.driver:
             raise InputError(f'source.driver = "{config.driver}" takes a restart')
         expected = stream
-        if config.source != running.source:
+        if config.radio != running.radio:
             expected = config.describe_source()
             if any(info and not info.live for info in (stream, expected)):
-                raise InputError("a change to [source] takes a restart, unless it is a live radio")
+                raise InputError(
+                    "a change to [source] or [scan] takes a restart, unless it is a live radio"
+                )
         if expected:
             Sensor(expected, config).compile()  # so that the processing thread finds the kernels
         else:

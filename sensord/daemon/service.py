@@ -69,7 +69,7 @@ def assemble(
                 "mqtt": lambda: mqtt.problem if mqtt else "",
             },
         )
-        feed = Feed(open_source or config.open_source, patience or Patience())
+        feed = Feed(config.opener(open_source), patience or Patience())
         vitals = monitor.vitals
         status_page = StatusPage(vitals.status)
         outputs = publisher, pmt, mqtt, status_page, RecentEvents(vitals), history

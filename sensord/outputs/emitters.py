@@ -9,7 +9,7 @@ from rich import box
 from rich.table import Column, Table
 
 from sensord.analysis.emitters import Emitter, EmitterList, blurred_width_hz
-from sensord.frames import MAX_CHANNELS, MIN_WINDOW, Channel, Tuning
+from sensord.frames import MAX_CHANNELS, MAX_SCAN_CHANNELS, MIN_WINDOW, Channel, Tuning
 from sensord.units import format_hz, format_seconds, format_width
 
 HEADER = (
@@ -49,15 +49,17 @@ def emitter_cells(
     ]
 
 
-def emitter_table(found: EmitterList, full_scale_dbm: float | None = None) -> Table:
-    """The `LISTED` most active emitters of a stream. Print `emitter_notes` under it."""
+def emitter_table(
+    found: EmitterList, full_scale_dbm: float | None = None, listed: int = LISTED
+) -> Table:
+    """The ``listed`` most active emitters of a stream. Print `emitter_notes` under it."""
     first, *numbers, last = HEADER
     columns = [Column(first), *(Column(name, justify="right") for name in numbers), Column(last)]
     table = Table(
         *columns, box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 0, 0, 1), pad_edge=False
     )
     unit = "dBFS" if full_scale_dbm is None else "dBm"
-    for row in emitter_cells(found.emitters[:LISTED], unit, full_scale_dbm or 0.0):
+    for row in emitter_cells(found.emitters[:listed], unit, full_scale_dbm or 0.0):
         table.add_row(*row)
     return table
 
@@ -78,19 +80,25 @@ def emitter_notes(found: EmitterList, listed: int = LISTED) -> list[str]:
     return notes
 
 
-def channels_toml(found: EmitterList, tuning: Tuning) -> str:
-    """A channel for each emitter in the tuned band, or for the most active that a plan can hold."""
+def channels_toml(found: EmitterList, tuning: Tuning, *, scanned: bool = False) -> str:
+    """A channel for each emitter in the tuned band, or for the most active that a plan can hold.
+
+    If they were ``scanned`` they lie anywhere, and the plan needs ``[scan]``.
+    """
     center, rate = tuning.center_hz, tuning.sample_rate_hz
-    inside = [e for e in found.emitters if abs(e.center_hz - center) <= rate / 2]
-    emitters = sorted(inside[:MAX_CHANNELS], key=lambda emitter: emitter.center_hz)
+    band_hz, most = (math.inf, MAX_SCAN_CHANNELS) if scanned else (rate, MAX_CHANNELS)
+    inside = [e for e in found.emitters if abs(e.center_hz - center) <= band_hz / 2]
+    emitters = sorted(inside[:most], key=lambda emitter: emitter.center_hz)
     lines = [f"# The emitters heard in {format_hz(rate)} around {format_hz(center)}."]
+    if scanned:
+        lines = ["# The emitters heard in a scan. To watch them, the configuration needs [scan]."]
     if not emitters:
         lines.append("# There were none.")
     if outside := len(found.emitters) - len(inside):
         lines.append(f"# Left out, as they are outside that band: {outside:,}.")
     if surplus := len(inside) - len(emitters):
-        lines.append(f"# Left out, as a plan holds {MAX_CHANNELS} channels: {surplus:,}.")
-    for emitter, channel in zip(emitters, _channels(emitters, tuning), strict=True):
+        lines.append(f"# Left out, as a plan holds {most} channels: {surplus:,}.")
+    for emitter, channel in zip(emitters, _channels(emitters, tuning, band_hz), strict=True):
         ((_, width, count, _, length, *_, note),) = emitter_cells([emitter])
         heard = f"{count} signal{'s' * (emitter.count > 1)} of {length}"
         lines += [
@@ -103,12 +111,12 @@ def channels_toml(found: EmitterList, tuning: Tuning) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _channels(emitters: Sequence[Emitter], tuning: Tuning) -> list[Channel]:
+def _channels(emitters: Sequence[Emitter], tuning: Tuning, band_hz: float) -> list[Channel]:
     """Channels of one width share a window too, which suits the shortest of their signals."""
     rate = tuning.sample_rate_hz
     measured, centers = np.reshape([(e.bandwidth_hz, e.center_hz) for e in emitters], (-1, 2)).T
     needed = _WIDENING * blurred_width_hz(measured, centers, np.array(rate))
-    widths = [min(width, math.floor(rate)) for width in _shared_widths(needed.tolist())]
+    widths = [math.floor(min(width, band_hz)) for width in _shared_widths(needed.tolist())]
     windows = dict.fromkeys(widths, Channel.window)
     for emitter, width in zip(emitters, widths, strict=True):
         fitting = max(emitter.length_s * width / _WINDOWS_A_SIGNAL, MIN_WINDOW)
@@ -118,7 +126,7 @@ def _channels(emitters: Sequence[Emitter], tuning: Tuning) -> list[Channel]:
         name = format_hz(_center_hz(emitter)).replace(" ", "")
         uses[name] += 1
         name += f"-{uses[name]}" * (uses[name] > 1)
-        room = math.floor((rate - width) / 2)
+        room = float(np.floor((band_hz - width) / 2))
         center = min(max(_center_hz(emitter), tuning.center_hz - room), tuning.center_hz + room)
         channels.append(Channel(name, center, width, windows[width], windows[width]))
     return channels

@@ -16,7 +16,7 @@ from prometheus_client.core import (
 )
 from prometheus_client.registry import Collector
 
-from sensord.messages import STATE_NAMES, ProblemKind, SignalStatus, Status
+from sensord.messages import STATE_NAMES, ProblemKind, ScanStatus, SignalStatus, Status
 from sensord.outputs.history.sink import HistorySink
 from sensord.outputs.http import Response, Route
 from sensord.outputs.mqtt.sink import MqttSink
@@ -72,6 +72,8 @@ class SensorCollector(Collector):
         yield from _channel_metrics(status, self._vitals.decisions)
         if status.signals:
             yield from _signal_metrics(status.signals)
+        if status.scan:
+            yield from _scan_metrics(status, status.scan)
         if self._history:
             yield from _history_metrics(self._history)
         if self._mqtt:
@@ -163,6 +165,18 @@ def _signal_metrics(signals: SignalStatus) -> Iterator[Metric]:
     yield _metric("signals_total", "Signals that began.", signals.count)
     yield _metric("signals_open", "Signals on the air now.", signals.open)
     yield _metric("signals_omitted_total", "Signals left out of a flood.", signals.omitted)
+
+
+def _scan_metrics(status: Status, scan: ScanStatus) -> Iterator[Metric]:
+    for name, help, value in [
+        ("scan_steps", "Steps in a pass.", scan.steps),
+        ("scan_revisit_seconds", "The planned length of a pass.", scan.revisit_s),
+        ("scan_visits_total", "Visits that gave samples.", scan.visits),
+        ("scan_failing_tunings", "Tunings that the radio last failed at.", scan.failing_tunings),
+    ]:
+        yield _metric(name, help, value)
+    ages = {(channel.name,): channel.age_s for channel in status.channels}
+    yield _metric("channel_age_seconds", "Time since the channel was heard.", ages, "channel")
 
 
 def _history_metrics(history: HistorySink) -> Iterator[Metric]:

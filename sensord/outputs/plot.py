@@ -3,6 +3,7 @@
 Everything is summed into a fixed number of columns as it arrives, so memory does not grow.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 from pathlib import Path
@@ -48,7 +49,20 @@ def check_name(path: Path) -> None:
         raise InputError(f"cannot draw {path}: end the name with {', '.join(_FORMATS)}")
 
 
-class Plot(Sink):
+class Picture(Sink, ABC):
+    @abstractmethod
+    def draw(self, title: str, new_figure: Callable[..., Figure] = Figure) -> Figure:
+        """Once the stream has ended."""
+
+    def save(self, path: Path, title: str) -> Figure:
+        check_name(path)
+        figure = self.draw(title)
+        with replacing(path) as draft:
+            figure.savefig(draft, dpi=_DPI)
+        return figure
+
+
+class Plot(Picture):
     """For a stream whose length is known."""
 
     def __init__(self, info: StreamInfo, channels: Sequence[Channel], settings: Config) -> None:
@@ -129,13 +143,6 @@ class Plot(Sink):
                 keys.append(Patch(fc="none", ec=_COLOURS[State.OCCUPIED], label="event"))
             keys += [Patch(fc=c, ec="0.4", label=s.name.lower()) for s, c in _COLOURS.items()]
             figure.legend(handles=keys, loc="outside lower center", ncols=len(keys), frameon=False)
-        return figure
-
-    def save(self, path: Path, title: str) -> Figure:
-        check_name(path)
-        figure = self.draw(title)
-        with replacing(path) as draft:
-            figure.savefig(draft, dpi=_DPI)
         return figure
 
     def _draw_spectrogram(self, axes: Axes) -> None:

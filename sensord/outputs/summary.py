@@ -28,6 +28,10 @@ class _EventTotals:
     snr_samples: float = 0.0
     """The sum of each event's power ratio times its length."""
 
+    def snr(self) -> str:
+        mean = self.snr_samples / max(self.samples, 1)
+        return _decibels(10 * math.log10(mean) if mean else None)
+
 
 class Summary(Sink):
     """Totals by channel and by emitter, the first events and signals, and the steady lines."""
@@ -73,22 +77,29 @@ class Summary(Sink):
     def text(self, name: str, provenance: str, cautions: Sequence[str]) -> str:
         info, detector, page = self._sensor.info, self._sensor.detector, io.StringIO()
         console = Console(file=page, width=400, color_system=None, markup=False, emoji=False)
-        tuning = f" around {format_hz(info.center_hz)}" if info.center_hz else ""
         window = "" if len(self._windows) > 1 else f", windows of {min(self._windows)}"
-        console.print(
-            f"{name}: {self._duration(self._length)} of {format_hz(info.sample_rate_hz)}"
-            f"{tuning}, {info.antennas} antenna{'s' * (info.antennas > 1)}"
-            f"{', simulated' * info.simulated}\n"
-            f"{_capitalised(provenance)}\n"
-            f"Detector {detector.name}, false-alarm rate {detector.false_alarm:g}{window}"
+        heading = (
+            f"{name}: {self._duration(self._length)} of {self._describe_band()}, "
+            f"{info.antennas} antenna{'s' * (info.antennas > 1)}{', simulated' * info.simulated}",
+            _capitalised(provenance),
+            f"Detector {detector.name}, false-alarm rate {detector.false_alarm:g}{window}",
         )
-        parts = self._channel_part(), self._signal_part()
-        first, second = parts[::-1] if self._sensor.settings.signals_lead else parts
-        for part in *first, *second, *(["", self._line_table()] if self._sensor.lines else ()):
+        for part in *filter(None, heading), *self._parts():
             console.print(part)
         for sentence in cautions:
             console.print(f"\n{_capitalised(sentence)}.")
         return "".join(f"{line.rstrip()}\n" for line in page.getvalue().splitlines())
+
+    def _describe_band(self) -> str:
+        info = self._sensor.info
+        tuning = f" around {format_hz(info.center_hz)}" if info.center_hz else ""
+        return format_hz(info.sample_rate_hz) + tuning
+
+    def _parts(self) -> list[RenderableType]:
+        parts = self._channel_part(), self._signal_part()
+        first, second = parts[::-1] if self._sensor.settings.signals_lead else parts
+        lines: list[RenderableType] = ["", self._line_table()] if self._sensor.lines else []
+        return [*first, *second, *lines]
 
     def _channel_part(self) -> list[RenderableType]:
         part: list[RenderableType] = ["", self._channel_table()]
@@ -114,7 +125,7 @@ class Summary(Sink):
         return [*part, "", emitter_table(found, self._full_scale_dbm), *emitter_notes(found)]
 
     def _signal_table(self) -> Table:
-        table = _table("Centre", "Width", "Duration", "SNR", "Level", first="Signal at")
+        table = new_table("Centre", "Width", "Duration", "SNR", "Level", first="Signal at")
         table.add_column("Note")
         for signal in self._first_signals:
             notes = ["steady line"] * signal.steady_line + ["cut short"] * signal.cut_short
@@ -130,13 +141,12 @@ class Summary(Sink):
         return table
 
     def _channel_table(self) -> Table:
-        table = _table("Centre", "Width", "Occupancy", "Observed", "Events", "Longest", "SNR")
+        table = new_table("Centre", "Width", "Occupancy", "Observed", "Events", "Longest", "SNR")
         if mixed := len(self._windows) > 1:
             table.add_column("Window", justify="right")
         total = self._length or 1
         rows = zip(self._sensor.channels, self._occupancy.sums().T, self._totals, strict=True)
         for channel, (observed, occupied), totals in rows:
-            snr = totals.snr_samples / max(totals.samples, 1)
             table.add_row(
                 channel.name,
                 format_hz(round(channel.center_hz, -1)),
@@ -145,13 +155,13 @@ class Summary(Sink):
                 f"{observed / total:.0%}",
                 f"{totals.count:,}",
                 self._duration(totals.longest) if totals.count else "-",
-                _decibels(10 * math.log10(snr) if snr else None),
+                totals.snr(),
                 *[format_seconds(channel.window_s)] * mixed,
             )
         return table
 
     def _line_table(self) -> Table:
-        table = _table("Level", "Over the band's noise", first="Steady line")
+        table = new_table("Level", "Over the band's noise", first="Steady line")
         strongest = sorted(self._sensor.lines, key=lambda line: -line.snr_db)[:_LISTED_LINES]
         for line in sorted(strongest, key=lambda line: line.center_hz):
             level = format_level(line.level_dbfs, self._full_scale_dbm)
@@ -159,7 +169,7 @@ class Summary(Sink):
         return table
 
     def _event_table(self) -> Table:
-        table = _table("Event at", "Duration", "SNR", "Level", "Cut short")
+        table = new_table("Event at", "Duration", "SNR", "Level", "Cut short")
         for name, event in self._first:
             table.add_row(
                 name,
@@ -182,7 +192,7 @@ def _capitalised(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
-def _table(*numbers: str, first: str = "Channel") -> Table:
+def new_table(*numbers: str, first: str = "Channel") -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 0, 0, 1), pad_edge=False)
     table.add_column(first)
     for heading in numbers:

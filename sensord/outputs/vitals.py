@@ -29,6 +29,8 @@ class Vitals:
     """The last block that the status covers, ``(antenna, sample)``; None unless streaming."""
     covariance: Callable[[int], NDArray[np.complexfloating] | None] = lambda channel: None
     """The latest matrix of the channel at this index in ``status.channels``."""
+    panorama: Callable[[], NDArray[np.float64]] | None = None
+    """In a scan, the latest spectrum of its whole range."""
     events: tuple[Event, ...] = ()
     """The latest transmissions that have ended, oldest first."""
     signals: tuple[Signal, ...] = ()

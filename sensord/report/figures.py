@@ -163,7 +163,7 @@ def _read(
     in_dbm = has_full_scale(db, (first, last))
     grid = Grid(db, [row[0] for row in rows], channels, slot_s, (first, last), in_dbm)
     periods = _periods(runs, spans)
-    shares = Shares(len(channels)) if any("scan" in p.settings for p in periods) else None
+    shares = Shares(len(channels)) if any("tunings" in p.settings for p in periods) else None
     for block_s, block in grid.blocks(spans):
         if shares:  # each slot stands for a visit
             for slot in np.flatnonzero(block[OBSERVED, :, -1]):

@@ -10,7 +10,7 @@ from sensord.outputs import emitters
 from sensord.report.figures import Figures, Report
 from sensord.report.grid import EVENTS, FLOOR, LEVEL
 from sensord.report.times import format_length, local
-from sensord.units import format_hz
+from sensord.units import format_hz, format_interval
 
 BAND = "All channels"
 NOTHING = "-"
@@ -59,7 +59,7 @@ def channel_table(report: Report) -> Table:
     if report.bounds is not None:
         header.append("95% interval")
         for row, (low, high) in zip(rows, [*report.bounds.T, (math.nan,) * 2], strict=True):
-            row.append(NOTHING if math.isnan(low) else f"{100 * low:.1f} to {100 * high:.1f}%")
+            row.append(NOTHING if math.isnan(low) else format_interval(low, high))
     if any(report.busy_hours):
         header += ["Busy hour from", "In that hour"]
         for row, hour in zip(rows, report.busy_hours, strict=True):

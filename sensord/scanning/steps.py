@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from sensord.frames import Channel, Tuning
+from sensord.units import format_hz
 
 DC_GUARD_HZ = 1500.0
 """A channel this close to DC still hears the receiver's flicker noise."""
@@ -64,14 +65,18 @@ class ScanPlan:
     def tunings(self) -> tuple[Tuning, ...]:
         return tuple(tuning for step in self.steps for tuning in step.tunings)
 
-    @property
+    @cached_property
     def edges_hz(self) -> tuple[float, float]:
         return min(s.low_hz for s in self.steps), max(s.high_hz for s in self.steps)
 
-    @property
+    @cached_property
     def revisit_s(self) -> float:
         """The length of a pass."""
         return sum(step.dwell_s + self.retune_s for step in self.steps)
+
+    def describe(self) -> str:
+        low, high = (format_hz(round(hz, -2)) for hz in self.edges_hz)
+        return f"{low} to {high} in {len(self.steps):,} step{'s' * (len(self.steps) > 1)}"
 
     def searched(self, step: Step) -> list[tuple[float, float]]:
         """The parts of a step in which signals are looked for."""

@@ -27,7 +27,7 @@ def shape(text):
 
 def written(text, density=1e-10):
     low, high, bin_hz = map(parse_hz, text.split(":"))
-    sweep = Sweep(0, 0, np.array([low, high]), np.array([density]), 1, True)
+    sweep = Sweep(0, 0, np.array([low, high]), np.array([density]), 1)
     write_sweep(file := io.StringIO(), layout([(low, high, bin_hz)]), 0.0, sweep)
     return file.getvalue()
 

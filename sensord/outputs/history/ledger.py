@@ -88,8 +88,7 @@ class Ledger:
         if not (batches or findings.events or findings.signals or findings.omitted_signals):
             return
         self._follow_clock(findings.origin_ns)
-        if (findings.tuning, findings.full_scale_dbm) != self._reception:
-            self._reception = Reception(findings.tuning, findings.full_scale_dbm)
+        self._reception = Reception(findings.tuning, findings.full_scale_dbm, findings.step_hz)
         for batch in batches:
             self._add_batch(batch)
         for event in findings.events:
@@ -215,7 +214,7 @@ class Ledger:
             row.start_sample, row.start_ns = signal.start_sample, self._time_ns(signal.start_sample)
         row.center_hz, row.bandwidth_hz = signal.center_hz, signal.bandwidth_hz
         row.snr_db, row.level_dbfs = signal.snr_db, signal.level_dbfs
-        row.steady_line = signal.steady_line
+        row.steady_line, row.away_share = signal.steady_line, signal.away_share
         if signal.end_sample is None:
             self._open_signals[signal.id] = row
         elif not self.full:

@@ -21,6 +21,8 @@ Conditions = NDArray[np.float64]
 class Reception(NamedTuple):
     tuning: Tuning
     full_scale_dbm: float | None = None
+    step_hz: tuple[float, float] | None = None
+    """As in `Findings`."""
 
 
 @dataclass(slots=True)
@@ -72,6 +74,7 @@ class SignalRow(Row):
     center_hz: float = 0.0
     bandwidth_hz: float = 0.0
     steady_line: bool = False
+    away_share: float = 0.0
     resumed: bool = False
     """An earlier run holds its beginning."""
     former_start_ns: int | None = None

@@ -13,6 +13,7 @@ import msgspec
 
 from sensord.config.settings import Config
 from sensord.frames import StreamInfo
+from sensord.scanning.stream import ScanInfo
 from sensord.sources.clock import origin_by_file
 
 SECOND_NS = 1_000_000_000
@@ -28,6 +29,7 @@ def settings_of(config: Config) -> dict[str, object]:
         **config.detector.for_history(),
         **({"signals": True, **msgspec.structs.asdict(config.signals)} if config.signals else {}),
         **{key: value for key, value in site.items() if value is not None},
+        **(config.scan.for_history() if config.scan else {}),
         "plan": config.channels,
     }
 
@@ -69,6 +71,8 @@ class Run:
         source = {"driver": driver, "hardware": info.hardware, "antennas": info.antennas}
         in_force = {**source, "gain_db": info.gain_db, **settings}
         plan = in_force.pop("plan", None)
+        if isinstance(info, ScanInfo):
+            in_force["tunings"] = len(info.tunings)
         if origin_by_file(info) is not None:
             in_force["time_from"] = "file modification time"
         text = json.dumps(in_force, default=str)

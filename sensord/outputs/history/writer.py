@@ -114,13 +114,13 @@ class RunWriter:
         )
         self._db.executemany(
             "INSERT OR REPLACE INTO signals (run, start_ns, number, duration_us, center_hz,"
-            " bandwidth_hz, snr_db, level_dbfs, steady_line, cut_short, tuning)"
-            " VALUES (?, ?, ?, ?, round(?), round(?), ?, ?, ?, ?, ?)",
+            " bandwidth_hz, snr_db, level_dbfs, steady_line, cut_short, tuning, away_us)"
+            " VALUES (?, ?, ?, ?, round(?), round(?), ?, ?, ?, ?, ?, ?)",
             (
                 (
                     *(self._id, s.start_ns, s.number, s.duration_us, s.center_hz, s.bandwidth_hz),
                     *(s.snr_db, s.level_dbfs, s.steady_line, s.cut_short),
-                    self._tuning_id(s.reception),
+                    *(self._tuning_id(s.reception), round(s.away_share * s.duration_us)),
                 )
                 for s in signals
             ),
@@ -138,7 +138,7 @@ class RunWriter:
 
     def _find_tuning(self, reception: Reception) -> int:
         center, rate = reception.tuning.center_hz, reception.tuning.sample_rate_hz
-        band = center - rate / 2, center + rate / 2
+        band = reception.step_hz or reception.tuning.band_hz
         values = center, rate, reception.tuning.gain_db, reception.full_scale_dbm, *band
         found = self._db.execute(
             "SELECT id FROM tunings WHERE center_hz = ?"

@@ -1,27 +1,32 @@
 """The picture of a scan: its spectrum and emitters, each pass, and the channels' occupancy."""
 
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Callable
 
 import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from sensord.analysis.emitters import Emitter
+from sensord.analysis.emitters import Emitters
 from sensord.analysis.scan import Scanner
-from sensord.files import replacing
-from sensord.outputs.plot import check_name
-from sensord.outputs.scan.sweeps import Reals, Sweep
+from sensord.frames import Findings, IQBlock
+from sensord.outputs.plot import Picture, Plot
+from sensord.outputs.scan.sweeps import Reals, Sweep, Sweeps
+from sensord.sensor import Sensor
 
 _COLUMNS = 1400
 _MOST_ROWS = 512
 _MOST_EMITTERS = 200
-_DPI = 140
 _ORANGE, _GREY = "#e8590c", "#868e96"
 
 
-class ScanPlot:
+def picture_for(sensor: Sensor) -> Picture:
+    if sensor.scanner:
+        return ScanPlot(sensor.scanner)
+    return Plot(sensor.info, sensor.channels, sensor.settings)
+
+
+class ScanPlot(Picture):
     """A column shows the highest density in it, so that a carrier stays visible in a wide range."""
 
     def __init__(self, scanner: Scanner) -> None:
@@ -31,8 +36,16 @@ class ScanPlot:
         self._ends_s: list[float] = []
         self._total, self._heard = np.zeros((2, _COLUMNS))
         self._sweeps, self._to_a_row = 0, 1
+        self._sweeper = Sweeps(scanner, self._edges[1] - self._edges[0], self._take)
+        self._emitters = Emitters()
 
-    def take(self, sweep: Sweep) -> None:
+    def samples(self, block: IQBlock) -> None:
+        self._sweeper.samples(block)
+
+    def write(self, findings: Findings) -> None:
+        self._emitters.add(findings)
+
+    def _take(self, sweep: Sweep) -> None:
         row = sweep.power(self._edges) / np.diff(self._edges)
         columns = (np.searchsorted(self._edges, sweep.edges_hz[:-1], "right") - 1).clip(0)
         np.fmax.at(row, columns.clip(max=_COLUMNS - 1), sweep.density)
@@ -47,9 +60,9 @@ class ScanPlot:
         self._ends_s.append(sweep.end_sample / self._scanner.tuning.sample_rate_hz)
         self._sweeps += 1
 
-    def draw(
-        self, title: str, emitters: Sequence[Emitter], new_figure: Callable[..., Figure] = Figure
-    ) -> Figure:
+    def draw(self, title: str, new_figure: Callable[..., Figure] = Figure) -> Figure:
+        self._sweeper.close()
+        emitters = self._emitters.result().emitters
         with rc_context({"text.parse_math": False, "font.size": 10}):
             figure = new_figure(figsize=(12, 8), layout="constrained")
             above, middle, below = figure.subplots(3, sharex=True, height_ratios=[3, 3, 2])
@@ -65,13 +78,6 @@ class ScanPlot:
             below.set(xlim=self._edges[[0, -1]] / 1e6, xlabel="Frequency (MHz)")
             below.ticklabel_format(useOffset=False)
             figure.legend(loc="outside lower center", ncols=5, frameon=False)
-        return figure
-
-    def save(self, path: Path, title: str, emitters: Sequence[Emitter]) -> Figure:
-        check_name(path)
-        figure = self.draw(title, emitters)
-        with replacing(path) as draft:
-            figure.savefig(draft, dpi=_DPI)
         return figure
 
     def _draw_spectrum(self, above: Axes, middle: Axes) -> None:

@@ -13,9 +13,11 @@ import numpy as np
 
 from sensord.errors import InputError
 from sensord.outputs.scan.sweeps import Sweep
+from sensord.scanning.steps import ScanPlan, Span, merge
 from sensord.units import format_hz
 
 DEFAULT_BIN_HZ = 10e3
+NARROWEST_BIN_HZ = 100
 
 _WIDEST_ROW_HZ = 2_800_000
 _ONE_BIN_A_ROW_HZ = 1_000_000
@@ -42,6 +44,12 @@ def rows_for(low_hz: float, high_hz: float, bin_hz: float) -> Iterator[Row]:
     for index in range(count):
         middle = low + index * width + width // 2
         yield Row(middle - width // 2, middle + width // 2, width / bins, bins)
+
+
+def ranges_of(plan: ScanPlan) -> list[tuple[float, float, float]]:
+    """What a plan covers, for `layout`."""
+    spans = merge([Span(step.low_hz, step.high_hz) for step in plan.steps], DEFAULT_BIN_HZ)
+    return [(low, high, DEFAULT_BIN_HZ) for low, high, *_ in spans]
 
 
 def layout(ranges: Sequence[tuple[float, float, float]]) -> list[Row]:

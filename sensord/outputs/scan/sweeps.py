@@ -1,7 +1,7 @@
 """The power spectrum of all that a scan covers, once for each pass."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,8 +31,6 @@ class Sweep:
     density: Reals
     spectra: int
     """How many were averaged at a typical step."""
-    whole: bool
-    """Every step was visited."""
 
     def power(self, edges_hz: Reals) -> Reals:
         """Between each two of these. One that was heard in part is taken to be alike throughout."""
@@ -47,10 +45,8 @@ class Sweep:
 class Sweeps(Sink):
     """Welch's estimate on the first antenna. A pass that is cut off counts if it is the first."""
 
-    def __init__(
-        self, scanner: Scanner, bin_hz: float, takers: Sequence[Callable[[Sweep], None]]
-    ) -> None:
-        self._scanner, self._takers = scanner, takers
+    def __init__(self, scanner: Scanner, bin_hz: float, take: Callable[[Sweep], None]) -> None:
+        self._scanner, self._take = scanner, take
         self._steps = {tuning: step for step in scanner.plan.steps for tuning in step.tunings}
         self._rate_hz = scanner.tuning.sample_rate_hz
         wanted = 1 << max(math.ceil(math.log2(2 * self._rate_hz / bin_hz)), 0)
@@ -105,9 +101,7 @@ class Sweeps(Sink):
             time_ns = sample_time_ns(self._end_sample, self._rate_hz, self._origin_ns)
             spectra = int(np.median([count for _, count in self._sums.values()]))
             spectrum = np.concatenate(edges), np.concatenate(densities)[:-1]
-            sweep = Sweep(self._end_sample, time_ns, *spectrum, spectra, self._whole)
-            for take in self._takers:
-                take(sweep)
+            self._take(Sweep(self._end_sample, time_ns, *spectrum, spectra))
             self._sweeps += 1
         self._sums, self._visited = {}, set()
 

@@ -60,6 +60,8 @@ class _Live:
         status, trouble = vitals.status, vitals.trouble()
         samples = None if now_s - vitals.updated_s > STALE_S else vitals.samples
         spectrum = None if samples is None else spectrum_dbfs(samples)
+        if spectrum is not None and (panorama := vitals.panorama):
+            spectrum = panorama()
         verdicts, advice = self._advisor.judge(status, samples, now_s)
         snapshot = {
             "trouble": trouble,

@@ -44,9 +44,10 @@ function fillRows(id, lines) {
 }
 
 function receive(answer) {
-  const { status, spectrum_dbfs: spectrum, trouble } = answer.sensor;
+  const { status, trouble } = answer.sensor;
+  const spectrum = answer.sensor.spectrum_dbfs?.map((dbfs) => dbfs ?? NaN); // a scan has holes
   const names = status.channels.map((channel) => channel.name);
-  const fresh = JSON.stringify([status.source.center_hz, status.source.sample_rate_hz, names]);
+  const fresh = JSON.stringify([status.source.center_hz, status.source.sample_rate_hz, status.scan?.low_hz, names]);
   const before = fresh === layout ? latest.sensor.status : status;
   if (fresh !== layout) {
     const chosen = $("channel").value;
@@ -58,9 +59,10 @@ function receive(answer) {
   rows = rows.filter((row) => row.at <= at && at - row.at < ROWS * ROW_MS);
   if (spectrum && !trouble) {
     const joined = at - answeredAt <= STRETCH_ROWS * ROW_MS;
-    const occupied = spansOf(status.channels.filter((now, index) =>
+    const occupied = status.scan ? [] : spansOf(status.channels.filter((now, index) =>
       now.state === "occupied" || (joined && wasBusy(before.channels[index], now))));
-    const floor = Float32Array.from(spectrum).sort()[spectrum.length >> 2];
+    const heard = Float32Array.from(spectrum.filter(Number.isFinite)).sort();
+    const floor = heard[heard.length >> 2] ?? -60;
     rows.push({ at, since: joined ? answeredAt : at - ROW_MS, spectrum, floor, occupied });
   }
   latest = answer;
@@ -108,7 +110,8 @@ function render() {
 
   const live = !gone && !trouble;
   const channels = live ? status.channels : status.channels.map((channel) =>
-    ({ ...channel, state: "unknown", occupancy: null, snr_db: null }));
+    ({ ...channel, state: "unknown", occupancy: null, snr_db: null, age_s: null }));
+  document.body.classList.toggle("scanning", Boolean(status.scan));
   setText($("sensor"), status.sensor);
   setText($("tuning"), describe(status));
   fillRows("advice", faults.map((text) => [text]));
@@ -120,15 +123,16 @@ function render() {
   $("no-events").hidden = events.length > 0;
   setText($("matrix-note"), MATRIX_NOTES[status.antennas.length === 1 ? "single" : "array"]);
   drawMatrix($("matrix"), live ? latest.covariance : null, status.antennas.length);
-  if (channels.length) drawBand(status.source, channels, live);
+  if (channels.length) drawBand(status, channels, live);
 }
 
-function describe({ source, detector, false_alarm: falseAlarm, antennas }) {
+function describe({ source, scan, detector, false_alarm: falseAlarm, antennas }) {
   if (source.sample_rate_hz === null) return source.driver;
   return [
     source.hardware || source.driver,
     `${antennas.length} antenna${antennas.length === 1 ? "" : "s"}`,
-    format.hertz(source.center_hz),
+    scan ? [scan.low_hz, scan.high_hz].map((hz) => format.hertz(hz, "Hz", 3)).join(" to ")
+      : format.hertz(source.center_hz),
     format.hertz(source.sample_rate_hz, "S/s"),
     `${detector} at ${Number((100 * falseAlarm).toPrecision(3))}% false alarms`,
   ].join(" · ");
@@ -142,12 +146,14 @@ function antennaCells(index, { power_dbfs: power, clipped }, verdict) {
 
 function channelCells(channel) {
   const share = channel.occupied_s / channel.observed_s;
+  const away = channel.state === "unknown" && Number.isFinite(channel.age_s);
   return [
     channel.name,
     format.hertz(channel.center_hz),
-    { text: channel.state, kind: `state ${channel.state}` },
+    { text: away ? `away ${channel.age_s.toFixed(0)} s` : channel.state, kind: `state ${channel.state}` },
     { bar: share },
     format.percent(share),
+    channel.interval?.map((bound) => format.percent(bound, 0)).join(" to ") ?? format.NOTHING,
     format.percent(channel.occupancy, 0),
     format.decibels(channel.snr_db),
     format.count(channel.events),
@@ -159,7 +165,7 @@ function eventCells(event) {
   return [format.clock(event.time_ns / 1e6), event.channel, length, format.decibels(event.snr_db)];
 }
 
-function healthCells({ source, samples, latency_s: latency, load }, gone, live) {
+function healthCells({ source, scan, samples, latency_s: latency, load }, gone, live) {
   const total = samples.classified + samples.dropped + samples.unusable;
   return [
     ["State", gone ? "unknown" : source.state],
@@ -170,22 +176,29 @@ function healthCells({ source, samples, latency_s: latency, load }, gone, live) 
     ["Time classified", format.percent(samples.classified / total)],
     ["Samples dropped", format.count(samples.dropped)],
     ["Radio failures", format.count(source.failures)],
+    ...scan ? [
+      ["Tuned to", format.hertz(live ? scan.tuned_hz : null, "Hz", 3)],
+      ["Steps", format.count(scan.steps)],
+      ["Revisit time", format.duration(scan.revisit_s || null)],
+      ["Passes", format.count(scan.passes)],
+    ] : [],
   ];
 }
 
-function drawBand(source, channels, live) {
-  const band = [-0.5, 0.5].map((side) => source.center_hz + side * source.sample_rate_hz);
+function drawBand({ source, scan }, channels, live) {
+  const around = (hz) => [-0.5, 0.5].map((side) => hz + side * source.sample_rate_hz);
+  const band = scan ? [scan.low_hz, scan.high_hz] : around(source.center_hz);
   const limits = channels.flatMap(edges), low = Math.min(...limits), high = Math.max(...limits);
   const margin = Math.max((high - low) / 8, source.sample_rate_hz / 64);
-  $("zoom-option").hidden = high - low > source.sample_rate_hz / 2;
+  $("zoom-option").hidden = high - low > (band[1] - band[0]) / 2;
   const zoomed = $("zoom").checked && !$("zoom-option").hidden;
 
   const top = live && rows.length ? rows.at(-1).at : Date.now(), byAge = [];
-  const peak = Float32Array.from(rows[0]?.spectrum ?? []);
+  const peak = new Float32Array(rows[0]?.spectrum.length ?? 0).fill(-Infinity);
   for (const row of rows) {
     const [first, end] = [row.at, row.since].map((at) => Math.round((top - at) / ROW_MS));
     for (let age = Math.max(0, first); age < Math.min(end, ROWS); age++) byAge[age] = row;
-    for (let bin = 0; bin < peak.length; bin++) peak[bin] = Math.max(peak[bin], row.spectrum[bin]);
+    for (let bin = 0; bin < peak.length; bin++) if (row.spectrum[bin] > peak[bin]) peak[bin] = row.spectrum[bin];
   }
   const floors = Float32Array.from(rows, (row) => row.floor).sort();
   const scene = {
@@ -193,6 +206,7 @@ function drawBand(source, channels, live) {
     view: zoomed ? [Math.max(band[0], low - margin), Math.min(band[1], high + margin)] : band,
     channels,
     spectrum: live ? latest.sensor.spectrum_dbfs : null,
+    tuned: scan && live ? around(scan.tuned_hz) : null,
     peak,
     floor: floors[floors.length >> 3] ?? -60,
     rows: byAge,

@@ -7,6 +7,7 @@ export const ROWS = 120;
 
 const LEFT = 42; // room for the labels of both vertical axes
 const INK = "#16202e", QUIET = "#526074", RULE = "#dfe5ed", BLUE = "#2161a0";
+const LEAST_BUSY = 0.01; // of a scan's latest visit, for a channel to stay shaded
 const STATES = {
   occupied: { mark: "●", tab: "#b85a00", text: "#fff", shade: "#f59f2b38" },
   idle: { mark: "○", tab: "#e3e9f0", text: INK, shade: "#5260740f" },
@@ -73,7 +74,8 @@ export const edges = (channel) =>
 
 /**
  * `scene` has `band` and `view` ([low, high] in Hz), `channels`, the newest `spectrum` or null,
- * the `peak` trace, `floor` (dBFS), and `rows`: the waterfall, newest first, with holes.
+ * the `peak` trace, `floor` (dBFS), `rows`: the waterfall, newest first, with holes, and `tuned`:
+ * the band that a scan is at. A bin that a scan has not heard is not a finite number.
  */
 export function drawSpectrum(canvas, scene) {
   const { pen, width, height } = begin(canvas), x = frequencyAxis(scene.view, width);
@@ -99,10 +101,17 @@ export function drawSpectrum(canvas, scene) {
 
   clipToPlot(pen, width, height);
   drawChannels(pen, scene.channels, x, top, bottom);
+  if (scene.tuned) {
+    const [from, to] = scene.tuned.map(x);
+    fill(pen, BLUE, from, bottom - 1, Math.max(3, to - from), 4);
+  }
   for (const [trace, colour] of [[scene.peak, "#aab4c2"], [scene.spectrum ?? [], BLUE]]) {
     const binHz = (scene.band[1] - scene.band[0]) / trace.length;
     pen.beginPath();
-    trace.forEach((dbfs, bin) => pen.lineTo(x(scene.band[0] + bin * binHz), y(dbfs)));
+    trace.forEach((dbfs, bin) => {
+      const draw = Number.isFinite(trace[bin - 1]) ? "lineTo" : "moveTo";
+      if (Number.isFinite(dbfs)) pen[draw](x(scene.band[0] + bin * binHz), y(dbfs));
+    });
     pen.strokeStyle = colour;
     pen.lineJoin = "round";
     pen.stroke();
@@ -116,7 +125,7 @@ export function drawSpectrum(canvas, scene) {
 function drawChannels(pen, channels, x, top, bottom) {
   const hatch = hatching(pen);
   const spans = channels.map((channel) => [...edges(channel).map(x), channel]).sort(([a], [b]) => a - b);
-  spans.forEach(([from, to, { name, state }], index) => {
+  spans.forEach(([from, to, { name, state, occupancy, age_s: age }], index) => {
     const style = STATES[state], middle = (from + to) / 2;
     const own = Math.max(1, to - from - (to - from > 4 ? 1 : 0));
     const before = spans[index - 1]?.[1] ?? 2 * LEFT - from;
@@ -125,7 +134,8 @@ function drawChannels(pen, channels, x, top, bottom) {
     const label = [`${style.mark} ${name}`, name, style.mark, ""]
       .find((text) => pen.measureText(text).width < room);
     const tab = Math.min(room, Math.max(own, pen.measureText(label).width + 10));
-    fill(pen, style.shade, middle - own / 2, top - 4, own, bottom - top + 4);
+    const { shade } = Number.isFinite(age) && occupancy > LEAST_BUSY ? STATES.occupied : style;
+    fill(pen, shade, middle - own / 2, top - 4, own, bottom - top + 4);
     fill(pen, style.tab ?? hatch, middle - tab / 2, 0, tab, top - 4);
     write(pen, label, middle, 10, "center", style.text);
   });
@@ -146,6 +156,7 @@ export function drawWaterfall(canvas, scene) {
   const image = new ImageData(bins, ROWS), pixels = new Uint32Array(image.data.buffer);
   scene.rows.forEach(({ spectrum }, age) => {
     for (let bin = 0; bin < bins; bin++) {
+      if (Number.isNaN(spectrum[bin])) continue;
       pixels[age * bins + bin] = HEAT_PIXELS[level((spectrum[bin] - scene.floor + 3) / range)];
     }
   });
