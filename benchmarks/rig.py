@@ -32,11 +32,12 @@ class Rig(Client):
 
 
 @contextlib.contextmanager
-def rig(make_radio, settings="", patience=None):
-    """History is on, and the rig's subscriber takes every message. ``settings`` is TOML."""
-    daemon = Rig()
+def rig(make_radio, settings="", patience=None, **subscription):
+    """History is on, and by default the subscriber takes every message. ``settings`` is TOML."""
+    daemon = Rig(**subscription)
     with tempfile.TemporaryDirectory() as folder, daemon.subscriber:
         config = daemon.write_config(Path(folder), f'{settings}\n[history]\npath = "history.db"')
+        daemon.history = Path(folder, "history.db")
         daemon.start(config, make_radio, patience)
         try:
             yield daemon

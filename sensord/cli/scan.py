@@ -5,6 +5,7 @@ import math
 import os
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from functools import partial
@@ -88,7 +89,7 @@ def command(
     options.check_duration(duration)
     asked = [_split_range(text) for text in ranges or ()]
     amend = partial(_amend, [text for text, _ in asked], preset, dwell)
-    given = dict(ignore=ignore, min_snr_db=min_snr, window=window)
+    given: dict[str, Any] = dict(ignore=ignore, min_snr_db=min_snr, window=window)
     settings = override(load_config(config, amend), spell=options.flag, signals=True, **given)
     if settings.driver == "file":
         raise InputError(f"{config} names a recording, and not a radio: use `sensord detect`")
@@ -117,9 +118,9 @@ def command(
             bin_hz = min(row.step_hz for row in rows)
             sinks.append(stack.enter_context(closing(Sweeps(sensor.scanner, bin_hz, write))))
         sensor.compile()
-        sinks.append(
-            stack.enter_context(closing(ProgressBar(total, sys.stderr.isatty(), "Scanning")))
-        )
+        sensor.origin_ns = time.time_ns()
+        progress = ProgressBar(total, sys.stderr.isatty(), "Scanning")
+        sinks.append(stack.enter_context(closing(progress)))
         stop = stack.enter_context(stop_on_signal())
         judged = analyse(_listen(feed, info, total, stop), sensor, sinks)
 

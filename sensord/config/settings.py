@@ -254,7 +254,7 @@ class Config:
         return ""
 
     def scan_plan(self, info: StreamInfo) -> ScanPlan:
-        """For this radio, or for the tunings of this recording if ``[scan]`` would choose others."""
+        """For a radio or a recording. The tunings of a recording hold, whoever chose them."""
         table, window, hop = self.scan, self.detector.window, self.detector.hop
         if self.detector.calibration:
             raise InputError(

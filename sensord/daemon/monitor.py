@@ -124,8 +124,8 @@ class Monitor:
         self._sensor, self._clock = sensor, clock
         info, channels, scanner = sensor.info, sensor.channels, sensor.scanner
         if scanner is not (self._scan and self._scan.scanner):
-            self._scan = scanner and ScanWatch(scanner)
-        self.vitals.panorama = scanner and scanner.panorama.dbfs
+            self._scan = ScanWatch(scanner) if scanner else None
+        self.vitals.panorama = scanner.panorama.dbfs if scanner else None
         site = SiteStatus(**msgspec.structs.asdict(sensor.settings.site))
         self._site = None if site == SiteStatus() else site
         self._finds_signals = sensor.settings.signals is not None
@@ -254,7 +254,7 @@ class Monitor:
             floor_rise_db=round(rise_db, 1),
             signals=self._signals.status(healthy) if self._finds_signals else None,
             site=self._site,
-            scan=self._scan and self._scan.status(),
+            scan=self._scan.status() if self._scan else None,
         )
 
     def _describe(self) -> str:

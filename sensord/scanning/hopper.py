@@ -7,7 +7,7 @@ import numpy as np
 
 from sensord.dsp.survey import survey_samples
 from sensord.errors import InputError, TuneError
-from sensord.frames import IQBlock
+from sensord.frames import IQBlock, StreamInfo
 from sensord.interfaces import Source, Tunable
 from sensord.scanning.steps import ScanPlan, Step
 from sensord.scanning.stream import LOOKS, ScanInfo, TunedBlock
@@ -41,7 +41,7 @@ class Hopper:
 
     def __init__(self, source: Source, plan: ScanPlan, settle_s: float, progress: Progress) -> None:
         assert isinstance(source, Tunable)
-        self.info = ScanInfo.over(source.info, plan.tunings)
+        self.info: StreamInfo = ScanInfo.over(source.info, plan.tunings)
         self._source, self._tune, self._plan, self._progress = source, source.tune, plan, progress
         self._rate_hz, self._settle_s = self.info.sample_rate_hz, settle_s
         self._tuning = plan.tunings[0]

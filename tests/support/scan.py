@@ -9,8 +9,10 @@ from msgspec.structs import replace
 from sensord.analysis.occupancy import Occupancy
 from sensord.config.scan import ScanConfig
 from sensord.config.settings import Config
+from sensord.errors import EndOfStream
+from sensord.frames import IQBlock
 from sensord.sensor import Sensor
-from sensord.sim import TEST_RECEIVER, Emitter, Spur
+from sensord.sim import TEST_RECEIVER, Emitter, Simulator, Spur
 from sensord.sources.reading import read_blocks
 from sensord_drivers.sim import SimSettings
 
@@ -34,6 +36,39 @@ def emitter(center_hz, width_hz, snr_db, waveform="qpsk-rrc", fill=0.5, **more):
         waveform=waveform,
         **more,
     )
+
+
+class LateRadio:
+    """A radio that obeys a retune ``late_s`` late, and sends the old tuning's samples meanwhile.
+
+    It does not wait for the clock, and its sample index is that of its scene.
+    """
+
+    BLOCK = 16384
+    report = None
+
+    def __init__(self, scene, seconds, late_s=0.1):
+        self.info, self._simulator = scene.info, Simulator(scene)
+        self._end, self._late = (round(s * scene.sample_rate_hz) for s in (seconds, late_s))
+        self._pending = []
+
+    def open(self):
+        return self
+
+    def tune(self, tuning):
+        self._pending.append((self._simulator.position + self._late, tuning.center_hz))
+
+    def read(self, timeout_s):
+        first = self._simulator.position
+        if first >= self._end:
+            raise EndOfStream
+        while self._pending and self._pending[0][0] <= first:
+            self._simulator.tune(self._pending.pop(0)[1])
+        count = min([self.BLOCK, self._end - first, *(due - first for due, _ in self._pending)])
+        return IQBlock(self._simulator.read(count), first)
+
+    def close(self):
+        pass
 
 
 def configured(emitters=(), channels=(), rate_hz=600e3, signals=None, scan=None, **source):

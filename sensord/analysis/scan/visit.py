@@ -46,7 +46,9 @@ class Judging:
         spurs: Sequence[float] | None,
     ) -> SignalAnalyser | None:
         """It reports every signal, as a flood is bounded over all the tunings together."""
-        return self.search and SignalAnalyser(
+        if self.search is None:
+            return None
+        return SignalAnalyser(
             self.at(tuning),
             replace(self.search, max_per_s=math.inf),
             conditioner.clipping,

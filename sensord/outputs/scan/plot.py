@@ -22,15 +22,15 @@ _ORANGE, _GREY = "#e8590c", "#868e96"
 
 def picture_for(sensor: Sensor) -> Picture:
     if sensor.scanner:
-        return ScanPlot(sensor.scanner)
+        return ScanPlot(sensor.scanner, sensor.settings.signals_lead)
     return Plot(sensor.info, sensor.channels, sensor.settings)
 
 
 class ScanPlot(Picture):
     """A column shows the highest density in it, so that a carrier stays visible in a wide range."""
 
-    def __init__(self, scanner: Scanner) -> None:
-        self._scanner = scanner
+    def __init__(self, scanner: Scanner, signals_lead: bool) -> None:
+        self._scanner, self._signals_lead = scanner, signals_lead
         self._edges = np.linspace(*scanner.plan.edges_hz, _COLUMNS + 1)
         self._rows: list[Reals] = []
         self._ends_s: list[float] = []
@@ -74,7 +74,12 @@ class ScanPlot(Picture):
                 places, [0.97] * len(places), "v", c=_ORANGE, transform=on_top, label="emitter"
             )
             above.set_title(title, loc="left")
-            self._draw_occupancy(below)
+            if self._signals_lead:
+                duty = [100 * (emitter.duty_cycle or 0) for emitter in emitters[:_MOST_EMITTERS]]
+                below.vlines(places, 0, duty, color=_ORANGE, lw=2)
+                below.set(ylim=(0, 103), ylabel="Emitter's duty cycle (%)")
+            else:
+                self._draw_occupancy(below)
             below.set(xlim=self._edges[[0, -1]] / 1e6, xlabel="Frequency (MHz)")
             below.ticklabel_format(useOffset=False)
             figure.legend(loc="outside lower center", ncols=5, frameon=False)

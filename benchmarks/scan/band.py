@@ -1,0 +1,137 @@
+"""Emitters, steady and bursty, some on the seams of the steps and some at a tuning's centre."""
+
+import itertools
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from benchmarks.detection.bench import Figure
+from benchmarks.scan import daemons
+from sensord.report.figures import read_report
+from sensord.sim import Traffic
+from tests.support.radios.dongle import Dongle, PlainServer, RtlTcp
+from tests.support.scan import CENTER_HZ, emitter
+
+SPACING_HZ = 25e3
+FIRST_PASSES = 3
+WINDOWS = 1200
+"""Of each channel, so that one false alarm is far under 0.5%."""
+KINDS = ("carrier", 10e3), ("fm", 12e3), ("qpsk-rrc", 16e3), ("fsk", 40e3), ("qpsk-rrc", 150e3)
+
+
+@dataclass(frozen=True)
+class Layout:
+    span_hz: float = 20e6
+    emitters: int = 30
+    rate_hz: int = daemons.RATE_HZ
+
+    def channels(self, window):
+        return daemons.raster(
+            CENTER_HZ, SPACING_HZ, round(self.span_hz / SPACING_HZ), window=window
+        )
+
+    @property
+    def ranges(self):
+        return [f"{CENTER_HZ:.0f}:{CENTER_HZ + self.span_hz:.0f}"]
+
+    def scene(self, plan, seed):
+        """A fifth lie on seams, and a fifth on centres. The SNRs are from 8 to 35 dB."""
+        rng, fifth = np.random.default_rng(seed), self.emitters // 5
+        seams = rng.permutation([step.low_hz for step in plan.steps[1:]])[:fifth]
+        centers = [step.tunings[rng.integers(2)].center_hz for step in plan.steps]
+        places = [*seams, *rng.permutation(centers)[:fifth]]
+        for channel in rng.permutation(plan.channels[6:-6]):
+            if all(abs(channel.center_hz - hz) > 0.1 * self.rate_hz for hz in places):
+                places.append(channel.center_hz)
+        emitters = []
+        for index, (hz, (waveform, width_hz)) in enumerate(
+            zip(places[: self.emitters], itertools.cycle(KINDS))
+        ):
+            on = round(rng.uniform(0.08, 0.4) * self.rate_hz)
+            traffic = Traffic(on_samples=on, off_samples=2 * on) if index % 2 else None
+            snr_db = rng.uniform(8, 35 if width_hz < 1e5 else 25)
+            width_hz = min(width_hz, self.rate_hz / 16)
+            emitters.append(emitter(hz, width_hz, snr_db, waveform, fill=1, traffic=traffic))
+        return daemons.scene_of(emitters, seed, self.rate_hz)
+
+
+def simulated(bench, layout=Layout(), window=1024):  # noqa: B008
+    config = daemons.in_memory(layout.channels(window), layout.rate_hz, ranges=layout.ranges)
+    plan = daemons.plan_of(config)
+    scene, passes = layout.scene(plan, bench.seed), _passes(bench, plan)
+    with daemons.simulated(config, scene, (passes + 1) * plan.revisit_s) as daemon:
+        early, late = daemons.after_passes(daemon, FIRST_PASSES), daemons.last_status(daemon)
+        daemon.process.join()
+        return _figures("100 ms late", scene, early, late, daemon.history)
+
+
+def in_real_time(name, make_radio, bench):
+    layout, radio = Layout(), make_radio()
+    radio.settings["sample_rate_hz"] = layout.rate_hz
+    config = daemons.on_stand_in(radio, layout.channels(256), ranges=layout.ranges)
+    plan = daemons.plan_of(config)
+    scene = layout.scene(plan, bench.seed)
+    with daemons.in_real_time(config, radio, scene) as daemon:
+        early = daemons.after_passes(daemon, FIRST_PASSES)
+        late = daemons.after_passes(daemon, _passes(bench, plan))
+        daemon.stop()
+        return _figures(name, scene, early, late, daemon.history)
+
+
+def _passes(bench, plan):
+    each = plan.steps[0].dwell_s / plan.channels[0].window_s
+    return FIRST_PASSES + max(round(bench.windows(WINDOWS) / each), 4)
+
+
+def _figures(name, scene, early, late, history):
+    """A channel is empty if it is clear of every emitter by half that one's width."""
+    observed, occupied = np.array(
+        [
+            (b.observed_s - a.observed_s, b.occupied_s - a.occupied_s)
+            for a, b in zip(early.channels, late.channels, strict=True)
+        ]
+    ).T
+    occupancy, centers = occupied / observed, np.array([c.center_hz for c in late.channels])
+    heard, empty = read_report(history).heard.found.emitters, np.ones(len(centers), bool)
+    in_channel = listed = single = 0
+    others = set(heard)
+    for sent in scene.emitters:
+        hz, width_hz = CENTER_HZ + sent.offset_hz, sent.bandwidth_hz
+        empty &= abs(centers - hz) >= SPACING_HZ / 2 + width_hz
+        own = occupancy[abs(centers - hz) <= SPACING_HZ / 2].max()
+        in_channel += 0.1 < own < 0.7 if sent.traffic else own > 0.95
+        rows = [row for row in heard if abs(row.center_hz - hz) < width_hz / 10]
+        listed += bool(rows)
+        single += not sent.traffic and sum(row.count for row in rows) == 1
+        others -= {max(rows, key=lambda row: row.on_air_s, default=None)}
+    count, steady = len(scene.emitters), sum(not sent.traffic for sent in scene.emitters)
+    signals = sum(row.count for row in heard)
+    worst = f"of {empty.sum()}, after {late.scan.passes} passes; mean {occupancy[empty].mean():.3%}"
+    stray = f"of {signals:,}, in {len(others)} rows"
+    return [
+        Figure(
+            f"{name}: emitters that occupy their channel", in_channel / count, "%", "at least", 1
+        ),
+        Figure(f"{name}: emitters listed at their frequency", listed / count, "%", "at least", 1),
+        Figure(
+            f"{name}: the busiest empty channel",
+            occupancy[empty].max(),
+            "%",
+            "at most",
+            0.005,
+            worst,
+        ),
+        Figure(f"{name}: steady emitters that are one signal", single / steady, "%"),
+        Figure(
+            f"{name}: signals in other rows", sum(x.count for x in others), "signals", detail=stray
+        ),
+    ]
+
+
+CASES = [
+    simulated,
+    partial(in_real_time, "rtlsdr", Dongle),
+    partial(in_real_time, "rtl_tcp", RtlTcp),
+    partial(in_real_time, "rtl_tcp, no test mode", partial(PlainServer, daemons.RATE_HZ)),
+]
