@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields
 from enum import IntEnum
-from typing import Literal, overload
+from typing import Literal, NamedTuple, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,8 +22,29 @@ LAGS = 7
 BANDS = 16
 """A window's spectrum is summed up by ``BANDS`` sub-band powers, taken from ``LAGS`` time lags."""
 
+_SEAM, _SEAM_HZ = 0.1, 200.0
+"""A centre may lie outside a band by this share of the signal's width, and this much more."""
+
 Samples = NDArray[np.complex64]
 Floats = NDArray[np.float32]
+
+
+class Sought(NamedTuple):
+    """Where a tuning looks for signals: a band, less what lies wholly in a hole around DC."""
+
+    low_hz: float
+    high_hz: float
+    hole_low_hz: float = 0.0
+    hole_high_hz: float = 0.0
+
+    def holds(self, center_hz: float, width_hz: float) -> bool:
+        """Two bands that meet both hold what is on their seam, however its centre scatters."""
+        margin_hz, half_hz = _SEAM * width_hz + _SEAM_HZ, width_hz / 2
+        inside = (self.low_hz - margin_hz <= center_hz) & (center_hz <= self.high_hz + margin_hz)
+        shows = (center_hz - half_hz <= self.hole_low_hz) | (
+            self.hole_high_hz <= center_hz + half_hz
+        )
+        return inside & shows
 
 
 @dataclass(frozen=True)
@@ -295,13 +316,8 @@ class Findings:
     """How many more were found, and left out because there were too many."""
     full_scale_dbm: float | None = None
     """What 0 dBFS is at the antenna socket, if the user has said."""
-    step_hz: tuple[float, float] | None = None
+    sought: Sought | None = None
     """In a scan, the part of the tuned band that this tuning answers for."""
-
-    @property
-    def band_hz(self) -> tuple[float, float]:
-        """Where signals were sought."""
-        return self.step_hz or self.tuning.band_hz
 
     def extend(self, other: "Findings") -> None:
         self.decisions += other.decisions

@@ -5,16 +5,22 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from msgspec.structs import replace
+from scipy.signal import welch
 
 from benchmarks.detection.bench import Figure
 from benchmarks.scan import daemons
 from sensord.report.figures import read_report
-from sensord.sim import Traffic
+from sensord.sim import Air, Traffic
 from tests.support.radios.dongle import Dongle, PlainServer, RtlTcp
 from tests.support.scan import CENTER_HZ, emitter
 
 SPACING_HZ = 25e3
 FIRST_PASSES = 3
+EMPTY_DB = 20
+_REACH = 0.55
+"""Of a channel's filter, in its widths."""
+_TWO_SIDED = {"return_onesided": False, "detrend": False}
 WINDOWS = 1200
 """Of each channel, so that one false alarm is far under 0.5%."""
 KINDS = ("carrier", 10e3), ("fm", 12e3), ("qpsk-rrc", 16e3), ("fsk", 40e3), ("qpsk-rrc", 150e3)
@@ -84,8 +90,27 @@ def _passes(bench, plan):
     return FIRST_PASSES + max(round(bench.windows(WINDOWS) / each), 4)
 
 
+def empty_channels(scene, centers_hz):
+    """Those in which the clean waveforms, skirts and all, stay `EMPTY_DB` under the noise."""
+    rate_hz, snr = scene.sample_rate_hz, np.zeros(len(centers_hz))
+    for sent in scene.emitters:
+        alone = replace(scene, emitters=(replace(sent, offset_hz=0, traffic=None),))
+        clean = Air(alone).signal(0, 1 << 17)[0]
+        hz, density = map(
+            np.fft.fftshift, welch(clean, rate_hz, "blackmanharris", 2048, **_TWO_SIDED)
+        )
+        offsets_hz = centers_hz - CENTER_HZ - sent.offset_hz
+        low, high = (
+            np.interp(
+                offsets_hz + side * _REACH * SPACING_HZ, hz, np.cumsum(density) * rate_hz / 2048
+            )
+            for side in (-1, 1)
+        )
+        snr += (high - low) * rate_hz / SPACING_HZ
+    return snr < 10 ** (-EMPTY_DB / 10)
+
+
 def _figures(name, scene, early, late, history):
-    """A channel is empty if it is clear of every emitter by half that one's width."""
     observed, occupied = np.array(
         [
             (b.observed_s - a.observed_s, b.occupied_s - a.occupied_s)
@@ -93,12 +118,11 @@ def _figures(name, scene, early, late, history):
         ]
     ).T
     occupancy, centers = occupied / observed, np.array([c.center_hz for c in late.channels])
-    heard, empty = read_report(history).heard.found.emitters, np.ones(len(centers), bool)
+    heard, empty = read_report(history).heard.found.emitters, empty_channels(scene, centers)
     in_channel = listed = single = 0
     others = set(heard)
     for sent in scene.emitters:
         hz, width_hz = CENTER_HZ + sent.offset_hz, sent.bandwidth_hz
-        empty &= abs(centers - hz) >= SPACING_HZ / 2 + width_hz
         own = occupancy[abs(centers - hz) <= SPACING_HZ / 2].max()
         in_channel += 0.1 < own < 0.7 if sent.traffic else own > 0.95
         rows = [row for row in heard if abs(row.center_hz - hz) < width_hz / 10]

@@ -20,7 +20,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sensord.frames import ChannelGroup, Findings
+from sensord.frames import ChannelGroup, Findings, Sought
 
 MAX_EMITTERS = 4096
 MAX_CELLS = 100_000
@@ -48,8 +48,6 @@ _MAX_SCATTER = 2.5
 _MAX_WIDER = 3.0
 """A wider cell lengthens the reach in centre by at most this."""
 _SHIFTS = 4
-_SEAM, _SEAM_HZ = 0.1, 200.0
-"""A band also hears a signal whose centre is outside it by this share of its width, and this."""
 _PENDING = 4096
 
 # The rows of a table of cells. All but the last two are sums; those in _PLACE are weighted.
@@ -66,11 +64,9 @@ class Observed(NamedTuple):
     low_hz: float
     high_hz: float
     seconds: float
-
-    def hears(self, center_hz: float, width_hz: float) -> bool:
-        """Both of two bands that meet hear what is on their seam, however its centre scatters."""
-        margin_hz = _SEAM * width_hz + _SEAM_HZ
-        return (self.low_hz - margin_hz <= center_hz) & (center_hz <= self.high_hz + margin_hz)
+    hole_low_hz: float = 0.0
+    hole_high_hz: float = 0.0
+    """As in `Sought`."""
 
 
 @dataclass(frozen=True)
@@ -115,11 +111,12 @@ class Emitters:
         self._cells = np.zeros((_LAST + 1, 0))
         self._omitted = 0
         self._pending: list[tuple[float | None, ...]] = []
-        self._judged: dict[tuple[float, float], dict[ChannelGroup, float]] = defaultdict(dict)
+        self._judged: dict[Sought, dict[ChannelGroup, float]] = defaultdict(dict)
 
     def add(self, findings: Findings) -> None:
         """Take the signals that have ended, with times in seconds from sample 0."""
-        judged, rate = self._judged[findings.band_hz], findings.tuning.sample_rate_hz
+        rate = findings.tuning.sample_rate_hz
+        judged = self._judged[findings.sought or Sought(*findings.tuning.band_hz)]
         for batch in findings.decisions:
             samples = int(batch.new_samples @ batch.state.any(axis=1))
             judged[batch.group] = judged.get(batch.group, 0) + samples / rate
@@ -147,7 +144,7 @@ class Emitters:
     def result(self, observed: Iterable[Observed] | None = None) -> EmitterList:
         """By default a tuning was observed for as long as the findings judged a channel in it."""
         self._add_pending()
-        bands = np.reshape([*(self._observed() if observed is None else observed)], (-1, 3))
+        bands = np.reshape([*(self._observed() if observed is None else observed)], (-1, 5))
         cells = self._cells[:, np.argsort(self._cells[_CENTER] / self._cells[_WEIGHT])]
         modes = _find_modes(cells)
         _, sums = _sum_by(modes[modes >= 0], cells[:, modes >= 0])
@@ -164,7 +161,7 @@ class Emitters:
 
     def _observed(self) -> Iterable[Observed]:
         for band, judged in self._judged.items():
-            yield Observed(*band, max(judged.values(), default=0))
+            yield Observed(*band[:2], max(judged.values(), default=0), *band[2:])
 
 
 def _as_cells(signals: NDArray[np.void]) -> tuple[NDArray[np.int64], Doubles]:
@@ -248,8 +245,10 @@ def _find_modes(cells: Doubles) -> NDArray[np.int64]:
 
 def _emitter(sums: Sequence[float], bands: Doubles) -> Emitter:
     center_hz, width_hz = sums[_CENTER] / sums[_WEIGHT], math.exp(sums[_LOG_WIDTH] / sums[_WEIGHT])
-    every = Observed(*bands.T)
-    observed_s = float(np.dot(every.seconds, every.hears(center_hz, width_hz)))
+    low_hz, high_hz, seconds, *hole_hz = bands.T
+    observed_s = float(
+        np.dot(seconds, Sought(low_hz, high_hz, *hole_hz).holds(center_hz, width_hz))
+    )
     return Emitter(
         center_hz=center_hz,
         bandwidth_hz=width_hz,

@@ -54,22 +54,23 @@ def read_emitters(db: sqlite3.Connection, bounds: Span, in_dbm: bool) -> Heard |
     if not runs:
         return None
     emitters, omitted, since = Emitters(), 0, None
-    seconds: dict[tuple[float, float], float] = {}
+    observed: list[Observed] = []
     for run, since_s, slot_s, *_ in runs:
         low = first // slot_s * slot_s
         if since_s is not None and since_s > low:
             low = since = since_s
         for signals in _signals(db, run, (low, last), in_dbm):
             emitters.add_signals(signals)
-        for low_hz, high_hz, observed_s, left_out in db.execute(
-            "SELECT low_hz, high_hz, total(observed_us) / 1e6, sum(omitted_signals)"
+        for *band, left_out in db.execute(
+            "SELECT low_hz, high_hz, total(observed_us) / 1e6, hole_low_hz, hole_high_hz,"
+            " sum(omitted_signals)"
             " FROM tuning_slots CROSS JOIN tunings ON tuning = id"
             " WHERE run = ? AND start_s >= ? AND start_s < ? GROUP BY tuning",
             (run, low, last),
         ):
-            seconds[low_hz, high_hz] = seconds.get((low_hz, high_hz), 0) + observed_s
+            observed.append(Observed(*band))
             omitted += left_out
-    found = emitters.result(Observed(*band, time_s) for band, time_s in seconds.items())
+    found = emitters.result(observed)
     found = replace(found, omitted_signals=found.omitted_signals + omitted)
     return Heard(found, Tuning(*runs[-1][-2:]), since)
 

@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
-from sensord.frames import Channel, Tuning
+from sensord.frames import Channel, Sought, Tuning
 from sensord.units import format_hz
 
 DC_GUARD_HZ = 1500.0
 """A channel this close to DC still hears the receiver's flicker noise."""
+_HOLE = 0.008
+"""Of the sample rate, to each side of DC. A signal in there is left to the step's other tuning."""
 
 
 class Span(NamedTuple):
@@ -45,6 +47,12 @@ class Step:
     dwell_s: float = 0.0
     """0 in a recording, which has its own timing."""
 
+    def sought(self, tuning: Tuning) -> Sought:
+        center_hz, half_hz = tuning.center_hz, _HOLE * tuning.sample_rate_hz
+        if all(abs(other.center_hz - center_hz) < 2 * half_hz for other in self.tunings):
+            return Sought(self.low_hz, self.high_hz)
+        return Sought(self.low_hz, self.high_hz, center_hz - half_hz, center_hz + half_hz)
+
     def off_dc(self, part: Part) -> tuple[Tuning, ...]:
         """The tunings that judge a part: those that keep it off DC, or all if none does."""
         clear = tuple(t for t in self.tunings if not on_dc(part.piece, t.center_hz))
@@ -78,11 +86,11 @@ class ScanPlan:
         low, high = (format_hz(round(hz, -2)) for hz in self.edges_hz)
         return f"{low} to {high} in {len(self.steps):,} step{'s' * (len(self.steps) > 1)}"
 
-    def searched(self, step: Step) -> list[tuple[float, float]]:
+    def searched(self, step: Step, tuning: Tuning) -> list[Sought]:
         """The parts of a step in which signals are looked for."""
         spans = self.spans or [Span(step.low_hz, step.high_hz)]
         cut = ((max(low, step.low_hz), min(high, step.high_hz)) for low, high, *_ in spans)
-        return [(low, high) for low, high in cut if low < high]
+        return [Sought(low, high, *step.sought(tuning)[2:]) for low, high in cut if low < high]
 
     def away_share(self, step: Step) -> float:
         return 1 - step.dwell_s / self.revisit_s if step.dwell_s else 0.0

@@ -12,9 +12,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from sensord.analysis.emitters import Observed
 from sensord.dsp.survey.spectrum import Reals
-from sensord.frames import Transmission
+from sensord.frames import Sought, Transmission
 from sensord.scanning.steps import Step
 
 _SLACK = 0.1
@@ -64,7 +63,7 @@ class _Whole:
         heard = sum(
             sums[_SAMPLES]
             for step, sums in self.sums.items()
-            if last.channel or Observed(step.low_hz, step.high_hz, 0).hears(center_hz, width_hz)
+            if last.channel or Sought(step.low_hz, step.high_hz).holds(center_hz, width_hz)
         )
         return replace(
             last,
@@ -113,18 +112,13 @@ class Joiner:
                 out += self._finish(whole)
         return out
 
-    def leave(self, end_sample: int, audible: Callable[[Transmission], bool]) -> list[Transmission]:
+    def leave(self, audible: Callable[[Transmission], bool]) -> list[Transmission]:
         """End what this step held and did not hear. What it could not have heard goes on."""
         out, step = [], self._step
         for whole in self._near:
-            if whole.held.get(step, math.inf) >= self._first_sample:
-                continue
-            if audible(whole.last):
+            if whole.held.get(step, math.inf) < self._first_sample and audible(whole.last):
                 del whole.held[step]
                 out += self._finish(whole)
-            else:
-                sums = whole.sums[step]
-                sums *= 1 + (end_sample - self._first_sample) / sums[_SAMPLES]
         return out
 
     def close(self) -> list[Transmission]:

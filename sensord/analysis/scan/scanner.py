@@ -109,9 +109,9 @@ class Scanner:
         if block.note and not self._waiting:  # the radio cannot get there, so nothing goes on
             step, sample = self._steps[block.tuning], block.first_sample
             self._events.arrive(step, sample)
-            self._signals.arrive(step, sample, ())
-            findings.events += map(_as_whole, self._events.leave(sample, lambda _: True))
-            findings.signals += self._signals.leave(sample)
+            self._signals.arrive(step, block.tuning, sample, [])
+            findings.events += map(_as_whole, self._events.leave(lambda _: True))
+            findings.signals += self._signals.leave()
         return findings
 
     def pause(self) -> Findings:
@@ -151,9 +151,9 @@ class Scanner:
             self.judged_samples -= visit.judged_samples
             found = visit.push(stretch.samples, last=stretch.last)
             self.judged_samples += visit.judged_samples
-            findings.tuning, findings.step_hz = visit.tuning, (step.low_hz, step.high_hz)
+            findings.tuning, findings.sought = visit.tuning, step.sought(visit.tuning)
             self.decided_sample = visit.end_sample
-            self._report(step, found, visit.end_sample if stretch.last else None, findings)
+            self._report(found, visit.end_sample if stretch.last else None, findings)
             self._note_banks(visit)
             if stretch.last:
                 return self._leave(step, visit, findings)
@@ -170,20 +170,18 @@ class Scanner:
         ):
             level = floor or (levels.median if levels else None)
             learnt = self._learnt[tuning] = Learnt(receiver.spurs, receiver.notch, level)
-            if self.plan.searched(step):
+            if self.plan.searched(step, tuning):
                 spurs = receiver.spurs if receiver.shifted else None
                 learnt.finder = self._judging.finder(tuning, self._conditioner, amend, spurs)
         first, pieces = stretch.first_sample, self._pieces[step]
         visit = Visit(self._judging, tuning, pieces, learnt, self._conditioner, first, amend)
         self._layout.arrive(step, tuning)
         self._events.arrive(step, first)
-        self._signals.arrive(step, first, [tuning.center_hz, *visit.spurs_hz])
+        self._signals.arrive(step, tuning, first, visit.spurs_hz)
         return visit
 
-    def _report(
-        self, step: Step, found: Findings, end_sample: int | None, findings: Findings
-    ) -> None:
-        layout, away_share = self._layout, self.plan.away_share(step)
+    def _report(self, found: Findings, end_sample: int | None, findings: Findings) -> None:
+        layout = self._layout
         for batch in found.decisions:
             for reported in layout.translate(batch):
                 self.sampling.add(reported)
@@ -194,10 +192,6 @@ class Scanner:
             if event.channel and (channel := layout.channel_of(event.channel))
         )
         findings.events += map(_as_whole, self._events.take(events, end_sample))
-        found.signals = [
-            signal if signal.end_sample else replace(signal, away_share=away_share)
-            for signal in found.signals
-        ]
         self._signals.take(found, end_sample, findings)
 
     def _note_banks(self, visit: Visit) -> None:
@@ -215,9 +209,9 @@ class Scanner:
     def _leave(self, step: Step, visit: Visit, findings: Findings) -> None:
         """An event in a channel that lies on DC here waits for the step's other tuning."""
         heard = {self._layout.channel_of(part.piece) for part in step.parts}
-        ended = self._events.leave(visit.end_sample, lambda event: event.channel in heard)
+        ended = self._events.leave(lambda event: event.channel in heard)
         findings.events += map(_as_whole, ended)
-        findings.signals += self._signals.leave(visit.end_sample)
+        findings.signals += self._signals.leave()
         findings.decisions += self._layout.leave()
         self.sampling.end_visit()
         self.visits, self._visit = self.visits + 1, None

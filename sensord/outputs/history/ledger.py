@@ -88,7 +88,7 @@ class Ledger:
         if not (batches or findings.events or findings.signals or findings.omitted_signals):
             return
         self._follow_clock(findings.origin_ns)
-        self._reception = Reception(findings.tuning, findings.full_scale_dbm, findings.step_hz)
+        self._reception = Reception(findings.tuning, findings.full_scale_dbm, findings.sought)
         for batch in batches:
             self._add_batch(batch)
         for event in findings.events:

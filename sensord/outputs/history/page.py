@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sensord.analysis.occupancy import Sums
-from sensord.frames import Channel, ChannelGroup, Tuning
+from sensord.frames import Channel, ChannelGroup, Sought, Tuning
 from sensord.outputs.history.run import Run
 
 VISITS, FLOOR_SAMPLES, FLOOR_SUM = range(3)
@@ -21,7 +21,7 @@ Conditions = NDArray[np.float64]
 class Reception(NamedTuple):
     tuning: Tuning
     full_scale_dbm: float | None = None
-    step_hz: tuple[float, float] | None = None
+    sought: Sought | None = None
     """As in `Findings`."""
 
 

@@ -68,7 +68,9 @@ CREATE TABLE tunings (
     gain_db REAL,
     full_scale_dbm REAL,
     low_hz REAL NOT NULL,
-    high_hz REAL NOT NULL
+    high_hz REAL NOT NULL,
+    hole_low_hz REAL NOT NULL DEFAULT 0,
+    hole_high_hz REAL NOT NULL DEFAULT 0
 );
 CREATE TABLE run_channels (
     run INTEGER NOT NULL REFERENCES runs,

@@ -7,7 +7,7 @@ from functools import cache
 
 import numpy as np
 
-from sensord.frames import Channel, ChannelGroup
+from sensord.frames import Channel, ChannelGroup, Sought
 from sensord.outputs.history.packing import Integers, Slot
 from sensord.outputs.history.page import (
     FLOOR_SAMPLES,
@@ -138,12 +138,13 @@ class RunWriter:
 
     def _find_tuning(self, reception: Reception) -> int:
         center, rate = reception.tuning.center_hz, reception.tuning.sample_rate_hz
-        band = reception.step_hz or reception.tuning.band_hz
+        band = reception.sought or Sought(*reception.tuning.band_hz)
         values = center, rate, reception.tuning.gain_db, reception.full_scale_dbm, *band
         found = self._db.execute(
             "SELECT id FROM tunings WHERE center_hz = ?"
-            " AND (sample_rate_hz, gain_db, full_scale_dbm, low_hz, high_hz) IS (?, ?, ?, ?, ?)",
+            " AND (sample_rate_hz, gain_db, full_scale_dbm, low_hz, high_hz, hole_low_hz,"
+            " hole_high_hz) IS (?, ?, ?, ?, ?, ?, ?)",
             values,
         ).fetchone()
-        insert = "INSERT INTO tunings VALUES (NULL, ?, ?, ?, ?, ?, ?)"
+        insert = "INSERT INTO tunings VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)"
         return int(found[0] if found else self._db.execute(insert, values).lastrowid or 0)
