@@ -1,6 +1,7 @@
 """A radio that visits the steps of a scan in turn, as a source."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,7 +37,8 @@ def cannot_tune(driver: str) -> InputError:
 class Hopper:
     """A visit is a count of samples, so it does not depend on how late they are read.
 
-    All that lies between two visits is ``unusable``, and no loss.
+    All that lies between two visits is ``unusable``, and no loss. A visit does not begin while
+    `is_behind` says so: a slow computer scans more slowly, and leaves out no step.
     """
 
     def __init__(self, source: Source, plan: ScanPlan, settle_s: float, progress: Progress) -> None:
@@ -49,6 +51,7 @@ class Hopper:
         """Samples still to be passed over, and then to be handed on."""
         self._position, self._arrived, self._failure = 0, False, ""
         self._overdue_s = 0.0
+        self.is_behind: Callable[[], bool] = lambda: False
 
     def read(self, timeout_s: float) -> IQBlock | None:
         try:
@@ -92,7 +95,7 @@ class Hopper:
         skipped = min(count, self._settling)
         self._settling -= skipped
         kept = min(count - skipped, self._left)
-        if not kept:
+        if not kept or (not self._arrived and self.is_behind()):
             return self._nothing(max(block.end_sample, self._position))
         first = block.first_sample + skipped
         unusable = block.unusable if self._arrived else first - self._position

@@ -2,6 +2,7 @@
 
 import ctypes
 import logging
+import math
 import threading
 import time
 from collections import deque
@@ -12,11 +13,14 @@ from typing import NamedTuple
 from sensord.errors import EndOfStream
 from sensord.frames import IQBlock, StreamInfo
 from sensord.interfaces import Source
+from sensord.scanning.hopper import Hopper
 from sensord.sources.reading import read_blocks
 
 log = logging.getLogger(__name__)
 
 MAX_BACKLOG_S = 1.0
+SCAN_BEHIND_S, MAX_SCAN_BACKLOG_S = 0.3, 5.0
+"""A scan is judged in spurts, and waits between visits once it is behind."""
 MAX_BACKLOG_BYTES = 256 << 20
 HANDOVER_S = 5.0
 _TRIM_BYTES = 32 << 20
@@ -44,6 +48,7 @@ class Connection:
         self._changed = threading.Condition()
         self._blocks: deque[Arrival] = deque()
         self._bytes = self._most_bytes = 0
+        self._backlog_s = MAX_BACKLOG_S
         self._news: StreamInfo | Exception | None = None
         self._asked, self._cancelled = False, threading.Event()
         arguments = [open_source, after.thread if after else None]
@@ -87,6 +92,8 @@ class Connection:
         source = None
         try:
             source = open_source()
+            if isinstance(source, Hopper) and source.info.live:
+                source.is_behind, self._backlog_s = self._is_behind, MAX_SCAN_BACKLOG_S
             self._announce(source.info)
             for block in read_blocks(source, self._cancelled):
                 self._put(Arrival(block, time.monotonic()), source.info.live)
@@ -100,6 +107,11 @@ class Connection:
                 source.close()
         except Exception:
             log.debug("the source did not close cleanly", exc_info=True)
+
+    def _is_behind(self) -> bool:
+        with self._changed:
+            oldest_s = self._blocks[0].arrived_s if self._blocks else math.inf
+        return time.monotonic() - oldest_s > SCAN_BEHIND_S
 
     def _announce(self, info: StreamInfo) -> None:
         """Hold off reading until the pipeline is built, so that the wait is not an overload."""
@@ -116,7 +128,7 @@ class Connection:
             if not live:
                 self._changed.wait_for(lambda: len(blocks) < 2)
             elif blocks and (
-                arrival.arrived_s - blocks[0].arrived_s > MAX_BACKLOG_S
+                arrival.arrived_s - blocks[0].arrived_s > self._backlog_s
                 or self._bytes > MAX_BACKLOG_BYTES
             ):
                 # Shedding all at once leaves long unbroken runs. Shedding a block at a time
