@@ -11,6 +11,7 @@ The opening follows a step in the receiver's gain, and the cone a slope. The flo
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,6 +25,16 @@ _WIDEST_HZ = 40e6
 _SLOPE_PER_HZ = 0.25 / 10 * math.log(10) / 1e6
 
 
+class Noise(NamedTuple):
+    """A step's floor, as a density over the passband's shape."""
+
+    level: float
+    hidden: bool
+    """A signal covers most of the step, and the level is that of its neighbours."""
+    sudden: bool
+    """It was lower at the visit before."""
+
+
 class Floors:
     """Only steps of equal gain are compared."""
 
@@ -32,12 +43,13 @@ class Floors:
         self._hz = np.array([step.tunings[0].center_hz for step in steps])
         self._gains = np.array([step.tunings[0].gain_db or 0.0 for step in steps])
         self._lowest = np.full(len(steps), np.nan)
+        self._before = self._lowest.copy()
 
     def note(self, step: Step, levels: Levels) -> None:
-        self._lowest[self._index[step]] = math.log(levels.lowest)
+        own = self._index[step]
+        self._before[own], self._lowest[own] = self._lowest[own], math.log(levels.lowest)
 
-    def under(self, step: Step, levels: Levels) -> float | None:
-        """The floor's level, if a signal hides it in most of this step."""
+    def noise(self, step: Step, levels: Levels) -> Noise:
         own = self._index[step]
         offsets = self._hz - self._hz[own]
         near = (abs(offsets) <= _WIDEST_HZ) & (self._gains == self._gains[own])
@@ -47,4 +59,6 @@ class Floors:
         inside = (starts <= offsets) & (offsets <= starts + _WIDEST_HZ + 1)
         opening = np.where(inside, lowest, np.inf).min(axis=1).max()
         cone = np.min(lowest + _SLOPE_PER_HZ * abs(offsets))
-        return math.exp(opening) if levels.median > RAISED * math.exp(max(opening, cone)) else None
+        hidden = levels.median > RAISED * math.exp(max(opening, cone))
+        sudden = levels.lowest > RAISED * math.exp(self._before[own])
+        return Noise(math.exp(opening) if hidden else levels.lowest, hidden, sudden)

@@ -44,6 +44,7 @@ class Levels(NamedTuple):
 
 class _Look(NamedTuple):
     tuning: Tuning
+    level: float
     shape: Reals
     peaks: Reals
 
@@ -73,10 +74,12 @@ class Receiver:
             return None
         self.spectrum = spectrum
         flat = _flat_part(bins)
-        shape = smooth / np.quantile(smooth[flat], 0.1)
+        level = float(np.quantile(smooth[flat], 0.1))
         tops = ndimage.binary_dilation(spectrum == ndimage.maximum_filter1d(spectrum, _LOBE_BINS))
         self._looks = deque((x for x in self._looks if x.tuning != tuning), _TUNINGS)
-        self._looks.append(_Look(tuning, shape, np.where(tops, spectrum / smooth, 1)))
+        self._looks.append(
+            _Look(tuning, level, smooth / level, np.where(tops, spectrum / smooth, 1))
+        )
         self.passband = _low_quantile(np.array([look.shape for look in self._looks]))
         if self.shifted:
             self._find_spurs()
@@ -97,8 +100,9 @@ class Receiver:
 
     def _find_spurs(self) -> None:
         """A tuning has no say where a signal covers the floor. It takes two to tell."""
-        _, shapes, peaks = map(np.array, zip(*self._looks, strict=True))
-        peaks[(shapes > _COVERED * self.passband) & (peaks < _SPUR_RISE)] = np.nan
+        _, levels, shapes, peaks = map(np.array, zip(*self._looks, strict=True))
+        covered = shapes * levels[:, np.newaxis] > _COVERED * levels.min() * self.passband
+        peaks[covered & (peaks < _SPUR_RISE)] = np.nan
         common = np.where(np.isfinite(peaks).sum(axis=0) > 1, _low_quantile(peaks), np.nan)
         common[self.passband < _STOP_BAND] = 1
         bins = len(common)

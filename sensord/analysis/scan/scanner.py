@@ -9,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 
 from sensord.analysis.pipeline import Pipeline, check_size
-from sensord.analysis.scan.floors import RAISED, Floors
+from sensord.analysis.scan.floors import Floors
 from sensord.analysis.scan.joining import Joiner
 from sensord.analysis.scan.layout import Layout, pieces_of
 from sensord.analysis.scan.panorama import Panorama
@@ -159,16 +159,15 @@ class Scanner:
                 return self._leave(step, visit, findings)
 
     def _arrive(self, step: Step, stretch: Stretch) -> Visit:
-        """What a tuning has learnt is dropped if it took a spur or a wide signal for its noise."""
+        """What a tuning has learnt is dropped if it no longer holds for the spurs or the level."""
         tuning, levels, receiver = stretch.tuning, stretch.levels, self.receiver
-        floor = self._floors.under(step, levels) if levels else None
-        learnt, amend = self._learnt.get(tuning), partial(receiver.amend, floor)
-        if (
-            learnt is None
-            or not receiver.are_spurs(learnt.spurs)
-            or (floor and (learnt.first_level or 0) > RAISED * floor)
-        ):
-            level = floor or (levels.median if levels else None)
+        noise, learnt = (
+            self._floors.noise(step, levels) if levels else None,
+            self._learnt.get(tuning),
+        )
+        level = noise.level if noise else None
+        amend = partial(receiver.amend, level if noise and noise.hidden else None)
+        if not (learnt and receiver.are_spurs(learnt.spurs) and learnt.holds_at(noise)):
             learnt = self._learnt[tuning] = Learnt(receiver.spurs, receiver.notch, level)
             if self.plan.searched(step, tuning):
                 spurs = receiver.spurs if receiver.shifted else None

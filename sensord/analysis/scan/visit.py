@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from sensord.analysis.channels import ChannelAnalyser
+from sensord.analysis.scan.floors import RAISED, Noise
 from sensord.analysis.signals import SignalAnalyser, SignalSearch
 from sensord.dsp.background import Background
 from sensord.dsp.channelizer import make_banks
@@ -67,11 +68,28 @@ class Learnt:
     spurs: tuple[float, ...]
     notch: float
     """These are notched out, so far to each side, in cycles per sample."""
-    first_level: float | None
-    """The noise's level that it started from."""
+    level: float | None
+    """The noise's, when it last showed."""
+    rise: float = 1.0
+    """Of that level, from the last visit to this one."""
     backgrounds: list[Background] = field(default_factory=list)
     finder: SignalAnalyser | None = None
     visits: int = 0
+
+    def holds_at(self, noise: Noise | None) -> bool:
+        """Follow the level, unless it has moved so far that all must be learnt again.
+
+        One that was learnt under a wide signal is too high. A sudden rise may be such a signal.
+        """
+        self.rise = 1.0
+        if noise is None:
+            return True
+        rise = noise.level / (self.level or noise.level)
+        if rise < 1 / RAISED or (rise > RAISED and not (noise.hidden or noise.sudden)):
+            return False
+        if rise < RAISED and not noise.hidden:
+            self.level, self.rise = noise.level, rise
+        return True
 
 
 class Visit:
@@ -115,7 +133,7 @@ class Visit:
         ]
         for bank, background in zip(self.banks, learnt.backgrounds, strict=False):
             bank.background = background
-            background.come_back()
+            background.come_back(learnt.rise)
         learnt.backgrounds = [bank.background for bank in self.banks]
         learnt.visits += 1
         self._judged = dict.fromkeys((bank.group for bank in self.banks), 0)

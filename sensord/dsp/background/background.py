@@ -35,6 +35,7 @@ class Background:
     ) -> None:
         self.dimensions, self.stride = (channels, antennas, window), stride
         self.started = self._returning = False
+        self._opening_level = 0.0
         self._memory = memory = Memory.allocate(channels, antennas)
         common, self._shapes = memory.common[0], memory.channels["noise"]
         common["stride"], common["window_s"] = stride, stride * hop_s
@@ -51,6 +52,7 @@ class Background:
         apart = CovarianceFrames(*self._checked(frames, slice(None, None, self.stride)))
         self._shapes["bands"] = outlook.bands
         start.start(self._memory, apart, outlook)
+        self._opening_level = float(self._memory.common["drift"]["level"][0])
         self.started, self._first_floors = True, self._floors()
 
     def calibrate(self, matrices: Samples, bands: Floats, windows: NDArray[np.int64]) -> None:
@@ -77,9 +79,13 @@ class Background:
             self._find_level(matrices, bands, distortion)
         return _track(self._memory, matrices, bands, distortion)
 
-    def come_back(self) -> None:
-        """The tuning has been away. The next windows will show the level before they are judged."""
+    def come_back(self, rise: float) -> None:
+        """The tuning has been away. The next windows will show the level before they are judged.
+
+        ``rise`` is what the band's noise has gained since the last visit began, as a power ratio.
+        """
         self._returning = self.started
+        self._memory.common["drift"]["level"] = self._opening_level + math.log(rise)
 
     def _find_level(self, matrices: Samples, bands: Floats, distortion: Floats) -> None:
         """Smooth: a copy of the background runs through the windows backwards, to the first.
@@ -96,7 +102,7 @@ class Background:
         order = np.tile(np.arange(len(matrices))[::-1], turns)
         _track(copy, matrices[order], bands[order], distortion[order])
         found = copy.common[0]["drift"]
-        common["drift"]["level"] = found["level"]
+        common["drift"]["level"] = self._opening_level = float(found["level"])
         common["drift"]["level_variance"] = min(turns * found["level_variance"], drifts.LOST)
 
     def skip(self, seconds: float) -> None:
