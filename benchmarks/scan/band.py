@@ -62,7 +62,7 @@ class Layout:
         return daemons.scene_of(emitters, seed, self.rate_hz)
 
 
-def simulated(bench, layout=Layout(), window=1024):  # noqa: B008
+def simulated(bench, layout=Layout(), window=1024):
     config = daemons.in_memory(layout.channels(window), layout.rate_hz, ranges=layout.ranges)
     plan = daemons.plan_of(config)
     scene, passes = layout.scene(plan, bench.seed), _passes(bench, plan)

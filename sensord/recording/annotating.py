@@ -159,8 +159,10 @@ class AnnotatedFile:
         if not note.is_detection or fields.keys() - Note.__struct_encode_fields__:
             return False
         index = bisect_right(self._starts, note.sample_start - origin) - 1
-        segments = self._recording.segments
-        return 0 <= index < len(segments) and segments[index].center_hz == self._recording.center_hz
+        recording, segments = self._recording, self._recording.segments
+        return 0 <= index < len(segments) and (
+            recording.scanned or segments[index].center_hz == recording.center_hz
+        )
 
     def _place(self, annotations: Iterable[Annotation], metadata: Metadata) -> Iterator[Note]:
         """On the file's axes, which differ from the analysis's after --center or --sample-rate."""

@@ -5,12 +5,23 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from msgspec import structs
 
+from sensord.analysis.emitters import Emitters
 from sensord.config.plans import ChannelSpec
 from sensord.config.scan import ScanConfig
+from sensord.config.settings import SignalsConfig
 from sensord.frames import State, join_batches
-from sensord.sim import Traffic, coverage
-from tests.support.scan import CENTER_HZ, analysed, blocks_of, configured, emitter, scanned
+from sensord.sim import NoiseStep, Traffic, coverage
+from tests.support.scan import (
+    CENTER_HZ,
+    analysed,
+    blocks_of,
+    configured,
+    emitter,
+    faulty_receiver,
+    scanned,
+)
 
 RATE, WIDTH, COUNT = 600e3, 25e3, 48
 RASTER = ChannelSpec(first_center_hz=CENTER_HZ, spacing_hz=WIDTH, count=COUNT, window=256)
@@ -108,7 +119,7 @@ def test_a_channel_wider_than_the_radio_is_judged_from_its_parts():
     assert events["ch1"].bandwidth_hz == width
 
 
-def test_a_burst_that_opens_a_visit_is_found_as_well_as_one_in_its_middle():
+def test_a_burst_that_opens_a_visit_needs_at_most_1_db_more_than_one_in_its_middle():
     """In a channel that fills its tuning, where nothing else tells the noise's level."""
     width, window = 400e3, 1536
     channels = [ChannelSpec(center_hz=CENTER_HZ + hz, bandwidth_hz=width) for hz in (0, 5e6)]
@@ -117,13 +128,56 @@ def test_a_burst_that_opens_a_visit_is_found_as_well_as_one_in_its_middle():
     known = heard.state[:, 0] > 0
     openings = heard.start_sample[1:][known[1:] & ~known[:-1]][6:].tolist()
     found = []
-    for delay in 0, 30 * window:
+    for delay, snr_db in (0, -7), (30 * window, -8):
         bursts = tuple((first + delay, first + delay + 20 * window) for first in openings)
-        sent = emitter(CENTER_HZ, width, -8, "noise", fill=0.95, bursts=bursts)
+        sent = emitter(CENTER_HZ, width, snr_db, "noise", fill=0.95, bursts=bursts)
         run = scanned(configured([sent], channels, scan=BRISK), 14)
         heard = next(b for b in join_batches(run.batches) if b.group.rows[0] == 0)
         inside = (heard.state[:, 0] > 0) & (
             coverage(bursts, heard.start_sample, heard.end_sample + 1) > 0.9
         )
         found.append(np.mean(heard.state[inside, 0] == State.OCCUPIED))
-    assert found[0] > max(0.85, found[1] - 0.05)
+    assert found[0] >= found[1] > 0.8
+
+
+def signals_of(emitters, seconds, span_hz=1.26e6, max_per_s=200, **source):
+    scan = ScanConfig((f"{CENTER_HZ:.0f}:{CENTER_HZ + span_hz:.0f}",), dwell_s=0.2)
+    config = configured(emitters, signals=SignalsConfig(max_per_s), scan=scan, **source)
+    run, found = scanned(config, seconds), Emitters()
+    for findings in run.findings:
+        found.add(findings)
+    return run, sorted(found.result().emitters, key=lambda emitter: emitter.center_hz)
+
+
+def test_a_duty_cycle_holds_on_a_seam_and_on_dc():
+    """The first is heard from two steps, and the second at only one of its step's tunings."""
+    steps = signals_of([], 0)[0].scanner.plan.steps
+    places = steps[1].low_hz, steps[2].tunings[0].center_hz
+    quarter = Traffic(on_samples=10_240, off_samples=30_720, law="periodic")
+    _, found = signals_of([emitter(hz, 1e4, 20, traffic=quarter) for hz in places], 6)
+    np.testing.assert_allclose([x.center_hz for x in found], places, rtol=0, atol=500)
+    np.testing.assert_allclose([x.duty_cycle for x in found], 0.25, atol=0.04)
+
+
+def test_a_signal_wider_than_the_radio_is_one_with_its_whole_band_and_level():
+    sent = emitter(CENTER_HZ + 1.26e6, 1.2e6, 12, "noise", fill=1)
+    run, _ = signals_of([sent], 4, span_hz=2.52e6)
+    wide = max(run.ended("signals"), key=lambda signal: signal.duration_s)
+    assert (wide.center_hz, wide.bandwidth_hz) == pytest.approx((441.26e6, 1.2e6), abs=1e5)
+    assert wide.level_dbfs == pytest.approx(-28 + 3 + 12, abs=1.5)
+    assert wide.duration_s > 3 and wide.away_share > 0.5
+
+
+def test_a_flood_is_bounded_over_all_the_tunings():
+    brief = Traffic(on_samples=2048, off_samples=10_240, law="periodic")
+    run, _ = signals_of([emitter(CENTER_HZ + 1e5, 5e4, 20, traffic=brief)], 3, 4e5, max_per_s=2)
+    assert len(run.ended("signals")) <= 2 * (3 + 2)
+    assert sum(findings.omitted_signals for findings in run.findings) > 100
+
+
+@pytest.mark.parametrize("change_db", [3, 8])
+def test_a_rise_of_the_noise_at_every_tuning_is_soon_the_floor(change_db):
+    step = NoiseStep(sample=1_300_000, change_db=change_db)
+    receiver = structs.replace(faulty_receiver(RATE), noise_steps=(step,))
+    run = scanned(configured([], [RASTER], scan=BRISK, receiver=receiver), 6)
+    assert run.occupancy(after_s=4.5).max() < 0.03

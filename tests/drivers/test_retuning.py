@@ -124,3 +124,14 @@ def test_a_range_has_its_own_gain(name, gain):
             read_until(hopper, lambda b, db=asked_db: b.samples.size and b.tuning.gain_db == db)
             gains.append(gain(radio))
     assert gains[0] != usual and gains[1] == usual
+
+
+def test_a_visit_waits_while_processing_is_behind_and_no_step_is_left_out():
+    with marked(RADIOS["rtlsdr"]()) as radio, scanning(radio) as hopper:
+        hopper.is_behind = lambda: True
+        blocks = read_until(hopper, lambda block: block.end_sample > 0.5 * radio.rate_hz)
+        assert not any(block.samples.size for block in blocks)
+        hopper.is_behind = lambda: False
+        blocks += read_until(hopper, lambda block: block.samples.size)
+    assert_credited_rightly(blocks)
+    assert len({block.tuning for block in blocks}) == 1

@@ -9,9 +9,9 @@ from contextlib import ExitStack
 import pytest
 from playwright.sync_api import expect
 
-from sensord.messages import Decision, topic
+from sensord.messages import Decision, Status, topic
 from tests.support.browser import chromium, fits_the_screen, visit
-from tests.support.daemon import wait_until
+from tests.support.daemon import running, wait_until
 from tests.support.history import query
 from tests.support.steered import steered
 
@@ -176,3 +176,21 @@ def test_a_frozen_or_dead_daemon_shows_as_gone(page, daemon):
     expect(column(page, "channels", 3)).to_have_text(["unknown"] * 2)
     expect(column(page, "antennas", 5)).to_have_text(["unknown"] * 3)
     assert "not answering" in page.title()
+
+
+def test_a_scan_is_shown_over_its_whole_range(browser, tmp_path):
+    """The steady emitter lies three quarters of the way up."""
+    config = (
+        '[source]\ndriver = "sim"\nsample_rate_hz = "250k"\n'
+        '[[source.emitters]]\noffset_hz = "250k"\nbandwidth_hz = "20k"\nwaveform = "qpsk-rrc"\n'
+        'snr_db = 10\n[scan]\ndwell_s = 0.15\n[[channels]]\nfirst_center_hz = "445.55M"\n'
+        'spacing_hz = "100k"\ncount = 10\n'
+    )
+    with running(tmp_path, config) as daemon:
+        daemon.wait_for(lambda message: isinstance(message, Status) and message.scan.passes)
+        with visit(browser, daemon.url) as page:
+            expect(page.locator("#tuning")).to_contain_text(re.compile(r"445.5\sMHz to 446.5\sMHz"))
+            expect(column(page, "channels", 3).first).to_contain_text("away")
+            expect(column(page, "channels", 6).nth(7)).to_contain_text("to 100%")
+            place = wait_until(lambda: page.locator("#waterfall").evaluate(PLACE_OF_THE_SIGNAL))
+            assert place == pytest.approx(0.75, abs=0.05)
