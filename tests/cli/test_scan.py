@@ -124,7 +124,8 @@ def test_the_manuals_configurations_hold(tmp_path):
     ],
 )
 def test_refusals(run, line, words):
-    Path("flowgraph.toml").write_text('[source]\ndriver = "gnuradio"\nsample_rate_hz = "2M"')
+    source = f'driver = "gnuradio"\nendpoint = "tcp://127.0.0.1:{free_port()}"'
+    Path("flowgraph.toml").write_text(f'[source]\n{source}\nsample_rate_hz = "2M"')
     Path("x").write_bytes(bytes(range(256)))
     status, _, err = run(line)
     assert status == 2 and words in err

@@ -37,6 +37,14 @@ class _Whole:
     """The first sample of the visit in which each step last heard it."""
     sums: dict[Step, Reals] = field(default_factory=lambda: defaultdict(lambda: np.zeros(5)))
     """The samples in which each step heard it, and the sums over them of its edges and powers."""
+    other_starts: list[Transmission] = field(default_factory=list)
+    """Of parts that were reported before they proved to belong to it. They end with it."""
+
+    def absorb(self, other: "_Whole") -> None:
+        self.other_starts += [other.start, *other.other_starts]
+        self.held = other.held | self.held
+        for step, sums in other.sums.items():
+            self.sums[step] += sums
 
     def touches(self, center_hz: float, width_hz: float) -> bool:
         low, high = center_hz - width_hz / 2, center_hz + width_hz / 2
@@ -50,11 +58,12 @@ class _Whole:
         ratio = (width_hz + blur_hz) / ((total[_HIGH] - total[_LOW]) / total[_SAMPLES] + blur_hz)
         return self.touches(center_hz, width_hz + 2 * blur_hz) and 1 / _ALIKE < ratio < _ALIKE
 
-    def joined(self) -> Transmission:
+    def ends(self) -> list[Transmission]:
         """Its band is the union of the steps' bands, and its level their mean density over that."""
-        start, last, table = self.start, self.last, np.array([*self.sums.values()])
-        if last.id == start.id:
-            return last
+        starts, last = [self.start, *self.other_starts], self.last
+        if last.id == self.start.id:
+            return [last]
+        table = np.array([*self.sums.values()])
         means = table.sum(axis=0) / table[:, _SAMPLES].sum()
         lows, highs = table[:, [_LOW, _HIGH]].T / table[:, _SAMPLES]
         center_hz, width_hz = float(lows.min() + highs.max()) / 2, float(highs.max() - lows.min())
@@ -65,16 +74,19 @@ class _Whole:
             for step, sums in self.sums.items()
             if last.channel or Sought(step.low_hz, step.high_hz).holds(center_hz, width_hz)
         )
-        return replace(
+        joined = replace(
             last,
-            id=start.id,
-            start_sample=start.start_sample,
             center_hz=center_hz,
             bandwidth_hz=width_hz,
             snr_db=_decibels(means[_SNR]),
             level_dbfs=_decibels(means[_LEVEL] * parts),
-            away_share=max(1 - float(heard) / ((last.end_sample or 0) - start.start_sample), 0.0),
         )
+        lengths = (len(starts) * ((last.end_sample or 0) - x.start_sample) for x in starts)
+        away = (max(1 - float(heard) / length, 0.0) for length in lengths)
+        return [
+            replace(joined, id=start.id, start_sample=start.start_sample, away_share=share)
+            for start, share in zip(starts, away, strict=True)
+        ]
 
 
 class Joiner:
@@ -146,7 +158,12 @@ class Joiner:
         if not report.channel:
             blur_hz = _RESOLUTION * report.tuning.sample_rate_hz
             held = [w for w in held if w.is_like(report.center_hz, report.bandwidth_hz, blur_hz)]
-        return min(held, key=lambda w: abs(w.last.center_hz - report.center_hz), default=None)
+        held.sort(key=lambda whole: abs(whole.last.center_hz - report.center_hz))
+        if report.bandwidth_hz > report.tuning.sample_rate_hz / 2:  # it bridges what it touches
+            for other in (whole for whole in held[1:] if not whole.open):
+                held[0].absorb(other)
+                del self._wholes[other]
+        return held[0] if held else None
 
     def _end(self, whole: _Whole, report: Transmission, visit_end: int | None) -> None:
         end, slack, last = report.end_sample or 0, self._slack(report), whole.last
@@ -169,7 +186,7 @@ class Joiner:
         if whole.open or whole.held or whole not in self._wholes:
             return []
         del self._wholes[whole]
-        return [whole.joined()]
+        return whole.ends()
 
     def _slack(self, report: Transmission) -> float:
         window_s = report.channel.window / report.bandwidth_hz if report.channel else 0.0
