@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 WORKERS ?= 2
 
-.PHONY: run test lint bench bench-detection bench-signals
+.PHONY: run test lint bench bench-detection bench-signals bench-scan
 
 run: .venv/core-installed
 	$(BIN)/sensord run $(CONFIG)
@@ -26,6 +26,9 @@ bench-detection: .venv/dev-installed
 
 bench-signals: .venv/dev-installed
 	$(BIN)/python -m benchmarks.signals $(ARGS)
+
+bench-scan: .venv/dev-installed
+	$(BIN)/python -m benchmarks.scan $(ARGS)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

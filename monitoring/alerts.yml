@@ -54,12 +54,12 @@ groups:
           description: Lower the sample rate or the number of channels, or free the CPU.
 
       - alert: SensordBadStream
-        expr: avg_over_time(sensord_problem{kind=~"low_rate|high_rate|repeated"}[5m]) > 0.5
+        expr: avg_over_time(sensord_problem{kind=~"low_rate|high_rate|repeated|tuning"}[5m]) > 0.5
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} gets a bad stream: {{ $labels.kind }}"
-          description: Check the sample rate and the link to the radio.
+          description: Check the sample rate, the link to the radio, and that it covers a scan's range.
 
       - alert: SensordHistoryFailing
         expr: sensord_problem{kind="history"} == 1

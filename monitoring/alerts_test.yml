@@ -102,11 +102,11 @@ tests:
           - exp_labels: {severity: warning, instance: ill, kind: low_rate}
             exp_annotations:
               summary: "ill gets a bad stream: low_rate"
-              description: Check the sample rate and the link to the radio.
+              description: Check the sample rate, the link to the radio, and that it covers a scan's range.
           - exp_labels: {severity: warning, instance: fast, kind: high_rate}
             exp_annotations:
               summary: "fast gets a bad stream: high_rate"
-              description: Check the sample rate and the link to the radio.
+              description: Check the sample rate, the link to the radio, and that it covers a scan's range.
 
   - interval: 1m
     input_series:

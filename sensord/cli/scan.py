@@ -51,7 +51,7 @@ def command(
     ranges: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[LOW:HIGH]...",
+            metavar="LOW:HIGH",
             help="Such as 118M:137M. As for rtl_power, 118M:137M:25k also gives the CSV's widest "
             "bin, which is otherwise 10 kHz. Default: what --preset or --config covers.",
         ),

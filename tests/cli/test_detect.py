@@ -11,7 +11,7 @@ import matplotlib.image
 import numpy as np
 import pytest
 
-from sensord.cli import detect as detect_command
+from sensord.cli import analysing
 from sensord.frames import IQBlock
 from sensord.recording import Writer
 from sensord.sim import TEST_RECEIVER, Emitter, Scene, Simulator
@@ -291,13 +291,13 @@ def test_a_bad_file_is_refused_by_name(sensord, tmp_path, name, content, words):
 
 
 def test_progress_is_logged_when_nobody_watches(sensord, recording, monkeypatch):
-    monkeypatch.setattr(detect_command, "_LOG_EVERY_S", 0)
+    monkeypatch.setattr(analysing, "_LOG_EVERY_S", 0)
     assert "100% analysed" in sensord("detect", recording).error
 
 
 def test_progress_is_a_bar_on_a_terminal_and_stays_out_of_the_output(lines, recording, monkeypatch):
     screen, terminal = pty.openpty()
-    monkeypatch.setattr(detect_command, "_BAR_AFTER_S", 0)
+    monkeypatch.setattr(analysing, "_BAR_AFTER_S", 0)
     monkeypatch.setenv("TERM", "xterm")
     with os.fdopen(terminal, "w") as stderr, monkeypatch.context() as patch:
         patch.setattr(sys, "stderr", stderr)

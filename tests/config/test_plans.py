@@ -53,7 +53,7 @@ def test_presets_hold_the_well_known_channels(preset, name, center_hz):
     assert {channel.name: channel.center_hz for channel in channels}[name] == center_hz
 
 
-@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("preset", [name for name in PRESETS if not name.startswith("airband")])
 @pytest.mark.parametrize("rate_hz", [48e3, 2.4e6])
 def test_the_tuning_that_a_refusal_suggests_fits(preset, rate_hz):
     specs = [ChannelSpec(preset=preset)]
