@@ -36,6 +36,7 @@ from sensord.outputs.scan.summary import summary_for
 from sensord.outputs.scan.sweeps import Sweeps
 from sensord.scanning.steps import ScanPlan
 from sensord.scanning.stream import LOOKS, TunedBlock
+from sensord.sensor import Sensor
 from sensord.sources.connection import Arrival
 from sensord.sources.feed import Feed, Lost, Patience
 from sensord.units import format_seconds, parse_hz
@@ -98,7 +99,8 @@ def command(
         targets.check_new_file(path, overwrite)
     if config is None:
         log.warning("scanning a simulated band: give --config to scan with a radio")
-    settings.describe_source()  # a plan that cannot work is refused before the radio opens
+    if expected := settings.describe_source():  # an open radio's samples would pile up meanwhile
+        Sensor(expected, settings).compile()
 
     with ExitStack() as stack:
         feed = stack.enter_context(closing(Feed(settings.opener(), Patience())))

@@ -3,6 +3,7 @@
 import re
 import socket
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -265,9 +266,9 @@ class Config:
             return table.plan(info, self._retuning, self.channels, window, hop)
         if not isinstance(info, ScanInfo):
             raise InputError("the recording has one tuning, so it cannot be scanned")
-        if table and table.ranges:
-            plan = table.plan(info, self._retuning, self.channels, window, hop)
-            if set(info.tunings) <= set(plan.tunings):
+        with suppress(InputError):  # the table may be for another radio than the recording's
+            plan = table.plan(info, self._retuning, self.channels, window, hop) if table else None
+            if plan and set(info.tunings) <= set(plan.tunings):
                 return plan
         plan = plan_recorded(info, info.tunings, self.channels, window, hop)
         return fill_empty_steps(plan, window, hop) if self.signals else plan

@@ -21,7 +21,7 @@ class ScanWatch:
         window_s = max(part.piece.window_s for step in plan.steps for part in step.parts)
         self._patience_s = _PATIENCE_S + _PATIENCE_RETUNES * plan.retune_s + window_s
         self._judged_s = -math.inf
-        self._counted = 0
+        self._counted = scanner.judged_samples
         self._failing: dict[Tuning, str] = {}
         self._latest = np.zeros(0)
 

@@ -52,7 +52,7 @@ class Scanner:
         self.sampling, self.panorama = Sampling(len(plan.channels)), Panorama(plan)
         self.tuning = plan.tunings[0]
         """Where the radio is, or is going."""
-        self.visits = self.decided_sample = self.judged_samples = 0
+        self.visits = self.passes = self.decided_sample = self.judged_samples = 0
         self.lines: tuple[SteadyLine, ...] = ()
         """The strongest that are not the receiver's, in order of frequency."""
         self.dead_antennas: tuple[int, ...] = ()
@@ -72,11 +72,7 @@ class Scanner:
         self._waiting: deque[Stretch] = deque()
         self._looks_left = LOOKS * self.receiver.shifted
         self._visit: Visit | None = None
-
-    @property
-    def passes(self) -> int:
-        """Those that are complete, if no tuning has failed."""
-        return max(self.visits - LOOKS, 0) // len(self.plan.steps)
+        self._left = self.tuning
 
     @property
     def floor_rise_db(self) -> float:
@@ -174,6 +170,8 @@ class Scanner:
                 learnt.finder = self._judging.finder(tuning, self._conditioner, amend, spurs)
         first, pieces = stretch.first_sample, self._pieces[step]
         visit = Visit(self._judging, tuning, pieces, learnt, self._conditioner, first, amend)
+        wrapped = tuning != self._left and step.low_hz <= self._steps[self._left].low_hz
+        self.passes += wrapped and self.visits > LOOKS
         self._layout.arrive(step, tuning)
         self._events.arrive(step, first)
         self._signals.arrive(step, tuning, first, visit.spurs_hz)
@@ -213,7 +211,7 @@ class Scanner:
         findings.signals += self._signals.leave()
         findings.decisions += self._layout.leave()
         self.sampling.end_visit()
-        self.visits, self._visit = self.visits + 1, None
+        self.visits, self._visit, self._left = self.visits + 1, None, visit.tuning
         self._rises_db[visit.tuning] = max((b.background.rise_db for b in visit.banks), default=0)
         if visit.survey:
             self._list_lines(step, visit, visit.survey)

@@ -62,8 +62,7 @@ class Signals:
     def _admits(self, signal: Transmission) -> bool:
         """One token bucket for all the tunings, which a signal that goes on does not draw from."""
         now_s = max(signal.start_sample / signal.tuning.sample_rate_hz, self._allowed_s)
-        if gained := now_s - self._allowed_s:
-            self._allowance += gained * self._max_per_s
+        self._allowance += (now_s - self._allowed_s) * self._max_per_s
         self._allowance, self._allowed_s = min(self._allowance, _BURST_S * self._max_per_s), now_s
         allowed = self._allowance >= 1
         self._allowance -= allowed

@@ -59,7 +59,7 @@ class Sweeps(Sink):
         self._visits = self._end_sample = self._origin_ns = self._sweeps = 0
 
     def samples(self, block: IQBlock) -> None:
-        if not isinstance(block, TunedBlock):
+        if not (isinstance(block, TunedBlock) and block.tuning in self._steps):
             return
         if block.tuning != self._tuning:
             self._tuning, self._rest, self._visits = block.tuning, self._rest[:0], self._visits + 1
