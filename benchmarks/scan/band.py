@@ -132,6 +132,7 @@ def _figures(name, scene, early, late, history):
     count, steady = len(scene.emitters), sum(not sent.traffic for sent in scene.emitters)
     signals = sum(row.count for row in heard)
     worst = f"of {empty.sum()}, after {late.scan.passes} passes; mean {occupancy[empty].mean():.3%}"
+    worst += f"; {late.samples.dropped:,} samples lost" * bool(late.samples.dropped)
     stray = f"of {signals:,}, in {len(others)} rows"
     return [
         Figure(

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from benchmarks.rig import rig
 from sensord.config.file import load_config
 from sensord.messages import Status
@@ -67,7 +69,8 @@ def in_real_time(config, radio, scene=None):
     """Through the driver, and the vendor's library or program."""
     device = getattr(radio, "dongle", radio)
     device.late.delay_s = LATE_S.get(radio.driver, 0)
-    device.air = Band(scene) if scene else device.air
+    if scene:  # the stand-in has its own converter, and rounding twice would distort
+        device.air = Band(replace(scene, receiver=replace(scene.receiver, bits=None)))
     config += toml("[history]", path="history.db")
     with (
         tempfile.TemporaryDirectory() as folder,
