@@ -81,6 +81,12 @@ class ChannelAnalyser:
         self._take(self.front.push(block.samples), findings)
         return findings
 
+    def come_back(self, background: Background, rise: float) -> None:
+        """Go on from an earlier visit to this tuning, as `Background.come_back` describes."""
+        self.background = background
+        background.come_back(rise)
+        self._judge.assume_quiet()
+
     def take_survey(self, survey: Survey | None, within_s: float) -> Findings:
         """End the warm-up, or review the channels that would need it ``within_s``.
 

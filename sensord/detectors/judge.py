@@ -12,6 +12,9 @@ from sensord.interfaces import Detector
 FAINTEST_SNR_DB = -30.0
 """One window's power says nothing of a weaker signal."""
 
+_QUIET_WINDOWS = 12
+"""After so many, the network starts an event as readily as it does after a long silence."""
+
 _UNKNOWN, _IDLE, _OCCUPIED = map(int, State)
 
 Verdicts = tuple[NDArray[np.uint8], Floats, Floats, NDArray[np.bool_]]
@@ -39,12 +42,23 @@ class Judge:
         self._min_signal = -math.inf if min_level_dbfs is None else 10 ** (min_level_dbfs / 10)
         self._thresholds = np.full((dimensions[1] + 1, 2), np.nan)
         self._find_thresholds(dimensions[1])
+        self._after_quiet = False
+
+    def assume_quiet(self) -> None:
+        """Judge the next windows as if plain noise came before them.
+
+        A network with no past cannot tell a faint burst at its start from a floor that is off.
+        """
+        self._after_quiet = True
 
     def reset(self) -> None:
         for scorer in self._scorers:
             scorer.reset()
 
     def decide(self, frames: WhitenedFrames) -> Verdicts:
+        if self._after_quiet and len(frames.fit):
+            self._after_quiet = False
+            self._score(_plain_noise(frames, _QUIET_WINDOWS * len(self._scorers)))
         score = self._score(frames)
         verdicts = (
             np.empty(score.shape, np.uint8),
@@ -73,6 +87,14 @@ class Judge:
     def _find_thresholds(self, antennas: int) -> None:
         occupied = self._scorers[0].threshold(self._false_alarm, antennas)
         self._thresholds[antennas] = occupied, self._scorers[0].event_threshold(antennas)
+
+
+def _plain_noise(like: WhitenedFrames, count: int) -> WhitenedFrames:
+    matrices, bands, fit = (part[:1].repeat(count, axis=0) for part in vars(like).values())
+    matrices[:], bands[:] = np.eye(matrices.shape[-1]), 0
+    for name in "rise", "power", "band_power", "jump", "signal":
+        fit[name] = 0
+    return WhitenedFrames(matrices, bands, fit)
 
 
 @step

@@ -132,8 +132,7 @@ class Visit:
             for bank in banks
         ]
         for bank, background in zip(self.banks, learnt.backgrounds, strict=False):
-            bank.background = background
-            background.come_back(learnt.rise)
+            bank.come_back(background, learnt.rise)
         learnt.backgrounds = [bank.background for bank in self.banks]
         learnt.visits += 1
         self._judged = dict.fromkeys((bank.group for bank in self.banks), 0)
