@@ -1,5 +1,6 @@
 """State that kernels keep: declared as a class, and stored as a NumPy structured array."""
 
+from functools import cache
 from typing import Any, get_args, get_type_hints
 
 import numpy as np
@@ -17,6 +18,7 @@ def records(kind: type, count: int = 1) -> Records:
     return np.zeros(count, _dtype(kind))
 
 
+@cache
 def _dtype(kind: Any) -> Any:
     if get_args(kind):
         _, element, *shape = get_args(kind)

@@ -4,25 +4,25 @@ import math
 from dataclasses import replace
 
 from sensord.analysis.scan.joining import Joiner
+from sensord.analysis.signals.allowance import Allowance
 from sensord.dsp.cells.spectrogram import BINS
 from sensord.frames import Findings, Sought, Transmission, Tuning
 from sensord.scanning.steps import ScanPlan, Step
 
 _MASKED_BINS = 3
 """To each side of a spur, where a narrower signal may go unheard."""
-_BURST_S = 2.0
 
 
 class Signals:
     """Neighbouring steps overlap, so each reports only what is centred in its own part."""
 
     def __init__(self, plan: ScanPlan, max_per_s: float) -> None:
-        self._plan, self._max_per_s = plan, max_per_s
+        self._plan = plan
         self._joiner = Joiner(self._admits)
         self._own: list[Sought] = []
         self._spurs_hz: list[float] = []
         self._hole, self._away_share = Sought(-math.inf, math.inf), 0.0
-        self._allowance, self._allowed_s, self._omitted = _BURST_S * max_per_s, 0.0, 0
+        self._allowance, self._omitted = Allowance(max_per_s), 0
 
     def arrive(self, step: Step, tuning: Tuning, first_sample: int, spurs_hz: list[float]) -> None:
         self._own, self._spurs_hz = self._plan.searched(step, tuning), spurs_hz
@@ -37,7 +37,8 @@ class Signals:
             if signal.kind == "end" or self._is_own(signal)
         )
         findings.signals += self._joiner.take(reports, end_sample)
-        findings.omitted_signals, self._omitted = findings.omitted_signals + self._omitted, 0
+        findings.omitted_signals += found.omitted_signals + self._omitted
+        self._omitted = 0
 
     def leave(self) -> list[Transmission]:
         return self._joiner.leave(self._is_audible)
@@ -60,11 +61,7 @@ class Signals:
         return nearest_hz < reach_hz and signal.bandwidth_hz < 2 * reach_hz
 
     def _admits(self, signal: Transmission) -> bool:
-        """One token bucket for all the tunings, which a signal that goes on does not draw from."""
-        now_s = max(signal.start_sample / signal.tuning.sample_rate_hz, self._allowed_s)
-        self._allowance += (now_s - self._allowed_s) * self._max_per_s
-        self._allowance, self._allowed_s = min(self._allowance, _BURST_S * self._max_per_s), now_s
-        allowed = self._allowance >= 1
-        self._allowance -= allowed
+        """One allowance for all the tunings, which a signal that goes on does not draw from."""
+        allowed = self._allowance.spend(signal.start_sample / signal.tuning.sample_rate_hz)
         self._omitted += not allowed
         return allowed

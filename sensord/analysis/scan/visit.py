@@ -4,9 +4,9 @@ Filters, buffers and detectors are made for the visit and go with it. Only what 
 noise is kept, so that thousands of tunings fit in memory.
 """
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -20,9 +20,22 @@ from sensord.dsp.frontend import FrontEnd
 from sensord.dsp.survey import Survey, Surveyor
 from sensord.errors import InputError
 from sensord.frames import Channel, ChannelGroup, Findings, IQBlock, Samples, StreamInfo, Tuning
-from sensord.interfaces import Detector
+from sensord.interfaces import Detector, Scorer
 
 _SURVEY_EVERY_VISITS = 8
+_LEAST_PER_S = 200
+"""Signals at one tuning, where those that are always on begin anew with each visit."""
+
+
+class _SharedScorers:
+    """A finder resets its scorer for each cell, so one copy of the network serves all of them."""
+
+    def __init__(self, detector: Detector) -> None:
+        self.name, self.false_alarm = detector.name, detector.false_alarm
+        self._start = cache(detector.start)
+
+    def start(self, channels: int, antennas: int, window: int) -> Scorer:
+        return self._start(channels, antennas, window)
 
 
 @dataclass(frozen=True)
@@ -39,6 +52,13 @@ class Judging:
     def at(self, tuning: Tuning) -> StreamInfo:
         return replace(self.info, center_hz=tuning.center_hz, gain_db=tuning.gain_db)
 
+    @cached_property
+    def _each_search(self) -> SignalSearch | None:
+        if self.search is None:
+            return None
+        detector, max_per_s = _SharedScorers(self.search.detector), self.search.max_per_s
+        return replace(self.search, detector=detector, max_per_s=max(max_per_s, _LEAST_PER_S))
+
     def finder(
         self,
         tuning: Tuning,
@@ -46,12 +66,11 @@ class Judging:
         amend: Callable[[Survey], Survey],
         spurs: Sequence[float] | None,
     ) -> SignalAnalyser | None:
-        """It reports every signal, as a flood is bounded over all the tunings together."""
-        if self.search is None:
+        if self._each_search is None:
             return None
         return SignalAnalyser(
             self.at(tuning),
-            replace(self.search, max_per_s=math.inf),
+            self._each_search,
             conditioner.clipping,
             ignore=self.ignore,
             min_snr_db=self.min_snr_db,
