@@ -71,13 +71,16 @@ class Marked:
 
 
 class Late:
-    """A setting that takes effect ``delay_s`` after it changes."""
+    """A setting that takes effect ``delay_s`` after it changes, by the converter's clock.
+
+    By the wall's, a stand-in that catches up after a stall would be later than any radio.
+    """
 
     def __init__(self, delay_s=0.0):
         self.delay_s, self._changes = delay_s, deque()
 
-    def of(self, value):
-        now_s, changes = time.monotonic(), self._changes
+    def of(self, value, now_s):
+        changes = self._changes
         if not changes or changes[-1][1] != value:
             changes.append((now_s + self.delay_s, value))
         while len(changes) > 1 and changes[1][0] <= now_s:

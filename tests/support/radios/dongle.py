@@ -150,8 +150,8 @@ class _Stream:
         if chips.counting:
             values = 2 * dongle.made + np.arange(2 * count)
         else:
-            samples = dongle.air.hear(1, dongle.made, count, dongle.late.of(chips.center_hz))
-            values = _to_bytes(samples)
+            tuned_hz = dongle.late.of(chips.center_hz, self._clock_s)
+            values = _to_bytes(dongle.air.hear(1, dongle.made, count, tuned_hz))
         dongle.made += count
         self._clock_s += count / chips.rate_hz
         time.sleep(max(0, self._clock_s - time.monotonic()))
@@ -185,7 +185,7 @@ class PlainServer(StandIn):
                     return
                 code, value = struct.unpack(">BI", command)
                 self.center_hz = value if code == 1 else self.center_hz
-            samples = self.air.hear(1, first, count, self.late.of(self.center_hz))
+            samples = self.air.hear(1, first, count, self.late.of(self.center_hz, pace.due))
             pace.wait(count)
             connection.sendall(_to_bytes(samples).tobytes())
 

@@ -123,12 +123,13 @@ class SoapyRadio(StandIn):
             self._next, self._hole = self._next + self._hole[1], None
 
         first, count = self._next, min(most, self.receivers[0]["mtu"])
-        wait_s = self._start_s + (first + count) / self.rate_hz - time.monotonic()
+        taken_s = self._start_s + (first + count) / self.rate_hz
+        wait_s = taken_s - time.monotonic()
         time.sleep(min(max(wait_s, 0), timeout_s))
         if wait_s > timeout_s:
             return TIMEOUT, 0, 0, b""
         self._next += count
-        tuned_hz = self.late.of(round(self.receivers[0]["center"], -2))
+        tuned_hz = self.late.of(round(self.receivers[0]["center"], -2), taken_s)
         data = self.air.hear(self._streamed, first, count, tuned_hz).tobytes()
         if not self.stamp:
             return count, 0, 0, data
