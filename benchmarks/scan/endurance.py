@@ -1,6 +1,7 @@
 """Memory over the whole range of an RTL-SDR, and recovery from unplugging one."""
 
 import time
+from collections import defaultdict
 
 import numpy as np
 
@@ -18,6 +19,7 @@ ABSENT_S = 2.0
 
 
 def memory(bench):
+    """The first two passes visit each tuning once. A visit's buffers come and go, by 20 MB."""
     rng, high_hz = np.random.default_rng(bench.seed), 24e6 + bench.size * (1700e6 - 24e6)
     config = daemons.in_memory("", late_s=LATE_S, ranges=[f"24M:{high_hz:.0f}"], dwell_s=DWELL_S)
     traffic = None, Traffic(on_samples=50_000, off_samples=100_000)
@@ -26,13 +28,17 @@ def memory(bench):
         for index, hz in enumerate(rng.uniform(25e6, high_hz, bench.windows(EMITTERS)))
     ]
     with daemons.simulated(config, daemons.scene_of(emitters, bench.seed), 1e9, LATE_S) as daemon:
-        sizes = []
-        for passes in range(1, PASSES + 1):
-            status = daemons.after_passes(daemon, passes)
-            sizes.append(process_figure(daemon.process.pid, "VmRSS"))
+        samples = defaultdict(list)
+
+        def done(status):
+            samples[status.scan.passes].append(process_figure(daemon.process.pid, "VmRSS"))
+            return status.scan.passes == PASSES
+
+        status = daemons.status_when(daemon, done)
+        sizes = [np.median(samples[passes]) for passes in range(PASSES)]
         peak = process_figure(daemon.process.pid, "VmHWM")
     detail = f"{status.scan.steps} steps, {status.signals.count:,} signals"
-    each = f"after each pass: {', '.join(f'{size:.0f}' for size in sizes)}"
+    each = f"the median in each pass: {', '.join(f'{size:.0f}' for size in sizes)}"
     return [
         Figure("The most resident memory", peak, "MB", "at most", 500, detail),
         Figure("Growth in the last two passes", sizes[-1] - sizes[-3], "MB", "at most", 5, each),
