@@ -90,8 +90,12 @@ def test_the_alerts_read_series_that_exist(query):
     assert query('up{job="sensord"} == 1')
 
 
-def test_the_reference_lists_exactly_the_metrics(daemon):
-    served = re.findall(r"^# TYPE (sensord_\w+)", daemon.get("/metrics")[1], re.M)
+def test_the_reference_lists_exactly_the_metrics(daemon, tmp_path):
+    scan = '[source]\ndriver = "sim"\n[scan]\n[[channels]]\npreset = "ais"'
+    with running(tmp_path, scan, kinds="status") as scanning:
+        scanning.wait_for(lambda status: True)
+        text = daemon.get("/metrics")[1] + scanning.get("/metrics")[1]
+    served = set(re.findall(r"^# TYPE (sensord_\w+)", text, re.M))
     listed = re.findall(r"^\| `(sensord_\w+)", (ROOT / "docs/metrics.md").read_text(), re.M)
     assert sorted(listed) == sorted(served)
 
