@@ -56,7 +56,7 @@ class ProgressBar(Sink):
             self._display.update(self._task, completed=block.end_sample)
             self._display.start()
         else:
-            log.info("%.0f%% analysed", 100 * block.end_sample / self._total)
+            log.info("%.0f%% analysed", 100 * min(block.end_sample / self._total, 1))
         self._due_s = time.monotonic() + (0.1 if self._bar else _LOG_EVERY_S)
 
     def close(self) -> None:
