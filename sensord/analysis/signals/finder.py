@@ -65,9 +65,9 @@ class Finder:
         antennas, row_s = len(floor.whitener), ROW_SAMPLES / sample_rate_hz
         self._floor, self._distortion, self._surveyed = floor, distortion, surveyed
         self._rows = Rows(antennas, floor.noise)
-        self._samples = SampleRing(antennas, KEPT_SAMPLES, -MARGIN_SAMPLES)
+        self._samples = ring = SampleRing(antennas, KEPT_SAMPLES, -MARGIN_SAMPLES)
         self._plane = TrackPlane(self._rows, math.ceil(GAP_S / row_s))
-        self._search = Search(self._rows, floor, judge, lambda: may_follow(self._samples.end))
+        self._search = Search(self._rows, floor, judge, lambda: may_follow(ring.end))
         self._grouper = Grouper(self._plane, self._samples, self._is_distortion)
         self._gauges: dict[Track, Gauge] = {}
         self._settled = 0
@@ -100,6 +100,7 @@ class Finder:
         for track in list(self._plane.tracks):
             still_on = rows.end - track.end < track.doubt_rows - 1 + self._plane.gap_rows
             yield from self._close(track, ending if still_on else "idle")
+        del self._grouper  # it refers back, and the cycle would keep megabytes of buffers
 
     def _add_rows(self, count: int) -> None:
         rows, plane = self._rows, self._plane
