@@ -17,7 +17,7 @@ from sensord.dsp.survey.floor import Mask
 _NARROW_BINS = 12
 """A track of no more is measured in a fine spectrum."""
 _FEWEST_FINE_ROWS = 4
-_FINE_TILES, _LINE_TILES, _CLEAR_SNR = 400, 4, 4
+_FINE_TILES, _LINE_TILES, _CLEAR_SNR = 1100, 4, 4
 """Every tile is taken at first, and then ever fewer. A narrower or fainter track needs more."""
 _LINE_CELLS = 3.0
 """An unmodulated line is no wider than so many over the time that it is measured for."""
@@ -49,7 +49,8 @@ class Gauge:
         self.start_sample = self._edge(track.start, rising=True) if track.start else 0
         self._end = -1, 0
         self._fine_bins, self._fine, self._fine_rows = slice(0), np.zeros(0), 0.0
-        self._tiles, self._resolution, self._is_line = 0, 0, False
+        self._tiles = self._due = self._resolution = 0
+        self._is_line = False
 
     @property
     def end_sample(self) -> int:
@@ -62,14 +63,13 @@ class Gauge:
         track = self._track
         if start < track.end <= end and track.end < self._plane.rows.end:
             self._end = track.end, self._edge(track.end, rising=False)
-        if track.box.bins <= _NARROW_BINS:
-            self._tiles += 1
-            need = _FINE_TILES / track.box.bins**2 * (1 + min(_CLEAR_SNR / track.density, 8))
-            if (
-                end // TILE_ROWS % math.ceil(self._tiles / (_LINE_TILES if self._is_line else need))
-                == 0
-            ):
-                self._add_fine(max(start, track.start), min(end, track.end))
+        self._tiles += 1
+        if track.box.bins <= _NARROW_BINS and self._tiles >= self._due:
+            need = _FINE_TILES / track.box.bins**3 * (1 + min(_CLEAR_SNR / track.density, 8))
+            self._due = self._tiles + math.ceil(
+                self._tiles / (_LINE_TILES if self._is_line else need)
+            )
+            self._add_fine(max(start, track.start), min(end, track.end))
 
     def preview(self) -> None:
         """Look as finely as can be at a track that has only just begun."""

@@ -53,7 +53,7 @@ class Rows:
     @property
     def reference(self) -> Mask:
         """The fewest of late."""
-        return np.asarray(self.references[self.references.sum(axis=1).argmin()])
+        return min(self.references, key=np.count_nonzero)
 
     def mark(self, start: int, end: int, claim: Floats, splatter: Floats) -> None:
         start, end = max(start, self.start), min(end, self.end)
@@ -234,7 +234,8 @@ def _across(
         splatter, raw, level, mine = splatters[at], heard[at], levels[at], own[row - start]
         for f in range(BINS):
             others = max(splatter[f] - skirt[f], np.float32(0))
-            weight = np.float32(mine[f]) / ((_ONE + others / calm[f]) * (_ONE + others / calm[f]))
+            share = calm[f] / (calm[f] + others)
+            weight = np.float32(mine[f]) * share * share
             excess[f] += weight * (scratch[f] - others)
             absolute[f] += weight * (raw[f] - level * noise[f] * others)
             floor[f] += weight * level * noise[f]

@@ -21,6 +21,7 @@ TILE_ROWS = 32
 
 _HOP = BINS // 2
 _HANN = np.hanning(BINS + 1)[:-1] / np.sqrt(3 * BINS / 8)
+_DC_GAIN = float(_HANN.sum())
 _TAPER = np.asarray((_HANN * (-1) ** np.arange(BINS)).repeat(2), np.float32)
 """For I and Q in turn. The sign moves DC to the middle bin."""
 
@@ -56,7 +57,7 @@ def transform(samples: Samples, dc: Samples) -> Samples:
 
 def dc_of(spectra: Samples) -> Samples:
     """Each antenna's mean, which the taper keeps clear of strong signals."""
-    return np.asarray(spectra[..., BINS // 2].mean(axis=1) / _HANN.sum(), np.complex64)
+    return np.asarray(spectra[..., BINS // 2].sum(1) / (spectra.shape[1] * _DC_GAIN), np.complex64)
 
 
 def line_shape(cycles: float) -> Floats:
