@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sensord.dsp.background.band import Reading
+from sensord.dsp.cholesky import factorise
 from sensord.dsp.covariance import BAND_VARIANCE, BANDS_TO_LAGS
 from sensord.dsp.jit import step
 from sensord.frames import BANDS, LAGS, MAX_ANTENNAS, Floats, Samples
@@ -93,20 +94,7 @@ def refresh(shape: Shape, stack: Samples) -> None:
     _pack(shape, stack[NOISE], noise)
     chance = shape.colour / (shape.window * shape.weight)
     keep = 1 - chance / max(_mean_square_coherence(noise, shape.antennas), chance)
-    for row in range(shape.antennas):
-        for col in range(row + 1):
-            rest = complex(noise[row, col]) * (1.0 if row == col else keep)
-            for k in range(col):
-                rest -= factor[row, k] * np.conj(factor[col, k])
-            if row == col:
-                factor[row, row] = math.sqrt(max(rest.real, 1e-5 * noise[row, row].real))
-            else:
-                factor[row, col] = rest * (1 / factor[col, col].real)
-        for col in range(row + 1):
-            rest = 1 + 0j if row == col else 0j
-            for k in range(col, row):
-                rest -= factor[row, k] * inverse[k, col]
-            inverse[row, col] = rest * (1 / factor[row, row].real)
+    factorise(stack[NOISE], shape.order[: shape.antennas], keep, factor, inverse)
 
 
 @step
