@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from enum import IntEnum
 from typing import Literal, NamedTuple, overload
 
@@ -246,6 +246,46 @@ def join_batches(batches: Iterable[DecisionBatch]) -> list[DecisionBatch]:
     ]
 
 
+@dataclass(frozen=True, eq=False)
+class Snapshots:
+    """What an array heard of one transmission. A dead antenna has no finite, positive power."""
+
+    total: NDArray[np.complex128]
+    """``(antenna, antenna)``: the sum of x xᴴ over ``count`` samples, on any fixed scale."""
+    count: float
+    noise: NDArray[np.complex128]
+    """The covariance of the noise, on any scale, as learnt from ``noise_count`` samples."""
+    noise_count: float
+    colour: float = 1.0
+    """So many of either kind of sample are worth one that is independent."""
+
+    @property
+    def independent(self) -> tuple[NDArray[np.complex128], float, NDArray[np.complex128], float]:
+        """The first four fields, with the counts of independent samples."""
+        return self.total, self.count / self.colour, self.noise, self.noise_count / self.colour
+
+    def __add__(self, later: "Snapshots") -> "Snapshots":
+        return replace(later, total=self.total + later.total, count=self.count + later.count)
+
+    def __sub__(self, earlier: "Snapshots") -> "Snapshots":
+        return replace(self, total=self.total - earlier.total, count=self.count - earlier.count)
+
+
+Doubt = Literal["poor_fit", "weak", "too_few_antennas", "ambiguous", "uncalibrated"]
+
+
+@dataclass(frozen=True)
+class Bearing:
+    """Clockwise from north, towards the transmitter. It has either ``deg`` or a ``reason``."""
+
+    deg: float | None = None
+    error_deg: float | None = None
+    """The standard error."""
+    reason: Doubt | None = None
+    candidates_deg: tuple[float, ...] = ()
+    """If it is ambiguous, the bearings that fit, in rising order."""
+
+
 Ending = Literal["idle", "unknown", "pause"]
 """What ended a transmission: idle windows, one that could not be judged, or the stream's break."""
 
@@ -279,6 +319,11 @@ class Transmission:
     """It is a signal with no modulation, as far as is known in this report."""
     away_share: float = 0.0
     """The part of its time that a scan spends at other steps: at its start, that of the plan."""
+    snapshots: Snapshots | None = field(default=None, compare=False, repr=False)
+    bearing: Bearing | None = None
+    """With an array, these two are set at its end."""
+    clip: str | None = None
+    """The name of its SigMF pair, if it is being saved."""
 
     @property
     def kind(self) -> Literal["start", "end"]:
@@ -318,11 +363,14 @@ class Findings:
     """What 0 dBFS is at the antenna socket, if the user has said."""
     sought: Sought | None = None
     """In a scan, the part of the tuned band that this tuning answers for."""
+    ongoing: list[Transmission] = field(default_factory=list)
+    """With an array, now and then: what is on the air, as if it ended here, and its bearing."""
 
     def extend(self, other: "Findings") -> None:
         self.decisions += other.decisions
         self.events += other.events
         self.signals += other.signals
+        self.ongoing += other.ongoing
         self.omitted_signals += other.omitted_signals
 
     def dbm(self, level_dbfs: float | None) -> float | None:

@@ -21,8 +21,9 @@ STATE_NAMES: tuple[StateName, ...] = ("unknown", "idle", "occupied")
 SourceState = Literal["connecting", "streaming", "waiting", "lost", "stopped"]
 ProblemKind = Literal[
     "overload", "source_loss", "low_rate", "high_rate", "repeated", "dead_antenna", "clipping",
-    "history", "file_handles", "mqtt", "tuning",
+    "history", "file_handles", "mqtt", "tuning", "clips",
 ]  # fmt: skip
+SkipReason = Literal["size", "rate", "backlog", "disk", "late"]
 
 
 class _Envelope(msgspec.Struct, tag_field="type", tag=str.lower, gc=False):
@@ -62,6 +63,11 @@ class Event(_Envelope, omit_defaults=True):
     level_dbm: float | None = None
     away_s: float | None = None
     """The part of ``duration_s`` that a scan spent elsewhere."""
+    bearing_deg: float | None = None
+    bearing_error_deg: float | None = None
+    bearing_reason: str | None = None
+    bearing_candidates_deg: tuple[float, ...] = ()
+    clip: str | None = None
 
 
 class Signal(_Envelope, omit_defaults=True):
@@ -83,6 +89,11 @@ class Signal(_Envelope, omit_defaults=True):
     level_dbfs: float | None = None
     level_dbm: float | None = None
     away_s: float | None = None
+    bearing_deg: float | None = None
+    bearing_error_deg: float | None = None
+    bearing_reason: str | None = None
+    bearing_candidates_deg: tuple[float, ...] = ()
+    clip: str | None = None
 
 
 class SourceStatus(msgspec.Struct, frozen=True):
@@ -192,6 +203,47 @@ class ScanStatus(msgspec.Struct, frozen=True):
     failing_tunings: int = 0
 
 
+class BearingStatus(msgspec.Struct, frozen=True):
+    """That of a transmission that has ended, or of the latest part of one that is on the air."""
+
+    id: str
+    channel: str | None
+    center_hz: float
+    bandwidth_hz: float
+    time_ns: int
+    level_dbfs: float | None
+    on_air: bool
+    bearing_deg: float | None
+    bearing_error_deg: float | None
+    bearing_reason: str | None
+    bearing_candidates_deg: tuple[float, ...]
+    age_s: float = 0.0
+
+    @classmethod
+    def of(
+        cls, findings: frames.Findings, of: frames.Transmission, on_air: bool
+    ) -> "BearingStatus":
+        bearing = of.bearing
+        assert bearing and of.end_sample is not None
+        place = of.id, of.channel.name if of.channel else None, *_band(of)
+        level_dbfs = None if of.level_dbfs is None else _decibels(of.level_dbfs)
+        found = bearing.deg, bearing.error_deg, bearing.reason, bearing.candidates_deg
+        return cls(*place, findings.time_ns(of.end_sample), level_dbfs, on_air, *found)
+
+
+class ArrayStatus(msgspec.Struct, frozen=True):
+    layout: str | None
+    heading_deg: float
+    bearings: tuple[BearingStatus, ...] = ()
+
+
+class ClipStatus(msgspec.Struct, frozen=True):
+    saved: int
+    skipped: dict[str, int]
+    """By `SkipReason`."""
+    stored_bytes: int
+
+
 class Status(_Envelope):
     """The sensor as a whole. Totals count from the daemon's start."""
 
@@ -217,6 +269,8 @@ class Status(_Envelope):
     """None unless the sensor looks for them."""
     site: SiteStatus | None = None
     scan: ScanStatus | None = None
+    array: ArrayStatus | None = None
+    clips: ClipStatus | None = None
 
 
 Message = Decision | Event | Signal | Status
@@ -333,7 +387,12 @@ class Composer:
 
 def _fill_end(message: Event | Signal, of: frames.Transmission) -> None:
     message.end_sample, message.duration_s = of.end_sample, of.duration_s
-    message.cut_short = of.cut_short
+    message.cut_short, message.clip = of.cut_short, of.clip
+    if bearing := of.bearing:
+        message.bearing_deg = np.nan if bearing.deg is None else bearing.deg
+        message.bearing_error_deg = np.nan if bearing.error_deg is None else bearing.error_deg
+        message.bearing_reason = bearing.reason
+        message.bearing_candidates_deg = bearing.candidates_deg
     if of.away_share and of.duration_s:
         message.away_s = round(of.away_share * of.duration_s, 6)
 

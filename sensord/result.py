@@ -84,6 +84,10 @@ class Result:
         self.events: list[Event] = [event for event in messages if event.kind == "end"]
         signals = (signal for part in findings for signal in composer.signals(part))
         self.signals: list[Signal] = [signal for signal in signals if signal.kind == "end"]
+        ends: list[Event | Signal] = [*self.events, *self.signals]
+        for message in ends:
+            if message.bearing_reason:  # as a subscriber would decode it
+                message.bearing_deg = message.bearing_error_deg = None
         self.omitted_signals = sum(part.omitted_signals for part in findings)
         self._sensor = sensor
         self._batches = join_batches(batch for part in findings for batch in part.decisions)

@@ -1,10 +1,14 @@
 """Settings and a stream to findings. The daemon, the commands and the Python API all run this."""
 
+import logging
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sensord.analysis.bearings import AntennaArray, Locator
+from sensord.analysis.bearings.alignment import load_references
+from sensord.analysis.bearings.locator import UPDATE_S, Beacon
 from sensord.analysis.pipeline import Pipeline
 from sensord.analysis.scan import Judging, Scanner
 from sensord.analysis.signals import SignalSearch
@@ -17,6 +21,8 @@ from sensord.interfaces import Detector
 from sensord.plugins import DEFAULT_DETECTOR, load_detector
 from sensord.scanning.stream import ScanInfo
 from sensord.sources.arrays import array_blocks, as_iq
+
+log = logging.getLogger(__name__)
 
 
 class Sensor:
@@ -44,6 +50,8 @@ class Sensor:
         As the keys of ``[detector]``.
     min_snr_db, min_level_dbfs, min_level_dbm
         Likewise. Weaker transmissions are left out.
+    array
+        A dictionary with the keys of ``[array]``, which gives each transmission a bearing.
     full_scale_dbm
         As the key of ``[site]``: what 0 dBFS is at the antenna socket.
 
@@ -77,8 +85,10 @@ class Sensor:
         self.info = info or keywords.stream()
         self.settings = keywords.settings(settings)
         self.detector = own or self.settings.detector.load()
+        self.locator = self._locator(self.info)
         self.pipeline = self._build(self.info)
         """That of the present tuning, or a scan's, with what it has learnt of the receiver."""
+        self.settings.check_clipped_channels(self.channels)
         self.origin_ns = self.info.start_time_ns or 0
         """The time of sample 0. A caller with a clock may correct it between blocks."""
         self.end_sample = 0
@@ -124,11 +134,15 @@ class Sensor:
 
     def pause(self) -> Findings:
         """The stream has ended or broken off: settle what is open. More blocks may follow."""
-        return self._stamp(self.pipeline.pause())
+        findings = self._stamp(self.pipeline.pause())
+        if self.locator:
+            self.locator.restart()
+        return findings
 
     def retune(self, info: StreamInfo) -> None:
         """Go on with this stream, after a `pause`. On the same tuning, what was learnt is kept."""
         if (info.antennas, info.tuning) != (self.info.antennas, self.info.tuning):
+            self.locator = self._locator(info)
             self.pipeline, self.info = self._build(info), info
             self.compile()
             self.skip_to(self.end_sample)
@@ -144,12 +158,14 @@ class Sensor:
     def compile(self) -> None:
         """Load every kernel now, so that the first block is not held up. Call it before any."""
         self.pipeline.compile()
+        if self.locator:
+            self.locator.compile()
 
     def _build(self, info: StreamInfo) -> Pipeline | Scanner:
         table, least_dbfs = self.settings.detector, self.settings.min_level_dbfs
         if isinstance(info, ScanInfo):
             limits = table.ignore, table.min_snr_db, least_dbfs
-            judging = Judging(info, self.detector, *limits, self._search())
+            judging = Judging(info, self.detector, *limits, self._search(), self.locator)
             return Scanner(self.settings.scan_plan(info), judging)
         return Pipeline(
             info,
@@ -160,7 +176,25 @@ class Sensor:
             min_level_dbfs=least_dbfs,
             calibration=Calibration.load(table.calibration) if table.calibration else None,
             search=self._search(),
+            locator=self.locator,
         )
+
+    def _locator(self, info: StreamInfo) -> Locator | None:
+        if (table := self.settings.array) is None:
+            return None
+        array = AntennaArray(table.positions(info.antennas), table.heading_deg, table.front_only)
+        if info.center_hz <= 0:
+            raise InputError("bearings need the frequency, and none is stated: give the centre")
+        references = load_references(table.calibration, info.antennas) if table.calibration else ()
+        beacons = [Beacon(beacon.center_hz, beacon.bearing_deg) for beacon in table.beacons]
+        if not (repeats := self.settings.phase_repeats(info)):
+            beacons *= not isinstance(info, ScanInfo)
+            if not beacons:
+                log.warning(
+                    "there will be no bearings, as this radio's phases change with each start and "
+                    "tuning: keep to one tuning, and name a transmitter in [[array.beacons]]"
+                )
+        return Locator(array, references, beacons, phase_repeats=repeats)
 
     def _search(self) -> SignalSearch | None:
         """The CM-LSTM judges signals, whichever detector judges the channels."""
@@ -169,9 +203,13 @@ class Sensor:
             return None
         network = self.detector.name == DEFAULT_DETECTOR
         detector = self.detector if network else load_detector(DEFAULT_DETECTOR, table.false_alarm)
-        return SignalSearch(detector, table.window, signals.max_per_s)
+        return SignalSearch(
+            detector, table.window, signals.max_per_s, UPDATE_S if self.locator else None
+        )
 
     def _stamp(self, findings: Findings) -> Findings:
+        if self.locator:
+            self.locator.finish(findings)
         findings.detector, findings.origin_ns = self.detector.name, self.origin_ns
         findings.full_scale_dbm = self.settings.site.full_scale_dbm
         return findings

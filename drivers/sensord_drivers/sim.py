@@ -8,8 +8,9 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from msgspec import Meta, structs
 
+from sensord.config.array import ArrayConfig
 from sensord.config.plans import ChannelSpec
-from sensord.dsp.geometry import Array
+from sensord.dsp.geometry import SPEED_OF_LIGHT, Array, antenna_positions
 from sensord.errors import EndOfStream
 from sensord.frames import IQBlock, StreamInfo, Tuning
 from sensord.interfaces import Driver, DriverSettings, Retuning
@@ -42,6 +43,7 @@ _BAND_TRAFFIC: list[tuple[Waveform, float, Traffic | None]] = [
     ("fm", 0.005, None),
 ]
 _RETUNE_S = 0.005
+_DEFAULT_DIRECTIONS_DEG = {"voice": 40, "data": 125, "beacon": 200, "faint": 310}
 
 
 class SimSettings(DriverSettings, frozen=True, kw_only=True):
@@ -112,6 +114,7 @@ class SimSettings(DriverSettings, frozen=True, kw_only=True):
                 offset_hz=place * width_hz,
                 bandwidth_hz=0.6 * width_hz,
                 start_sample=_QUIET_SAMPLES + order * _QUIET_SAMPLES // 4,
+                direction_deg=_DEFAULT_DIRECTIONS_DEG[name],
                 traffic=traffic,
             )
             for order, (name, (place, waveform, snr_db, traffic)) in enumerate(
@@ -132,6 +135,17 @@ def default_channels(settings: SimSettings) -> list[ChannelSpec]:
         )
         for emitter in settings.scene().emitters
     ]
+
+
+def default_array(settings: SimSettings) -> ArrayConfig | None:
+    """Under the default scene, x is east and y north, so that a direction is a compass bearing."""
+    if settings.emitters is not None or settings.antennas < 2 or settings.center_hz <= 0:
+        return None
+    positions = antenna_positions(settings.array, settings.antennas)
+    metres = positions * SPEED_OF_LIGHT / settings.center_hz
+    if len(np.unique(metres, axis=0)) < len(metres):
+        return None
+    return ArrayConfig(positions_m=tuple(map(tuple, metres.tolist())))
 
 
 def describe(settings: SimSettings) -> StreamInfo:

@@ -35,6 +35,9 @@ class _Windows(NamedTuple):
     bands: Floats
     distortion: Floats
 
+    def part(self, frames: slice) -> "_Windows":
+        return _Windows._make(array[frames] for array in self)
+
 
 class ChannelAnalyser:
     """An `Analyser`. Its blocks follow each other without a gap, except after a `pause`.
@@ -45,6 +48,8 @@ class ChannelAnalyser:
     ----------
     clipping
         The log of the conditioner that the blocks come through.
+    update_s
+        For bearings: events are given their ``snapshots``, and so often are listed as ``ongoing``.
     """
 
     def __init__(
@@ -59,6 +64,7 @@ class ChannelAnalyser:
         min_snr_db: float | None = None,
         min_level_dbfs: float | None = None,
         calibration: Calibration | None = None,
+        update_s: float | None = None,
     ) -> None:
         self.group, self.front, self._tuning, self._clipping = group, front, tuning, clipping
         self.latest: Samples | None = None
@@ -73,6 +79,7 @@ class ChannelAnalyser:
         self._survey: Survey | None = None
         self._waiting: list[_Windows] = []
         self._covered, self._paused = 0, True
+        self._period = update_s and math.ceil(update_s * tuning.sample_rate_hz)
 
     def push(self, block: IQBlock) -> Findings:
         findings = Findings(self._tuning)
@@ -170,6 +177,21 @@ class ChannelAnalyser:
         self._decide(windows, findings)
 
     def _decide(self, windows: _Windows, findings: Findings) -> None:
+        """For bearings, the noise is noted only at fixed windows, wherever the blocks are cut."""
+        if not (self._period and self.background.started):
+            return self._settle(windows, findings)
+        self._events.noise = self._events.noise or self.background.noise()
+        while (due := (self._covered // self._period + 1) * self._period) <= windows.end[-1]:
+            count = int(windows.end.searchsorted(due)) + 1
+            self._settle(windows.part(slice(count)), findings)
+            self._events.noise = self.background.noise()
+            findings.ongoing += self._events.so_far()
+            if count == len(windows.end):
+                return
+            windows = windows.part(slice(count, None))
+        self._settle(windows, findings)
+
+    def _settle(self, windows: _Windows, findings: Findings) -> None:
         start, end, matrices, bands, distortion = windows
         new = end - start
         if self.background.stride > 1:

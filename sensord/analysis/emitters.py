@@ -11,6 +11,7 @@ and the reach counts from the mode and not from its members, so they do not chai
 compared after `blurred_width_hz`.
 """
 
+import cmath
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -36,6 +37,7 @@ SIGNAL = np.dtype(
         ("snr_db", np.float64),  # NaN where unknown
         ("level_db", np.float64),  # likewise
         ("steady_line", np.float64),
+        ("bearing_deg", np.float64),  # NaN where unknown
     ]
 )
 
@@ -52,7 +54,7 @@ _PENDING = 4096
 
 # The rows of a table of cells. All but the last two are sums; those in _PLACE are weighted.
 _CENTER, _LOG_BLURRED, _LOG_WIDTH, _WEIGHT, _COUNT, _ON_AIR, _STEADY, _LOG_LENGTH = range(8)
-_LEVELS, _LEVEL, _FIRST, _LAST = range(8, 12)
+_LEVELS, _LEVEL, _BEARINGS, _EAST, _NORTH, _FIRST, _LAST = range(8, 15)
 _PLACE = slice(_CENTER, _LOG_BLURRED + 1)
 
 Doubles = NDArray[np.float64]
@@ -85,6 +87,10 @@ class Emitter:
     first_s: float
     last_s: float
     steady_line: bool
+    bearing_deg: float | None = None
+    """The circular mean over its signals that have one."""
+    bearing_spread_deg: float | None = None
+    """Their circular standard deviation."""
 
 
 @dataclass(frozen=True)
@@ -127,7 +133,8 @@ class Emitters:
                 times = signal.start_sample / rate, signal.end_sample / rate, on_air_s
                 band = signal.center_hz, signal.bandwidth_hz, rate
                 strength = signal.snr_db, signal.level_dbfs
-                self._pending.append((*times, *band, *strength, signal.steady_line))
+                more = signal.steady_line, signal.bearing.deg if signal.bearing else None
+                self._pending.append((*times, *band, *strength, *more))
         if len(self._pending) >= _PENDING:
             self._add_pending()
 
@@ -176,10 +183,12 @@ def _as_cells(signals: NDArray[np.void]) -> tuple[NDArray[np.int64], Doubles]:
     size = np.rint(log_blurred / _CELL)
     place = np.rint(center / (_CELL * np.exp(size * _CELL)))
     levelled = np.isfinite(signals["level_db"])
+    angle = np.radians(signals["bearing_deg"])
     rows = [
         *(weight * value for value in (center, log_blurred, np.log(width.clip(min=1e-3)), 1)),
         *(np.ones(len(signals)), on_air, on_air * signals["steady_line"]),
         *(np.log(on_air.clip(min=1e-9)), levelled, np.where(levelled, signals["level_db"], 0)),
+        *(np.isfinite(angle), np.nan_to_num(np.sin(angle)), np.nan_to_num(np.cos(angle))),
         *(signals["start_s"], signals["end_s"]),
     ]
     return place.astype(np.int64) * 1024 + size.astype(np.int64), np.array(rows)
@@ -249,6 +258,7 @@ def _emitter(sums: Sequence[float], bands: Doubles) -> Emitter:
     observed_s = float(
         np.dot(seconds, Sought(low_hz, high_hz, *hole_hz).holds(center_hz, width_hz))
     )
+    mean = complex(sums[_NORTH], sums[_EAST]) / max(sums[_BEARINGS], 1)
     return Emitter(
         center_hz=center_hz,
         bandwidth_hz=width_hz,
@@ -260,4 +270,6 @@ def _emitter(sums: Sequence[float], bands: Doubles) -> Emitter:
         first_s=sums[_FIRST],
         last_s=sums[_LAST],
         steady_line=sums[_STEADY] > sums[_ON_AIR] / 2,
+        bearing_deg=math.degrees(cmath.phase(mean)) % 360 if mean else None,
+        bearing_spread_deg=math.degrees(abs(2 * math.log(abs(mean))) ** 0.5) if mean else None,
     )

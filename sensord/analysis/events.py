@@ -11,6 +11,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from sensord.dsp.background import LearntNoise
 from sensord.dsp.jit import inline, kernel
 from sensord.frames import (
     ChannelGroup,
@@ -18,6 +19,7 @@ from sensord.frames import (
     Ending,
     Floats,
     Samples,
+    Snapshots,
     State,
     Transmission,
     Tuning,
@@ -52,6 +54,8 @@ class EventTracker:
     """Follows the channels of one group."""
 
     def __init__(self, group: ChannelGroup, tuning: Tuning, antennas: int) -> None:
+        self.noise: LearntNoise | None = None
+        """While it is set, an event that ends is given its ``snapshots``."""
         self._channels, self._tuning = group.channels, tuning
         self._overlap = 1 - group.channels[0].hop / group.channels[0].window
         self._tracks = np.zeros(len(group.channels), _TRACK)
@@ -95,14 +99,18 @@ class EventTracker:
 
     def pause(self) -> list[Transmission]:
         """Close every open event as cut short, and start afresh."""
+        events = self.so_far()
+        self._tracks[:] = 0
+        return events
+
+    def so_far(self) -> list[Transmission]:
+        """Every open event, as it would end if the stream broke off here."""
         tracks = self._tracks[["start", "end", "frames", "snr", "signal"]].tolist()
-        events = [
+        return [
             self._transmission(self._event_sums[index], index, start, end, _PAUSE, frames, *sums)
             for index, (start, end, frames, *sums) in enumerate(tracks)
             if frames
         ]
-        self._tracks[:] = 0
-        return events
 
     def _transmission(
         self,
@@ -122,7 +130,12 @@ class EventTracker:
         if kind == _START:
             return Transmission(*known)
         snr_db, level_dbfs = _decibels(snr / frames), _decibels(signal / frames)
-        return Transmission(*known, end, _ENDINGS[kind], snr_db, frames, sums.copy(), level_dbfs)
+        total, snapshots = sums.copy(), None
+        if noise := self.noise:
+            learnt = noise.matrices[index], noise.samples[index], noise.colour[index]
+            snapshots = Snapshots(total, frames * channel.hop, *learnt)
+        measured = snr_db, frames, total, level_dbfs
+        return Transmission(*known, end, _ENDINGS[kind], *measured, snapshots=snapshots)
 
 
 def _decibels(power: float) -> float | None:

@@ -1,9 +1,11 @@
 """The way of one tuning's samples: what all analysers share, and then each of them."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
+from sensord.analysis.bearings.locator import REALIGN_S, UPDATE_S, Locator
 from sensord.analysis.channels import ChannelAnalyser
 from sensord.analysis.signals import SignalAnalyser, SignalSearch, reach_samples
 from sensord.dsp.calibration import Calibration
@@ -39,6 +41,8 @@ class Pipeline:
         Weaker transmissions are called idle, and are no signals.
     search
         How to find signals, if they are wanted.
+    locator
+        For bearings. The caller has it `finish` the findings.
     """
 
     def __init__(
@@ -52,6 +56,7 @@ class Pipeline:
         min_level_dbfs: float | None = None,
         calibration: Calibration | None = None,
         search: SignalSearch | None = None,
+        locator: Locator | None = None,
     ) -> None:
         check_size(info.antennas, channels)
         if calibration:
@@ -75,6 +80,7 @@ class Pipeline:
                 min_snr_db=min_snr_db,
                 min_level_dbfs=min_level_dbfs,
                 calibration=calibration,
+                update_s=UPDATE_S if locator else None,
             )
             for front in fronts
         ]
@@ -85,6 +91,10 @@ class Pipeline:
             ignore=ignore,
             min_snr_db=min_snr_db,
             min_level_dbfs=min_level_dbfs,
+        )
+        self._locator = locator if locator and locator.beacons else None
+        self._realign_every = (
+            math.ceil(REALIGN_S * info.sample_rate_hz) if self._locator else 1 << 62
         )
         self._surveyor = Surveyor(info.antennas, info.sample_rate_hz)
         self._position: int | None = None
@@ -132,9 +142,11 @@ class Pipeline:
         return findings
 
     def _analyse(self, samples: Samples, findings: Findings) -> None:
-        """Surveys end at fixed places in the stream, so a block is cut there."""
+        """Surveys end and beacons count at fixed places in the stream, so a block is cut there."""
         while True:
-            head, samples = samples[:, : self._surveyor.wanted], samples[:, self._surveyor.wanted :]
+            to_realign = self._realign_every - self._conditioned % self._realign_every
+            cut = min(self._surveyor.wanted, to_realign)
+            head, samples = samples[:, :cut], samples[:, cut:]
             block = IQBlock(np.ascontiguousarray(head), self._conditioned)
             self._conditioned = block.end_sample
             for bank in self._banks:
@@ -145,6 +157,9 @@ class Pipeline:
                 self._share(self._surveyor.so_far(), findings)
             if not self._surveyor.wanted:
                 self._surveyor.plan(min(bank.background.review_in_s() for bank in self._banks))
+            if self._locator and head.shape[1] == to_realign:
+                self._locator.finish(findings)
+                self._locator.realign()
             if not samples.size:
                 return
 

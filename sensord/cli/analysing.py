@@ -2,6 +2,8 @@
 
 import logging
 import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,6 +14,7 @@ from sensord.cli import targets
 from sensord.errors import InputError
 from sensord.frames import IQBlock
 from sensord.interfaces import Sink
+from sensord.outputs.clips import ClipSink
 from sensord.sensor import Sensor
 
 if TYPE_CHECKING:
@@ -62,3 +65,18 @@ class ProgressBar(Sink):
     def close(self) -> None:
         if self._display.live.is_started:
             self._display.stop()
+
+
+@contextmanager
+def saving_clips(sensor: Sensor) -> Iterator[list[Sink]]:
+    """The sink for clips, if they are wanted. At the end it says what became of them."""
+    if (table := sensor.settings.clips_in_force()) is None:
+        yield []
+        return
+    with closing(ClipSink(table, wait=not (sensor.info.live or sensor.info.piped))) as clips:
+        yield [clips]
+    skipped = "".join(f"; {count:,} skipped ({why})" for why, count in clips.skipped.items())
+    text = f"{clips.saved:,} clip{'s' * (clips.saved != 1)} saved in {table.folder}{skipped}"
+    if clips.problem:
+        log.warning("%s", clips.problem)
+    log.log(logging.WARNING if skipped else logging.INFO, "%s", text)

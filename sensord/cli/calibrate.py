@@ -1,7 +1,8 @@
-"""``sensord calibrate``: measure the receiver's noise while nothing is on the air."""
+"""``sensord calibrate``: measure the receiver's noise, or an array's phases and gains."""
 
 import inspect
 import logging
+import os
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from pathlib import Path
@@ -15,17 +16,20 @@ from rich.text import Text
 
 from sensord.analysis.pipeline import check_size
 from sensord.cli import options, reading, targets, writing
+from sensord.cli.aligning import Known, align
 from sensord.cli.interrupts import stop_on_signal
 from sensord.config.plans import window_samples
 from sensord.dsp.calibration import MIN_WINDOWS, Calibration
 from sensord.errors import InputError
 from sensord.frames import IQBlock, StreamInfo
+from sensord.outputs.jsonl import print_bytes
 from sensord.sources.reading import listen
 from sensord.units import format_hz, format_seconds
 from sensord_drivers import replay
 
 log = logging.getLogger(__name__)
 
+_LISTEN_S = 5.0
 _LISTED_CHANNELS = 16
 _SUSPECT_COHERENCE = 0.2
 _ENOUGH = 0.9
@@ -38,9 +42,23 @@ def command(
     output: Annotated[Path, typer.Argument(metavar="FILE", help="Such as roof.calibration.")],
     recording: Annotated[
         Path | None,
-        typer.Argument(metavar="RECORDING", help="Of noise. Default: the [source] of --config."),
+        typer.Argument(metavar="RECORDING", help="Default: the [source] of --config."),
     ] = None,
     config: options.ConfigFile = None,
+    bearing: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="DEGREES[@FREQUENCY]",
+            help="Calibrate the array from a transmitter at this compass bearing. Repeatable.",
+        ),
+    ] = None,
+    add: Annotated[
+        bool, typer.Option("--add", help="Keep the transmitters that FILE has from --bearing.")
+    ] = False,
+    duration: Annotated[
+        float | None,
+        typer.Option(metavar="SECONDS", help="For --bearing. Default: 5, or all of a recording."),
+    ] = None,
     windows: Annotated[
         int, typer.Option(metavar="N", min=MIN_WINDOWS, max=100_000, help="For each channel.")
     ] = 2000,
@@ -59,13 +77,23 @@ def command(
 
     Whatever is heard now counts as noise from then on. Any other steady signal is then found,
     however long it has been there. Select the file with calibration = "FILE" under [detector].
+
+    With --bearing, measure each antenna's phase and gain instead, for [array].
     """
-    if recording is None and config is None:
+    known = [Known.parse(text) for text in bearing or ()]
+    options.check_duration(duration)
+    if not known and (add or duration):
+        raise InputError("--add and --duration go with --bearing: for the noise, give --windows")
+    if len(known) > 1 and any(each.center_hz is None for each in known):
+        raise InputError("give each --bearing its frequency, like 40@433.9M, or --add one by one")
+    if recording is None and config is None and not known:
         raise InputError("give a recording of noise, or --config to listen to a radio")
     settings = options.configure(
         config, channels=channels, raster=raster, preset=preset, ignore=ignore, window=window
     )
-    targets.check_new_tensor_file(output, "calibration", overwrite)
+    if known and not settings.array:
+        raise InputError("--bearing needs the antennas' layout: give a --config that has [array]")
+    targets.check_new_tensor_file(output, "calibration", overwrite or add)
     stream = dict(sample_rate_hz=sample_rate, center_hz=center, format=format, antennas=antennas)
     if recording:
         source = replay.open_named(recording, settings, **stream)
@@ -74,6 +102,13 @@ def command(
         reading.refuse_without_file(**stream)
         settings = options.with_scene_channels(settings)
         source = settings.open_source()
+    if known:
+        whole = recording and not (duration or source.info.piped)
+        count = None if whole else round((duration or _LISTEN_S) * source.info.sample_rate_hz)
+        with closing(source), stop_on_signal() as stop:
+            lines = align(output, known, settings, source.info, listen(source, count, stop), add)
+        print_bytes(os.fsencode("".join(f"{line}\n" for line in lines)))
+        return
     with closing(source):
         info = source.info
         plan = settings.plan(info)

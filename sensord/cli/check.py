@@ -7,12 +7,14 @@ from typing import Annotated
 import typer
 
 from sensord.cli import options
+from sensord.config.clips import ClipsConfig
 from sensord.config.file import load_config
 from sensord.config.mqtt import MqttConfig
 from sensord.config.options import warn_of_stray_ranges
 from sensord.config.settings import Config
 from sensord.errors import InputError
 from sensord.frames import StreamInfo
+from sensord.outputs.bearings import describe_ambiguity
 from sensord.outputs.jsonl import print_bytes
 from sensord.outputs.mqtt.access import check_access
 from sensord.outputs.mqtt.topics import Topics
@@ -32,7 +34,7 @@ def command(config_file: Annotated[Path, typer.Argument(metavar="CONFIG")]) -> N
         load_keys(config.zmq)
         if config.mqtt:
             check_access(config.mqtt)
-        stream = _describe_stream(config)
+        stream, clips = _describe_stream(config), config.clips_in_force()
     except InputError as error:
         raise InputError(f"{config_file}: {error}") from None
     detector, history, allowed = config.detector, config.history, load_keys(config.zmq)[1]
@@ -45,6 +47,8 @@ def command(config_file: Annotated[Path, typer.Argument(metavar="CONFIG")]) -> N
         ("http", f"http://{config.http.listen}/"),
         ("history", (history.path or "in the state directory") if history.enabled else "off"),
     ]
+    if clips:
+        rows.append(("clips", _describe_clips(clips)))
     if config.mqtt:
         rows.append(("mqtt", _describe_broker(config.name, config.mqtt)))
     if config.pmt:
@@ -67,6 +71,25 @@ def _describe_signals_and_site(config: Config) -> list[tuple[str, str]]:
     if least_dbfs is not None:
         rows.append(("level", f"transmissions under {least_dbfs:g} dBFS are left out"))
     return rows
+
+
+def _describe_clips(clips: ClipsConfig) -> str:
+    limits = f"{clips.max_length_s:g} s each, {clips.max_per_minute:g} a minute"
+    then = "the oldest are replaced" if clips.replace_oldest else "saving stops"
+    return f"in {clips.folder}: at most {limits} and {clips.max_size_mb:g} MB, when {then}"
+
+
+def _describe_array(sensor: Sensor, band_hz: tuple[float, float]) -> list[tuple[str, str]]:
+    table = sensor.settings.array
+    if not (table and sensor.locator):
+        return []
+    sources = [f"the beacon at {format_hz(beacon.center_hz)}" for beacon in table.beacons]
+    if table.calibration and sensor.settings.phase_repeats(sensor.info):
+        sources.append(str(table.calibration))
+    calibrated = f"calibrated from {', '.join(sources)}" if sources else "not calibrated"
+    first = f"{table.layout or 'by positions'}, heading {table.heading_deg:g}°, {calibrated}"
+    lines = describe_ambiguity(sensor.locator.array, band_hz)
+    return [("array", first), *(("", line) for line in lines)]
 
 
 def _describe_broker(sensor: str, mqtt: MqttConfig) -> str:
@@ -103,4 +126,4 @@ def _describe_stream(config: Config) -> list[tuple[str, str]]:
         rows.append(("channel", f"{c.name}: {place}, {timing}"))
     if len(channels) > _LISTED_CHANNELS:
         rows.append(("", f"and {len(channels) - _LISTED_CHANNELS} more"))
-    return rows
+    return rows + _describe_array(sensor, plan.edges_hz if plan else info.tuning.band_hz)

@@ -5,15 +5,18 @@ import os
 import sys
 from collections.abc import Mapping
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
+import msgspec
 import typer
 
 from sensord.cli import options, reading, targets
-from sensord.cli.analysing import ProgressBar, new_plot
+from sensord.cli.analysing import ProgressBar, new_plot, saving_clips
 from sensord.cli.interrupts import stop_on_signal
+from sensord.config.clips import ClipsConfig
 from sensord.config.options import override
 from sensord.config.settings import Config
 from sensord.detection import analyse, start_sensor
@@ -70,6 +73,10 @@ def command(
         ),
     ] = None,
     channels_out: options.ChannelsOut = None,
+    clips: Annotated[
+        Path | None,
+        typer.Option(metavar="FOLDER", help="Save each transmission there, as SigMF."),
+    ] = None,
     overwrite: targets.Overwrite = False,
     history: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Add to a database for `sensord report`.")
@@ -125,13 +132,18 @@ def command(
         model=model,
         calibration=calibration,
     )
+    if clips:
+        table = msgspec.structs.replace(settings.clips or ClipsConfig(clips), folder=clips)
+        settings = replace(settings, clips=table)
     needing = {
         "--output signals": output is Output.SIGNALS,
         "--annotate": annotate,
         "--channels-out": channels_out,
+        'clips.of = "signals"': settings.clips and settings.clips.of == "signals",
     }
     shown = output is Output.SUMMARY or plot is not None
-    settings = _choose_signals(settings, signals, needing, shown=shown, stored=history is not None)
+    stored = bool(history or settings.clips)
+    settings = _choose_signals(settings, signals, needing, shown=shown, stored=stored)
     stream = dict(sample_rate_hz=sample_rate, center_hz=center, format=format, antennas=antennas)
     with ExitStack() as stack:
         source = stack.enter_context(closing(replay.open_named(file, settings, **stream)))
@@ -155,7 +167,8 @@ def command(
         sensor = start_sensor(info, settings, untuned)
         picture = new_plot(plot, overwrite, sensor) if plot else None
         annotations = Annotations() if annotated else None
-        sinks: list[Sink] = [sink for sink in (picture, annotations) if sink]
+        sinks: list[Sink] = [*stack.enter_context(saving_clips(sensor))]
+        sinks += [sink for sink in (picture, annotations) if sink]
         if history:
             used = settings_of(settings)
             database = RecordingHistory(history, reading.label(file), info, used)

@@ -116,10 +116,12 @@ def flag(key: str) -> str:
 
 
 def with_scene_channels(config: Config) -> Config:
-    """Where no channels are set, the default simulated scene brings its own."""
-    if config.channels or config.driver != "sim":
+    """Where no channels or no array are set, the default simulated scene brings its own."""
+    if config.driver != "sim":
         return config
     from sensord_drivers import sim
 
     assert isinstance(config.source, sim.DRIVER.settings)
-    return replace(config, channels=tuple(sim.default_channels(config.source)))
+    channels = config.channels or tuple(sim.default_channels(config.source))
+    array = config.array or (None if config.scan else sim.default_array(config.source))
+    return replace(config, channels=channels, array=array)

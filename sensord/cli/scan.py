@@ -15,7 +15,7 @@ from typing import Annotated, Any
 import typer
 
 from sensord.cli import options, targets
-from sensord.cli.analysing import ProgressBar, new_plot
+from sensord.cli.analysing import ProgressBar, new_plot, saving_clips
 from sensord.cli.interrupts import stop_on_signal
 from sensord.config.file import load_config
 from sensord.config.options import override
@@ -111,7 +111,8 @@ def command(
         total = round(_duration_s(duration, plan) * info.sample_rate_hz)
         summary, cautions = summary_for(sensor), Cautions(info)
         picture = new_plot(plot, overwrite, sensor) if plot else None
-        sinks: list[Sink] = [summary, cautions, *([picture] if picture else [])]
+        clips = stack.enter_context(saving_clips(sensor))
+        sinks: list[Sink] = [*clips, summary, cautions, *([picture] if picture else [])]
         if csv:
             bins = [(*Range(text).span()[:2], bin_hz) for text, bin_hz in asked]
             rows = rtl_power.layout(bins or rtl_power.ranges_of(plan))

@@ -76,7 +76,7 @@ def _parse(tables: dict[str, Any], folder: Path) -> Config:
     source = read_table(settings, load_driver(driver).settings, "source", folder)
     zmq, pmt = _anchor(file.zmq, folder), _anchor(file.pmt, folder) if file.pmt else None
     rest = file.detector, file.channels, zmq, file.http, file.history, file.mqtt, pmt
-    more = signals, file.site, file.scan, tables.get("name", "")
+    more = signals, file.site, file.scan, file.array, file.clips, tables.get("name", "")
     return Config(file.name, driver, source, *rest, *more)
 
 

@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 from msgspec import Meta
 
+from sensord.config.array import ArrayConfig
 from sensord.config.file import load_config
 from sensord.config.options import override
 from sensord.config.plans import ChannelSpec
@@ -40,6 +41,7 @@ class Keywords(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     min_level_dbm: float | None = None
     full_scale_dbm: float | None = None
     signals: bool | None = None
+    array: ArrayConfig | None = None
     window: int | None = None
     hop: int | None = None
     average: int | None = None

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from sensord.config.array import ArrayConfig
 from sensord.config.plans import ChannelSpec, equal_channels
 from sensord.config.settings import Config, DetectorConfig, SignalsConfig, SiteConfig
 from sensord.errors import InputError
@@ -30,6 +31,7 @@ def override(
     preset: str | None = None,
     ignore: Sequence[str | tuple[float, float]] | None = None,
     signals: bool | None = None,
+    array: ArrayConfig | None = None,
     full_scale_dbm: float | None = None,
     **detector: Any,
 ) -> Config:
@@ -49,6 +51,8 @@ def override(
         site = _changed(config.site, {"full_scale_dbm": full_scale_dbm}, spell)
     else:
         site = config.site
+    if array is not None:
+        config = replace(config, array=array)
     if signals is not None:
         config = replace(config, signals=(config.signals or SignalsConfig()) if signals else None)
 

@@ -2,7 +2,7 @@
 
 import re
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -12,6 +12,8 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
+from sensord.config.array import ArrayConfig
+from sensord.config.clips import ClipsConfig
 from sensord.config.mqtt import MqttConfig
 from sensord.config.plans import ChannelSpec, plan_channels
 from sensord.config.scan import ScanConfig, fill_empty_steps, plan_recorded
@@ -179,6 +181,8 @@ class Tables(_Table, frozen=True):
     signals: SignalsConfig | None = None
     site: SiteConfig = SiteConfig()
     scan: ScanConfig | None = None
+    array: ArrayConfig | None = None
+    clips: ClipsConfig | None = None
 
     def __post_init__(self) -> None:
         if self.pmt and self.pmt.bind == self.zmq.bind:
@@ -202,6 +206,8 @@ class Config:
     signals: SignalsConfig | None = None
     site: SiteConfig = field(default_factory=SiteConfig)
     scan: ScanConfig | None = None
+    array: ArrayConfig | None = None
+    clips: ClipsConfig | None = None
     name_as_written: str = field(default="", compare=False, repr=False)
     """Release 0.1.0 named the default history file after this."""
 
@@ -224,6 +230,30 @@ class Config:
     def signals_lead(self) -> bool:
         """With no plan, the one channel is the whole band, whose events say little beside them."""
         return self.signals is not None and not self.channels
+
+    def phase_repeats(self, info: StreamInfo) -> bool:
+        """Whether those between the inputs do. The radio's name also comes with its recordings."""
+        if self.array and self.array.phase_repeats is not None:
+            return self.array.phase_repeats
+        return not re.search("AD936|Pluto|Soapy", info.hardware, re.IGNORECASE)
+
+    def check_clipped_channels(self, channels: Sequence[Channel]) -> None:
+        names = {channel.name for channel in channels}
+        for name in self.clips.channel_names if self.clips else ():
+            if name not in names:
+                raise InputError(
+                    f"clips.channels has {name!r}, and no channel has that name: "
+                    f"give names such as {channels[0].name!r}"
+                )
+
+    def clips_in_force(self) -> ClipsConfig | None:
+        """With ``of`` settled."""
+        if (clips := self.clips) is None:
+            return None
+        if clips.of == "signals" and not self.signals:
+            raise InputError('clips.of = "signals" needs signals: add [signals]')
+        lead = self.signals_lead and not clips.channels
+        return msgspec.structs.replace(clips, of=clips.of or ("signals" if lead else "both"))
 
     @property
     def min_level_dbfs(self) -> float | None:

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sensord.analysis.occupancy import OBSERVED, OCCUPIED
+from sensord.daemon.bearings import RecentBearings
 from sensord.daemon.problems import Outages, Problems
 from sensord.daemon.rate import rate_problem
 from sensord.daemon.scanning import ScanWatch
@@ -22,7 +23,9 @@ from sensord.messages import (
     STATE_NAMES,
     VERSION,
     AntennaStatus,
+    ArrayStatus,
     ChannelStatus,
+    ClipStatus,
     ProblemKind,
     SiteStatus,
     SourceState,
@@ -77,7 +80,9 @@ class Monitor:
         false_alarm: float,
         history_error: Callable[[], str] = str,
         output_problems: Mapping[ProblemKind, Callable[[], str]] | None = None,
+        clips: Callable[[], ClipStatus] | None = None,
     ) -> None:
+        self._clips, self._bearings = clips, RecentBearings()
         self.latency = LatencyHistogram()
         self._name = name
         self._state: SourceState = "connecting"
@@ -129,6 +134,7 @@ class Monitor:
         site = SiteStatus(**msgspec.structs.asdict(sensor.settings.site))
         self._site = None if site == SiteStatus() else site
         self._finds_signals = sensor.settings.signals is not None
+        self._bearings = RecentBearings(events=not sensor.settings.signals_lead)
         self._levels, self._recent_levels = np.zeros((info.antennas, 3)), _LastSecond()
         self._every = math.ceil(info.antennas * info.sample_rate_hz / MAX_MEASURED_HZ)
         if channels != self._tally.channels:
@@ -188,6 +194,8 @@ class Monitor:
             self._account.settle(self._scan.scanner.decided_sample, self._scan.take_judged())
         self._tally.add_events(findings)
         self._signals.add(findings)
+        if self._sensor and self._sensor.locator:
+            self._bearings.add(findings, time.monotonic())
 
     def add_work(self, busy_s: float) -> None:
         self._busy_s += busy_s
@@ -255,7 +263,15 @@ class Monitor:
             signals=self._signals.status(healthy) if self._finds_signals else None,
             site=self._site,
             scan=self._scan.status() if self._scan else None,
+            array=self._array(now_s, healthy),
+            clips=self._clips() if self._clips else None,
         )
+
+    def _array(self, now_s: float, healthy: bool) -> ArrayStatus | None:
+        if not (self._sensor and (table := self._sensor.settings.array)):
+            return None
+        bearings = self._bearings.listed(now_s, healthy)
+        return ArrayStatus(table.layout, table.heading_deg % 360, bearings)
 
     def _describe(self) -> str:
         assert self._sensor is not None

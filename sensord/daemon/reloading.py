@@ -15,7 +15,7 @@ from sensord.sensor import Sensor
 
 log = logging.getLogger(__name__)
 
-_FIXED = ("name", "zmq", "http", "history", "mqtt", "pmt")
+_FIXED = ("name", "zmq", "http", "history", "mqtt", "pmt", "clips")
 """Subscribers, Prometheus and reports know the sensor by these, so they hold until a restart."""
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 
+from sensord.config.array import ArrayConfig
 from sensord.config.plans import equal_channels
 from sensord.config.settings import Config, DetectorConfig
 from sensord.daemon.engine import Engine
@@ -15,7 +16,8 @@ from sensord.daemon.reloading import Reloader
 from sensord.errors import InputError
 from sensord.frames import StreamInfo
 from sensord.interfaces import Source
-from sensord.outputs import metrics
+from sensord.outputs import doa, metrics
+from sensord.outputs.clips import ClipSink
 from sensord.outputs.history.run import settings_of
 from sensord.outputs.history.sink import HistorySink
 from sensord.outputs.http import HttpServer
@@ -58,6 +60,9 @@ def assemble(
             log.info("pmt: publishing on %s", config.pmt.bind)
         if config.mqtt:
             mqtt = stack.enter_context(closing(MqttSink(config.name, config.mqtt)))
+        clips = None
+        if table := config.clips_in_force():
+            clips = stack.enter_context(closing(ClipSink(table)))
         watches = [output.subscribers for output in (publisher, pmt) if output]
         monitor = Monitor(
             config.name,
@@ -67,12 +72,14 @@ def assemble(
             {
                 "file_handles": lambda: max(watch.shortage for watch in watches),
                 "mqtt": lambda: mqtt.problem if mqtt else "",
+                "clips": lambda: clips.problem if clips else "",
             },
+            clips.counts if clips else None,
         )
         feed = Feed(config.opener(open_source), patience or Patience())
         vitals = monitor.vitals
         status_page = StatusPage(vitals.status)
-        outputs = publisher, pmt, mqtt, status_page, RecentEvents(vitals), history
+        outputs = clips, publisher, pmt, mqtt, status_page, RecentEvents(vitals), history
         sinks = [sink for sink in outputs if sink]
         engine = Engine(config, feed, monitor, sinks, Reloader(config, load or (lambda: config)))
         expected = None if open_source else config.describe_source()
@@ -81,6 +88,7 @@ def assemble(
 
         collector = metrics.SensorCollector(vitals, monitor.latency, history, mqtt)
         server.routes = metrics.routes(vitals, collector) | page.routes(vitals) | status_page.routes
+        server.routes |= doa.routes(vitals) | (clips.routes if clips else {})
         server.start()
         log.info(
             "%s publishes on %s%s; its page and metrics are at http://%s/",
@@ -105,8 +113,10 @@ def _compile_blind(config: Config) -> None:
     config.detector.load()  # a wrong name or model must not wait for the radio
     detector = DetectorConfig(name=config.detector.name)
     channels = (equal_channels(2),) if config.channels else ()
+    array = config.array and ArrayConfig("linear", spacing_m=1)
+    blind = replace(config, detector=detector, channels=channels, array=array, clips=None)
     with suppress(InputError):  # a plug-in may refuse this stream, and yet take the real one
-        Sensor(StreamInfo(2, 1e6), replace(config, detector=detector, channels=channels)).compile()
+        Sensor(StreamInfo(2, 1e6, 1e8), blind).compile()
 
 
 def _history(config: Config) -> HistorySink:

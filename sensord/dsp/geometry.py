@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 
 from sensord.frames import Samples
 
+SPEED_OF_LIGHT = 299_792_458.0
+
 Array = Literal["linear", "circular"] | tuple[tuple[float, float], ...]
 """A layout with neighbours half a wavelength apart, or each antenna's x and y in wavelengths."""
 

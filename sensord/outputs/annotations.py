@@ -23,7 +23,7 @@ class Annotations(Sink):
             if signal.end_sample is None:
                 continue
             if len(self.kept) < MAX_ANNOTATIONS:
-                self.kept.append(_annotation(signal, signal.end_sample, findings.full_scale_dbm))
+                self.kept.append(annotation_of(signal, signal.end_sample, findings.full_scale_dbm))
             elif not self._full:
                 self._full = True
                 log.warning(
@@ -32,15 +32,20 @@ class Annotations(Sink):
                 )
 
 
-def _annotation(signal: Transmission, end: int, full_scale_dbm: float | None) -> Annotation:
+def annotation_of(signal: Transmission, limit: int, full_scale_dbm: float | None) -> Annotation:
+    """It also serves for an event. One that goes on past the sample ``limit`` is cut there."""
+    end = min(signal.end_sample or limit + 1, limit + 1)
     center_hz, width_hz = signal.center_hz, signal.bandwidth_hz
     words = [format_hz(round(center_hz, -1)), f"{format_width(width_hz)} wide"]
     if signal.snr_db is not None:
         words.append(f"SNR {signal.snr_db:z.1f} dB")
     if signal.level_dbfs is not None:
         words.append(format_level(signal.level_dbfs, full_scale_dbm))
-    if signal.cut_short:
+    if signal.bearing and signal.bearing.deg is not None:
+        words.append(f"bearing {signal.bearing.deg:.1f} degrees")
+    if signal.cut_short or end > limit:
         words.append("cut short")
     label = "steady line" if signal.steady_line else "signal"
+    label = signal.channel.name if signal.channel else label
     edges = center_hz - width_hz / 2, center_hz + width_hz / 2
-    return Annotation(signal.start_sample, end, label, *edges, ", ".join(words))
+    return Annotation(signal.start_sample, min(end, limit), label, *edges, ", ".join(words))

@@ -12,17 +12,19 @@ from sensord.analysis.emitters import Emitter, EmitterList, blurred_width_hz
 from sensord.frames import MAX_CHANNELS, MAX_SCAN_CHANNELS, MIN_WINDOW, Channel, Tuning
 from sensord.units import format_hz, format_seconds, format_width
 
-HEADER = (
-    *("Emitter at", "Width", "Signals", "Duty cycle", "Length", "Level"),
-    *("First heard", "Last heard", "Note"),
-)
 LISTED = 30
 MAX_WIDTHS = 6
 """Each width in a plan is a filter bank, which reads the whole input."""
 
+_SCATTERED_DEG = 15.0
 _WIDENING = 1.3
 """The 5% to 95% band is 0.9 of a flat spectrum, and a channel is flat over 0.9 of its width."""
 _WINDOWS_A_SIGNAL = 4
+
+
+def emitter_header(emitters: Sequence[Emitter]) -> list[str]:
+    measures = "Emitter at", "Width", "Signals", "Duty cycle", "Length", "Level"
+    return [*measures, *["Bearing"] * _have_bearings(emitters), "First heard", "Last heard", "Note"]
 
 
 def emitter_cells(
@@ -32,7 +34,8 @@ def emitter_cells(
     when: Callable[[float], str] = "{:.3f} s".format,
     length: Callable[[float], str] = format_seconds,
 ) -> list[list[str]]:
-    """The text under `HEADER`, in order of frequency."""
+    """The text under `emitter_header`, in order of frequency."""
+    bearings = _have_bearings(emitters)
     return [
         [
             format_hz(_center_hz(emitter)),
@@ -41,6 +44,7 @@ def emitter_cells(
             "unknown" if emitter.duty_cycle is None else _percent(emitter.duty_cycle),
             length(emitter.length_s),
             "-" if emitter.level_db is None else f"{emitter.level_db + offset_db:z.1f} {unit}",
+            *[_bearing(emitter)] * bearings,
             when(emitter.first_s),
             when(emitter.last_s),
             "steady line" * emitter.steady_line,
@@ -53,7 +57,7 @@ def emitter_table(
     found: EmitterList, full_scale_dbm: float | None = None, listed: int = LISTED
 ) -> Table:
     """The ``listed`` most active emitters of a stream. Print `emitter_notes` under it."""
-    first, *numbers, last = HEADER
+    first, *numbers, last = emitter_header(found.emitters[:listed])
     columns = [Column(first), *(Column(name, justify="right") for name in numbers), Column(last)]
     table = Table(
         *columns, box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 0, 0, 1), pad_edge=False
@@ -151,6 +155,18 @@ def _shared_widths(needed: list[float]) -> list[float]:
 def _center_hz(emitter: Emitter) -> float:
     """To a power of ten, of at most a thirtieth of its width."""
     return round(emitter.center_hz, -int(math.log10(max(emitter.bandwidth_hz / 30, 1))))
+
+
+def _have_bearings(emitters: Sequence[Emitter]) -> bool:
+    return any(emitter.bearing_deg is not None for emitter in emitters)
+
+
+def _bearing(emitter: Emitter) -> str:
+    """The mean of several transmitters on one frequency would point at none of them."""
+    if emitter.bearing_deg is None:
+        return "-"
+    scattered = (emitter.bearing_spread_deg or 0) > _SCATTERED_DEG
+    return "various" if scattered else f"{round(emitter.bearing_deg, 1) % 360:.1f}°"
 
 
 def _percent(share: float) -> str:

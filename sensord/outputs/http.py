@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import os
 import socket
 import socketserver
 import sys
@@ -10,7 +11,7 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler
-from typing import Any
+from typing import Any, BinaryIO
 from urllib.parse import parse_qsl
 
 from sensord.errors import InputError
@@ -20,6 +21,7 @@ log = logging.getLogger(__name__)
 MAX_CLIENTS = 32
 CLIENT_TIMEOUT_S = 10.0
 _RETRY_S = 0.1
+_PART_BYTES = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,8 @@ class Response:
     content_type: str = "text/plain; charset=utf-8"
     status: int = 200
     headers: Mapping[str, str] = field(default_factory=dict)
+    file: BinaryIO | None = None
+    """Sent in place of the body, a part at a time, and then closed."""
 
 
 Route = Callable[[Mapping[str, str]], Response]
@@ -45,10 +49,15 @@ class _Handler(BaseHTTPRequestHandler):
         path, _, query = self.path.partition("?")
         route = self.server.routes.get(path)
         response = route(dict(parse_qsl(query))) if route else Response(b"not found\n", status=404)
+        with response.file or contextlib.nullcontext():
+            self._send(response)
+
+    def _send(self, response: Response) -> None:
+        file = response.file
         self.send_response(response.status)
         headers = {
             "Content-Type": response.content_type,
-            "Content-Length": str(len(response.body)),
+            "Content-Length": str(os.fstat(file.fileno()).st_size if file else len(response.body)),
             "Cache-Control": "no-store",
             "X-Content-Type-Options": "nosniff",
             **response.headers,
@@ -58,6 +67,9 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         if self.command != "HEAD":
             self.wfile.write(response.body)
+            while file and (part := file.read(_PART_BYTES)):
+                self.server.extend(self.request)
+                self.wfile.write(part)
 
     do_HEAD = do_GET
 
@@ -106,8 +118,11 @@ class HttpServer(socketserver.ThreadingTCPServer):
         """When full, the oldest client makes room: stalled ones must not lock out a scrape."""
         for client in list(self._clients)[: 1 - MAX_CLIENTS]:
             self._cut_off(client)
-        self._clients[request] = time.monotonic() + CLIENT_TIMEOUT_S
+        self.extend(request)
         super().process_request(request, client_address)
+
+    def extend(self, client: Any) -> None:
+        self._clients[client] = time.monotonic() + CLIENT_TIMEOUT_S
 
     def service_actions(self) -> None:
         """A socket's timeout alone would let a client stay for ever by trickling bytes."""

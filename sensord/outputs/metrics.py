@@ -16,7 +16,15 @@ from prometheus_client.core import (
 )
 from prometheus_client.registry import Collector
 
-from sensord.messages import STATE_NAMES, ProblemKind, ScanStatus, SignalStatus, Status
+from sensord.messages import (
+    STATE_NAMES,
+    ClipStatus,
+    ProblemKind,
+    ScanStatus,
+    SignalStatus,
+    SkipReason,
+    Status,
+)
 from sensord.outputs.history.sink import HistorySink
 from sensord.outputs.http import Response, Route
 from sensord.outputs.mqtt.sink import MqttSink
@@ -74,6 +82,8 @@ class SensorCollector(Collector):
             yield from _signal_metrics(status.signals)
         if status.scan:
             yield from _scan_metrics(status, status.scan)
+        if status.clips:
+            yield from _clip_metrics(status.clips)
         if self._history:
             yield from _history_metrics(self._history)
         if self._mqtt:
@@ -177,6 +187,13 @@ def _scan_metrics(status: Status, scan: ScanStatus) -> Iterator[Metric]:
         yield _metric(name, help, value)
     ages = {(channel.name,): channel.age_s for channel in status.channels}
     yield _metric("channel_age_seconds", "Time since the channel was heard.", ages, "channel")
+
+
+def _clip_metrics(clips: ClipStatus) -> Iterator[Metric]:
+    skipped = {(reason,): clips.skipped.get(reason, 0) for reason in get_args(SkipReason)}
+    yield _metric("clips_saved_total", "Clips written.", clips.saved)
+    yield _metric("clips_skipped_total", "Clips that were not.", skipped, "reason")
+    yield _metric("clips_stored_bytes", "The size of the clips in the folder.", clips.stored_bytes)
 
 
 def _history_metrics(history: HistorySink) -> Iterator[Metric]:

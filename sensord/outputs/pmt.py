@@ -20,11 +20,11 @@ from sensord.messages import Composer, Message, Status
 from sensord.outputs import sockets
 from sensord.outputs.subscribers import SubscriberWatch
 
-_TRUE, _FALSE, _SYMBOL, _DOUBLE, _NIL, _PAIR, _LINK, _INT64 = 0, 1, 2, 4, 6, 7, 9, 13
+_TRUE, _FALSE, _SYMBOL, _DOUBLE, _NIL, _PAIR, _VECTOR, _LINK, _INT64 = 0, 1, 2, 4, 6, 7, 8, 9, 13
 _HEARTBEAT = ("version", "sensor", "seq", "time_ns", "healthy")
 _UNSENT = len(State)
 
-Value = bool | int | float | str | None
+Value = bool | int | float | str | tuple[float, ...] | None
 
 
 def serialise(fields: Mapping[str, Value]) -> bytes:
@@ -36,6 +36,8 @@ def serialise(fields: Mapping[str, Value]) -> bytes:
 def _value(value: Value) -> bytes:
     if isinstance(value, str):
         return _symbol(value)
+    if isinstance(value, tuple):
+        return struct.pack(">BI", _VECTOR, len(value)) + b"".join(map(_value, value))
     if isinstance(value, bool):
         return bytes([_TRUE if value else _FALSE])
     if isinstance(value, int):

@@ -32,7 +32,13 @@ class StatusPage(Sink):
                 for channel in status.channels
             ]
             signals = status.signals and replace(status.signals, open=None, on_air=())
+            array = status.array and replace(status.array, bearings=())
             status = replace(
-                status, healthy=False, summary=trouble, channels=unknown, signals=signals
+                status,
+                healthy=False,
+                summary=trouble,
+                channels=unknown,
+                signals=signals,
+                array=array,
             )
         return Response(messages.encode(status) + b"\n", "application/json")

@@ -13,6 +13,7 @@ from sensord.analysis.emitters import Emitters
 from sensord.analysis.occupancy import Occupancy
 from sensord.frames import Findings, Transmission
 from sensord.interfaces import Sink
+from sensord.outputs.bearings import format_bearing
 from sensord.outputs.emitters import emitter_notes, emitter_table
 from sensord.sensor import Sensor
 from sensord.units import format_hz, format_level, format_seconds, format_width
@@ -45,6 +46,7 @@ class Summary(Sink):
         self._first: list[tuple[str, Transmission]] = []
         self._full_scale_dbm = sensor.settings.site.full_scale_dbm
         self._signals, self._first_signals = 0, list[Transmission]()
+        self._strength = ["SNR", "Level", *["Bearing"] * (sensor.locator is not None)]
         self.emitters = Emitters()
 
     @property
@@ -125,7 +127,7 @@ class Summary(Sink):
         return [*part, "", emitter_table(found, self._full_scale_dbm), *emitter_notes(found)]
 
     def _signal_table(self) -> Table:
-        table = new_table("Centre", "Width", "Duration", "SNR", "Level", first="Signal at")
+        table = new_table("Centre", "Width", "Duration", *self._strength, first="Signal at")
         table.add_column("Note")
         for signal in self._first_signals:
             notes = ["steady line"] * signal.steady_line + ["cut short"] * signal.cut_short
@@ -134,8 +136,7 @@ class Summary(Sink):
                 format_hz(round(signal.center_hz, -1 if signal.bandwidth_hz < 1e4 else -2)),
                 format_width(signal.bandwidth_hz),
                 format_seconds(signal.duration_s or 0),
-                _decibels(signal.snr_db),
-                format_level(signal.level_dbfs, self._full_scale_dbm),
+                *self._strength_of(signal),
                 ", ".join(notes),
             )
         return table
@@ -169,17 +170,20 @@ class Summary(Sink):
         return table
 
     def _event_table(self) -> Table:
-        table = new_table("Event at", "Duration", "SNR", "Level", "Cut short")
+        table = new_table("Event at", "Duration", *self._strength, "Cut short")
         for name, event in self._first:
             table.add_row(
                 name,
                 self._time(event.start_sample),
                 self._duration((event.end_sample or 0) - event.start_sample),
-                _decibels(event.snr_db),
-                format_level(event.level_dbfs, self._full_scale_dbm),
+                *self._strength_of(event),
                 "yes" if event.cut_short else "no",
             )
         return table
+
+    def _strength_of(self, heard: Transmission) -> list[str]:
+        cells = [_decibels(heard.snr_db), format_level(heard.level_dbfs, self._full_scale_dbm)]
+        return [*cells, format_bearing(heard.bearing)] if heard.bearing else cells
 
     def _time(self, sample: int) -> str:
         return f"{sample / self._sensor.info.sample_rate_hz:.4f} s"

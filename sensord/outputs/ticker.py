@@ -5,6 +5,7 @@ from datetime import datetime
 
 from sensord.frames import Findings, Transmission
 from sensord.interfaces import Sink
+from sensord.outputs.bearings import format_bearing
 from sensord.outputs.jsonl import print_bytes
 from sensord.units import format_hz, format_level, format_seconds, format_width
 
@@ -32,6 +33,8 @@ def _line(findings: Findings, event: Transmission) -> str:
         what += f", SNR {event.snr_db:z.1f} dB"
     if event.level_dbfs is not None:
         what += f", {format_level(event.level_dbfs, findings.full_scale_dbm)}"
+    if event.bearing:
+        what += f", bearing {format_bearing(event.bearing)}"
     what += ", cut short" * event.cut_short
     return f"{clock}  {_name(event)} at {format_hz(round(event.center_hz, -1))}: {what}\n"
 

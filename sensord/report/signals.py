@@ -16,7 +16,7 @@ _BATCH = 50_000
 
 _SIGNALS = """
 SELECT start_ns / 1e9, duration_us / 1e6, away_us / 1e6, s.center_hz, bandwidth_hz, sample_rate_hz,
-    snr_db, level_dbfs + CASE WHEN :in_dbm THEN full_scale_dbm ELSE 0 END, steady_line
+    snr_db, level_dbfs + CASE WHEN :in_dbm THEN full_scale_dbm ELSE 0 END, steady_line, bearing_deg
 FROM signals AS s {index} CROSS JOIN tunings ON tuning = id WHERE run = :run AND {when}
 """
 _LONG = f"duration_us > {LONG_SIGNAL_US} AND start_ns < :early_ns"

@@ -86,7 +86,7 @@ def emitter_table(report: Report, listed: int) -> Table | None:
     notes = ["No signal was found."] * (not rows) + emitters.emitter_notes(heard.found, listed)
     if heard.since_s is not None:
         notes.append(f"This counts from {when(heard.since_s)}: max_size_mb removed older signals.")
-    return Table("Emitters", list(emitters.HEADER), rows, notes=notes)
+    return Table("Emitters", emitters.emitter_header(shown), rows, notes=notes)
 
 
 def interval_table(report: Report) -> Table:

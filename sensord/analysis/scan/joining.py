@@ -133,6 +133,11 @@ class Joiner:
                 out += self._finish(whole)
         return out
 
+    def held(self) -> list[Transmission]:
+        """Those that were on throughout this visit, as if they ended here."""
+        here = (w for w in self._wholes if w.held.get(self._step) == self._first_sample)
+        return [end for whole in here for end in whole.ends()]
+
     def close(self) -> list[Transmission]:
         for whole in self._wholes:
             whole.held.clear()
@@ -180,6 +185,8 @@ class Joiner:
         if last.covariance is not None and report.covariance is not None:
             windows, covariance = last.windows + report.windows, last.covariance + report.covariance
             whole.last = replace(whole.last, windows=windows, covariance=covariance)
+        if last.snapshots and report.snapshots:
+            whole.last = replace(whole.last, snapshots=last.snapshots + report.snapshots)
 
     def _finish(self, whole: _Whole) -> list[Transmission]:
         """Its end, if nothing keeps it on."""

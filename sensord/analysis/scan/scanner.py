@@ -210,6 +210,10 @@ class Scanner:
         findings.events += map(_as_whole, ended)
         findings.signals += self._signals.leave()
         findings.decisions += self._layout.leave()
+        if locator := self._judging.locator:
+            findings.ongoing += [*map(_as_whole, self._events.held()), *self._signals.held()]
+            locator.finish(findings)
+            locator.realign()
         self.sampling.end_visit()
         self.visits, self._visit, self._left = self.visits + 1, None, visit.tuning
         self._rises_db[visit.tuning] = max((b.background.rise_db for b in visit.banks), default=0)

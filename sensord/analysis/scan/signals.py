@@ -43,6 +43,9 @@ class Signals:
     def leave(self) -> list[Transmission]:
         return self._joiner.leave(self._is_audible)
 
+    def held(self) -> list[Transmission]:
+        return self._joiner.held()
+
     def close(self) -> list[Transmission]:
         return self._joiner.close()
 

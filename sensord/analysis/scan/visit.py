@@ -10,6 +10,7 @@ from functools import cache, cached_property
 
 import numpy as np
 
+from sensord.analysis.bearings import Locator
 from sensord.analysis.channels import ChannelAnalyser
 from sensord.analysis.scan.floors import RAISED, Noise
 from sensord.analysis.signals import SignalAnalyser, SignalSearch
@@ -23,6 +24,8 @@ from sensord.frames import Channel, ChannelGroup, Findings, IQBlock, Samples, St
 from sensord.interfaces import Detector, Scorer
 
 _SURVEY_EVERY_VISITS = 8
+_NEVER_S = 1e9
+"""Bearings are renewed at the end of a visit, and not within it."""
 _LEAST_PER_S = 200
 """Signals at one tuning, where those that are always on begin anew with each visit."""
 
@@ -48,6 +51,7 @@ class Judging:
     min_snr_db: float | None = None
     min_level_dbfs: float | None = None
     search: SignalSearch | None = None
+    locator: Locator | None = None
 
     def at(self, tuning: Tuning) -> StreamInfo:
         return replace(self.info, center_hz=tuning.center_hz, gain_db=tuning.gain_db)
@@ -147,6 +151,7 @@ class Visit:
                 ignore=self.ignore,
                 min_snr_db=judging.min_snr_db,
                 min_level_dbfs=judging.min_level_dbfs,
+                update_s=_NEVER_S if judging.locator else None,
             )
             for bank in banks
         ]

@@ -16,7 +16,16 @@ from sensord.dsp.cells.floor import Floor
 from sensord.dsp.cells.spectrogram import BINS, ROW_SAMPLES
 from sensord.dsp.conditioning.clipping import ClipLog
 from sensord.dsp.survey import Survey, survey_samples
-from sensord.frames import Ending, Findings, Floats, IQBlock, Samples, StreamInfo, Transmission
+from sensord.frames import (
+    Ending,
+    Findings,
+    Floats,
+    IQBlock,
+    Samples,
+    Snapshots,
+    StreamInfo,
+    Transmission,
+)
 from sensord.interfaces import Detector
 
 MOST_ANTENNAS = 8
@@ -35,6 +44,8 @@ class SignalSearch:
     detector: Detector
     window: int = 1024
     max_per_s: float = math.inf
+    update_s: float | None = None
+    """For bearings: signals are given their ``snapshots``, and this often listed as ``ongoing``."""
 
 
 def reach_samples(info: StreamInfo) -> int:
@@ -144,7 +155,15 @@ class SignalAnalyser:
         if (antennas := len(self._live)) not in self._judges:
             self._judges[antennas] = CellJudge(self._search.detector, antennas, self._search.window)
         rate_hz, judge = self._tuning.sample_rate_hz, self._judges[antennas]
-        return Finder(floor, judge, rate_hz, self._distortion, self._may_follow, surveyed=surveyed)
+        return Finder(
+            floor,
+            judge,
+            rate_hz,
+            self._distortion,
+            self._may_follow,
+            surveyed=surveyed,
+            update_s=self._search.update_s,
+        )
 
     def _stop(self, ending: Ending, findings: Findings) -> None:
         if self._waiting:
@@ -159,11 +178,15 @@ class SignalAnalyser:
     def _report(self, edges: Iterable[Edge], findings: Findings) -> None:
         """One that starts under the least SNR or level may still be reported at its end."""
         for edge in edges:
+            if edge.snapshots and edge.ended_by is None:
+                if (begun := self._open.get(edge.track)) and begun.id:
+                    findings.ongoing.append(replace(self._transmission(edge), id=begun.id))
+                continue
             signal, begun = self._transmission(edge), self._open.pop(edge.track, None)
             assert signal.snr_db is not None and signal.level_dbfs is not None
             strong = signal.snr_db >= self._least[0] and signal.level_dbfs >= self._least[1]
             if begun is None and strong:
-                begun = replace(signal, end_sample=None, ended_by=None)
+                begun = replace(signal, end_sample=None, ended_by=None, snapshots=None)
                 if self._reporting.spend(signal.start_sample / self._tuning.sample_rate_hz):
                     findings.signals.append(begun)
                 else:
@@ -193,7 +216,14 @@ class SignalAnalyser:
             snr_db=10 * math.log10(reading.power / reading.noise),
             level_dbfs=10 * math.log10(reading.power),
             steady_line=bool(reading.is_line),
+            snapshots=edge.snapshots and self._over_all_antennas(edge.snapshots),
         )
+
+    def _over_all_antennas(self, heard: Snapshots) -> Snapshots:
+        total, noise = np.zeros((2, self._info.antennas, self._info.antennas), complex)
+        live = np.ix_(self._live, self._live)
+        total[live], noise[live] = heard.total, heard.noise
+        return replace(heard, total=total, noise=noise)
 
 
 def _live_runs(samples: Samples) -> list[tuple[int, int, list[int]]]:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from sensord.analysis.signals.covariance import CovarianceSum
 from sensord.analysis.signals.grouping import Grouper
 from sensord.analysis.signals.judge import CellJudge
 from sensord.analysis.signals.measuring import Gauge, Reading, is_click
@@ -22,7 +23,7 @@ from sensord.dsp.cells.spectrogram import BINS, MARGIN_SAMPLES, ROW_SAMPLES, TIL
 from sensord.dsp.cells.zoom import ZOOM, SampleRing
 from sensord.dsp.survey.floor import Mask
 from sensord.dsp.survey.survey import SPUR_OF_BAND, Survey
-from sensord.frames import Ending, Floats, Samples
+from sensord.frames import Ending, Floats, Samples, Snapshots
 
 GAP_S = 0.01
 """A pause of no more does not split a signal."""
@@ -45,6 +46,8 @@ class Edge(NamedTuple):
     end_sample: int
     reading: Reading
     ended_by: Ending | None = None
+    snapshots: Snapshots | None = None
+    """For bearings. With these and no ``ended_by``, it is the signal so far."""
 
 
 class Finder:
@@ -57,6 +60,7 @@ class Finder:
         may_follow: Callable[[int], bool],
         *,
         surveyed: bool,
+        update_s: float | None = None,
     ) -> None:
         """``surveyed`` says that the floor has just been taken from the first of these samples.
 
@@ -64,11 +68,13 @@ class Finder:
         """
         antennas, row_s = len(floor.whitener), ROW_SAMPLES / sample_rate_hz
         self._floor, self._distortion, self._surveyed = floor, distortion, surveyed
-        self._rows = Rows(antennas, floor.noise)
+        self._rows = Rows(antennas, floor.noise, raw=bool(update_s))
         self._samples = ring = SampleRing(antennas, KEPT_SAMPLES, -MARGIN_SAMPLES)
         self._plane = TrackPlane(self._rows, math.ceil(GAP_S / row_s))
         self._search = Search(self._rows, floor, judge, lambda: may_follow(ring.end))
         self._grouper = Grouper(self._plane, self._samples, self._is_distortion)
+        self._sums: dict[Track, CovarianceSum] = {}
+        self._update_rows = update_s and TILE_ROWS * max(int(update_s / row_s / TILE_ROWS), 1)
         self._gauges: dict[Track, Gauge] = {}
         self._settled = 0
         self._review_rows = TILE_ROWS * math.ceil(_REVIEW_S / 4 / row_s / TILE_ROWS)
@@ -101,6 +107,12 @@ class Finder:
             still_on = rows.end - track.end < track.doubt_rows - 1 + self._plane.gap_rows
             yield from self._close(track, ending if still_on else "idle")
         del self._grouper  # it refers back, and the cycle would keep megabytes of buffers
+
+    def _so_far(self) -> Iterator[Edge]:
+        """Each signal that has been reported, as if it ended with the rows that are settled."""
+        for track, total in self._sums.items():
+            gauge = self._gauges[track]
+            yield Edge(track, *self._span(gauge), gauge.read(), None, total.read())
 
     def _add_rows(self, count: int) -> None:
         rows, plane = self._rows, self._plane
@@ -159,9 +171,15 @@ class Finder:
                 gauge.take(start, settled)
             if track.role is Role.NEW:
                 yield from self._announce(track)
+                if self._update_rows and track in self._gauges:
+                    self._sums[track] = CovarianceSum(track, plane, self._floor)
+            if total := self._sums.get(track):
+                total.take(start, settled)
             if track.over or (track.cause and track.cause.over):
                 yield from self._close(track, "idle")
         self._settled = settled
+        if self._update_rows and settled % self._update_rows == 0:
+            yield from self._so_far()
         if settled % self._review_rows == 0:
             yield from self._review()
 
@@ -238,7 +256,8 @@ class Finder:
             start, end = self._span(gauge)
             if track.end == self._rows.end:
                 end = self._samples.end + MARGIN_SAMPLES
-            yield Edge(track, start, end, gauge.read(), ending)
+            total = self._sums.pop(track, None)
+            yield Edge(track, start, end, gauge.read(), ending, total.read() if total else None)
         if track.cause is None and ending != "pause":
             hidden = self._floor.assumed & (track.claim + track.skirt > 0)
             self._floor.forget(hidden)

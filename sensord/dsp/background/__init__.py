@@ -14,6 +14,6 @@ The background listens to no detector, so every detector sees the same input, an
 into believing a mistake.
 """
 
-from sensord.dsp.background.background import Background
+from sensord.dsp.background.background import Background, LearntNoise
 
-__all__ = ["Background"]
+__all__ = ["Background", "LearntNoise"]

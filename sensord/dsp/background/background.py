@@ -2,6 +2,7 @@
 
 import math
 from copy import deepcopy
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +18,16 @@ from sensord.dsp.survey.spectrum import Reals
 from sensord.frames import BANDS, FIT, CovarianceFrames, Floats, Samples, WhitenedFrames
 
 _SETTLING_WINDOWS = 16
+_ASSIGNED_SAMPLES = 2000.0
+"""What a background is worth that was assigned, as a signal hid the noise from the start."""
+
+
+class LearntNoise(NamedTuple):
+    """For each channel, as `Snapshots` takes them."""
+
+    matrices: NDArray[np.complex128]
+    samples: list[float]
+    colour: list[float]
 
 
 class Background:
@@ -120,6 +131,15 @@ class Background:
     def review(self, outlook: Outlook, within_s: float) -> None:
         """Review the channels that would need it so soon."""
         review.review(self._memory, outlook, review.time_left_s(self._memory) <= within_s)
+
+    def noise(self) -> LearntNoise:
+        shapes = self._shapes
+        samples = np.maximum(shapes["weight"], 1) * shapes["window"]
+        return LearntNoise(
+            self._memory.stacks[:, NOISE].astype(complex),
+            np.where(shapes["assigned"], _ASSIGNED_SAMPLES, samples).tolist(),
+            np.maximum(shapes["colour"], 1).tolist(),
+        )
 
     def compile(self) -> None:
         channels, antennas, _ = self.dimensions

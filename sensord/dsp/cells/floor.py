@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from sensord.dsp.cells.level import LEAST_SUPPORT, SUB_BANDS, row_level
-from sensord.dsp.cells.matrices import pack, rewhiten, whitened_row
+from sensord.dsp.cells.matrices import Matrix, pack, rewhiten, whitened_row
 from sensord.dsp.cells.outset import array_shape, first_floor, unclipped
 from sensord.dsp.cells.rows import Rows
 from sensord.dsp.cells.spectrogram import (
@@ -145,12 +145,22 @@ class Floor:
         """What has been learnt in these bins is worth no more than a tile."""
         self._weight[bins] = np.minimum(self._weight[bins], TILE_ROWS)
 
+    def shape(self, bins: NDArray[np.intp]) -> tuple[Matrix, float]:
+        """The mean of N over these bins, each at unit trace, and the samples that it is worth."""
+        planes = np.moveaxis(self.whitener[..., bins], -1, 0)
+        factors = np.linalg.inv(np.tril(planes) + 1j * np.triu(planes, 1).swapaxes(1, 2))
+        factors /= np.linalg.norm(factors, axis=(1, 2), keepdims=True)
+        weights = np.where(self.assumed[bins], _SURVEY_ROWS, self._weight[bins])
+        matrices = factors @ factors.conj().swapaxes(1, 2)
+        return np.average(matrices, 0, weights).astype(complex), float(weights.sum())
+
     def measure(self, samples: Samples, busy: Mask, distortion: Floats, rows: Rows) -> None:
         """Add a tile to ``rows``. The ``busy`` bins are known to hold signals.
 
         ``distortion`` is the most power that clipping can have put into each row.
         """
         spectra = transform(samples, self.dc)
+        rows.spectra.append((rows.end, spectra))
         tile = rows.grow(spectra.shape[1] // 2)
         self.dc_error = dc_of(spectra)
         rows.claim[tile], rows.splatter[tile] = self._doubt(self._with_held(busy)), self.spurs

@@ -1,5 +1,7 @@
 """The latest rows at full resolution, and what the signals that are known explain of them."""
 
+from collections import deque
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -7,7 +9,7 @@ from sensord.dsp.cells.matrices import Matrix, unpack
 from sensord.dsp.cells.spectrogram import BINS, TILE_ROWS, Box
 from sensord.dsp.jit import kernel, step
 from sensord.dsp.survey.floor import Mask
-from sensord.frames import Floats
+from sensord.frames import Floats, Samples
 
 Reals = NDArray[np.float64]
 
@@ -28,8 +30,10 @@ class Rows:
     All but ``heard`` are excesses over the noise, in units of the noise.
     """
 
-    def __init__(self, antennas: int, noise: Floats) -> None:
+    def __init__(self, antennas: int, noise: Floats, *, raw: bool = False) -> None:
         self.start, self.end, self.noise = 0, 0, noise
+        self.spectra: deque[tuple[int, Samples]] = deque(maxlen=raw * KEPT_ROWS // TILE_ROWS)
+        """If ``raw``, each tile's first row and its transforms as they were heard."""
         self.planes = np.zeros((KEPT_ROWS, antennas, antennas, BINS), np.float32)
         self.references = np.ones((KEPT_ROWS // TILE_ROWS, BINS), np.bool_)
         """For each tile, the bins that its level was taken from."""

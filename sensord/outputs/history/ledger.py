@@ -91,6 +91,9 @@ class Ledger:
         self._reception = Reception(findings.tuning, findings.full_scale_dbm, findings.sought)
         for batch in batches:
             self._add_batch(batch)
+        for heard in findings.ongoing:
+            if row := self._open_events.get(heard.id) or self._open_signals.get(heard.id):
+                row.bearing = heard.bearing
         for event in findings.events:
             self._add_event(event)
         for signal in findings.signals:
@@ -201,7 +204,7 @@ class Ledger:
             self._open_events[event.id] = row
         elif not self.full:
             row.snr_db, row.level_dbfs = event.snr_db, event.level_dbfs
-            self._page.events.append(self._ended(row, event.end_sample, event.cut_short))
+            self._page.events.append(self._ended(row, event))
 
     def _add_signal(self, signal: Transmission) -> None:
         """Each report replaces what the one before measured, the start included."""
@@ -218,7 +221,7 @@ class Ledger:
         if signal.end_sample is None:
             self._open_signals[signal.id] = row
         elif not self.full:
-            self._page.signals.append(self._ended(row, signal.end_sample, signal.cut_short))
+            self._page.signals.append(self._ended(row, signal))
 
     def _omit(self, signals: int) -> None:
         if not self.full:
@@ -231,9 +234,10 @@ class Ledger:
             reception = Reception(heard.tuning, reception.full_scale_dbm)
         return self.run, reception, heard.start_sample, self._time_ns(heard.start_sample)
 
-    def _ended(self, row: AnyRow, end_sample: int, cut_short: bool) -> AnyRow:
+    def _ended(self, row: AnyRow, end: Transmission) -> AnyRow:
         self.size_bytes += _ROW_BYTES
-        row.duration_us, row.cut_short = self._duration_us(row, end_sample), cut_short
+        row.duration_us, row.cut_short = self._duration_us(row, end.end_sample or 0), end.cut_short
+        row.bearing, row.clip = end.bearing, end.clip
         return row
 
     @staticmethod

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sensord.analysis.occupancy import Sums
-from sensord.frames import Channel, ChannelGroup, Sought, Tuning
+from sensord.frames import Bearing, Channel, ChannelGroup, Sought, Tuning
 from sensord.outputs.history.run import Run
 
 VISITS, FLOOR_SAMPLES, FLOOR_SUM = range(3)
@@ -56,6 +56,8 @@ class Row:
     cut_short: bool = True
     counted_us: int | None = None
     """How much of it earlier pages held. None on its first page."""
+    bearing: Bearing | None = None
+    clip: str | None = None
 
     @property
     def end_ns(self) -> int:

@@ -30,6 +30,8 @@ def settings_of(config: Config) -> dict[str, object]:
         **({"signals": True, **msgspec.structs.asdict(config.signals)} if config.signals else {}),
         **{key: value for key, value in site.items() if value is not None},
         **(config.scan.for_history() if config.scan else {}),
+        **(config.array.for_history() if config.array else {}),
+        **({"clips": str(config.clips.folder.absolute())} if config.clips else {}),
         "plan": config.channels,
     }
 

@@ -1,5 +1,6 @@
 """Turns one run's part of a page into rows, inside the store's transaction."""
 
+import json
 import sqlite3
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -7,7 +8,7 @@ from functools import cache
 
 import numpy as np
 
-from sensord.frames import Channel, ChannelGroup, Sought
+from sensord.frames import Bearing, Channel, ChannelGroup, Sought
 from sensord.outputs.history.packing import Integers, Slot
 from sensord.outputs.history.page import (
     FLOOR_SAMPLES,
@@ -15,10 +16,14 @@ from sensord.outputs.history.page import (
     VISITS,
     EventRow,
     Reception,
+    Row,
     SignalRow,
     Tally,
 )
 from sensord.outputs.history.run import Run
+
+_BEARING_AND_CLIP = "bearing_deg, bearing_error_deg, bearing_reason, bearing_candidates, clip"
+_NO_BEARING = Bearing()
 
 
 class RunWriter:
@@ -85,13 +90,16 @@ class RunWriter:
             duration, level = event.duration_us, event.level_dbfs
             key = self._id, event.start_ns, self._channel_id(event.channel)
             measured = duration, event.snr_db, event.cut_short, level
-            rows.append((*key, *measured, self._tuning_id(event.reception)))
+            rows.append(
+                (*key, *measured, self._tuning_id(event.reception), *_bearing_and_clip(event))
+            )
             slot = self._run.slot_s(event.start_ns), self._position(event.channel, event.reception)
             added = event.counted_us is None, duration - (event.counted_us or 0), duration
             totals.append((self._id, *slot, *added, level is not None, round(10 * (level or 0))))
         self._db.executemany(
             "INSERT OR REPLACE INTO event_details (run, start_ns, channel, duration_us, snr_db,"
-            " cut_short, level_dbfs, tuning) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            f" cut_short, level_dbfs, tuning, {_BEARING_AND_CLIP})"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             rows,
         )
         self._db.executemany(
@@ -114,13 +122,15 @@ class RunWriter:
         )
         self._db.executemany(
             "INSERT OR REPLACE INTO signals (run, start_ns, number, duration_us, center_hz,"
-            " bandwidth_hz, snr_db, level_dbfs, steady_line, cut_short, tuning, away_us)"
-            " VALUES (?, ?, ?, ?, round(?), round(?), ?, ?, ?, ?, ?, ?)",
+            " bandwidth_hz, snr_db, level_dbfs, steady_line, cut_short, tuning, away_us,"
+            f" {_BEARING_AND_CLIP})"
+            " VALUES (?, ?, ?, ?, round(?), round(?), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (
                 (
                     *(self._id, s.start_ns, s.number, s.duration_us, s.center_hz, s.bandwidth_hz),
                     *(s.snr_db, s.level_dbfs, s.steady_line, s.cut_short),
                     *(self._tuning_id(s.reception), round(s.away_share * s.duration_us)),
+                    *_bearing_and_clip(s),
                 )
                 for s in signals
             ),
@@ -148,3 +158,9 @@ class RunWriter:
         ).fetchone()
         insert = "INSERT INTO tunings VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)"
         return int(found[0] if found else self._db.execute(insert, values).lastrowid or 0)
+
+
+def _bearing_and_clip(row: Row) -> tuple[object, ...]:
+    bearing = row.bearing or _NO_BEARING
+    candidates = json.dumps(bearing.candidates_deg) if bearing.candidates_deg else None
+    return bearing.deg, bearing.error_deg, bearing.reason, candidates, row.clip

@@ -67,6 +67,7 @@ class _Live:
             "trouble": trouble,
             "status": status,
             "events": vitals.events,
+            "clips": [x for x in vitals.events if x.clip] + [x for x in vitals.signals if x.clip],
             "spectrum_dbfs": None if spectrum is None else spectrum.round(1).tolist(),
             "verdicts": verdicts,
             "advice": advice,

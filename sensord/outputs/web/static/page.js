@@ -1,5 +1,6 @@
 // Polls the daemon and fills the page in. Text from the daemon is only ever set as textContent.
 
+import { drawCompass } from "./compass.js";
 import * as format from "./format.js";
 import { ROWS, ROW_MS, drawMatrix, drawSpectrum, drawWaterfall, edges } from "./plots.js";
 
@@ -26,7 +27,10 @@ function setText(element, text) {
   if (element.textContent !== text) element.textContent = text;
 }
 
-/** Fill a list in place, so that it keeps its scroll position. A cell is text, {bar} or {text, kind}. */
+/**
+ * Fill a list in place, so that it keeps its scroll position.
+ * A cell is text, {bar}, or {text} with a kind, a colour or a link.
+ */
 function fillRows(id, lines) {
   const body = $(id);
   while (body.children.length > lines.length) body.lastElementChild.remove();
@@ -37,7 +41,9 @@ function fillRows(id, lines) {
       element.querySelector("i").style.width = `${100 * Math.max(0, cell.bar || 0)}%`;
       return;
     }
-    setText(element, cell.text ?? cell);
+    if (cell.href) element.firstChild.href = cell.href;
+    setText(cell.href ? element.firstChild : element, cell.text ?? cell);
+    if (cell.colour) element.style.color = cell.colour;
     if (cell.kind) element.className = cell.kind;
     if (element.className === "name") element.title = cell;
   }));
@@ -120,6 +126,10 @@ function render() {
   fillRows("channels", channels.map(channelCells));
   fillRows("events", events.map(eventCells).reverse());
   fillRows("health", healthCells(status, gone, live));
+  $("directions").hidden = !status.array;
+  if (status.array) fillRows("bearings", drawCompass($("compass"), status.array, live));
+  $("saved").hidden = !status.clips;
+  if (status.clips) showClips(latest.sensor.clips, status.clips);
   $("no-events").hidden = events.length > 0;
   setText($("matrix-note"), MATRIX_NOTES[status.antennas.length === 1 ? "single" : "array"]);
   drawMatrix($("matrix"), live ? latest.covariance : null, status.antennas.length);
@@ -163,6 +173,19 @@ function channelCells(channel) {
 function eventCells(event) {
   const length = (event.cut_short ? "≥ " : "") + format.duration(event.duration_s);
   return [format.clock(event.time_ns / 1e6), event.channel, length, format.decibels(event.snr_db)];
+}
+
+function showClips(ends, { saved, skipped, stored_bytes: bytes }) {
+  fillRows("clips", [...ends].sort((a, b) => b.time_ns - a.time_ns).map((end) => [
+    format.clock(end.time_ns / 1e6),
+    end.channel ?? format.hertz(end.center_hz, "Hz", 3),
+    format.duration(end.duration_s),
+    ...["data", "meta"].map((text) =>
+      ({ text, href: `clip?${new URLSearchParams({ file: `${end.clip}.sigmf-${text}` })}` })),
+  ]));
+  const missed = Object.entries(skipped).map(([why, count]) => `, ${format.count(count)} skipped (${why})`);
+  setText($("clip-counts"),
+    `${format.count(saved)} saved${missed.join("")}. The folder holds ${format.count(Math.round(bytes / 1e6))} MB.`);
 }
 
 function healthCells({ source, scan, samples, latency_s: latency, load }, gone, live) {
