@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 WORKERS ?= 2
 
-.PHONY: run test lint bench bench-detection bench-signals bench-scan
+.PHONY: run test lint bench bench-detection bench-signals bench-bearings bench-scan
 
 run: .venv/core-installed
 	$(BIN)/sensord run $(CONFIG)
@@ -29,6 +29,9 @@ bench-signals: .venv/dev-installed
 
 bench-scan: .venv/dev-installed
 	$(BIN)/python -m benchmarks.scan $(ARGS)
+
+bench-bearings: .venv/dev-installed
+	$(BIN)/python -m benchmarks.bearings $(ARGS)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -91,7 +91,8 @@ def test_the_alerts_read_series_that_exist(query):
 
 
 def test_the_reference_lists_exactly_the_metrics(daemon, tmp_path):
-    scan = '[source]\ndriver = "sim"\n[scan]\n[[channels]]\npreset = "ais"'
+    scan = '[source]\ndriver = "sim"\n[scan]\n[[channels]]\npreset = "ais"\n'
+    scan += '[clips]\nfolder = "clips"'
     with running(tmp_path, scan, kinds="status") as scanning:
         scanning.wait_for(lambda status: True)
         text = daemon.get("/metrics")[1] + scanning.get("/metrics")[1]

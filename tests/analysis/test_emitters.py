@@ -14,6 +14,7 @@ from tests.support.findings import batch, findings, signal
 def bursts(rng, count, center_hz, width_hz, scatter=1.0, snr_db=20.0, length_s=0.01):
     """At a ``scatter`` of 1, standard deviations of a tenth in centre and a quarter in width."""
     signals = np.zeros(count, SIGNAL)
+    signals["bearing_deg"] = np.nan
     signals["center_hz"] = center_hz + 0.1 * scatter * width_hz * rng.normal(size=count)
     signals["bandwidth_hz"] = width_hz * np.exp(0.25 * scatter * rng.normal(size=count))
     signals["start_s"] = rng.uniform(0, 100, count)

@@ -1,0 +1,1 @@
+"""Bearings and clips, against their targets."""
