@@ -39,9 +39,11 @@ def busy_band(antennas: int, bench: Bench) -> Scene:
     return scenes.scene_of(antennas, emitters, bench.seed)
 
 
-def _run(scene: Scene, seconds: float, bench: Bench) -> Iterator[tuple[Findings, float]]:
+def _run(
+    scene: Scene, seconds: float, bench: Bench, signals: bool = True
+) -> Iterator[tuple[Findings, float]]:
     """Each block's findings, and the CPU time that the whole sensor took over it."""
-    sensor = Sensor(replace(scene.info, live=False), signals=True, model=bench.model)
+    sensor = Sensor(replace(scene.info, live=False), signals=signals, model=bench.model)
     sensor.compile()
     for block in Simulator(scene).blocks(round(seconds * RATE_HZ), _BLOCK):
         started = time.process_time()
@@ -55,6 +57,8 @@ def load(antennas: int, bench: Bench) -> list[Figure]:
     for name, scene in (("A quiet band", quiet), ("A busy band", busy_band(antennas, bench))):
         findings, cpu_s = zip(*_run(scene, seconds, bench), strict=True)
         detail = f"{sum(len(part.signals) for part in findings) / 2 / seconds:.0f} signals a second"
+        without = sum(cpu_s for _, cpu_s in _run(scene, seconds, bench, signals=False)) / seconds
+        detail += f"; {without:.1%} without them"
         name, share = f"{name}, {count(antennas)}: of one core", sum(cpu_s) / seconds
         figures.append(Figure(name, share, "%", "at most", _LOAD[antennas], detail))
     return figures

@@ -119,7 +119,7 @@ class Finder:
         start, end = rows.end * ROW_SAMPLES, (rows.end + count) * ROW_SAMPLES
         samples = self._samples.read(start - MARGIN_SAMPLES, end + MARGIN_SAMPLES)
         distortion = self._distortion(np.arange(start, end + 1, ROW_SAMPLES) + MARGIN_SAMPLES, 1.0)
-        self._floor.measure(samples, self._busy(rows.end), distortion, rows)
+        self._floor.measure(samples, busy := self._busy(rows.end), distortion, rows)
         # A weak signal is followed against the splatter of those that are stronger.
         plane.tracks.sort(key=lambda track: -track.power)
         for track in plane.tracks:
@@ -130,7 +130,7 @@ class Finder:
                 track.refit(plane)
             self._mark(track)
         plane.update()
-        self._floor.learn(self._busy(rows.end - count), rows, count)
+        self._floor.learn(busy, rows, count)
 
     def _busy(self, since: int) -> Mask:
         """The bins of the tracks that may have been on at this row or later."""

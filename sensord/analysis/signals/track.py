@@ -133,17 +133,18 @@ class Track:
 
     def look_ahead(self, plane: "TrackPlane") -> None:
         if not self.over:
+            if self.end > plane.searched > self.start + _MATURE_ROWS and self.snr > 1:
+                self._last_on, self._deficit = max(self._last_on, plane.searched), 0.0
             self.end = self._follow(plane, plane.rows.end)[0]
             plane.extend(self, self.end)
 
     def settle(self, plane: "TrackPlane", end: int) -> None:
         if self.over or end <= self.settled:
             return
-        if self.end >= plane.searched > end > self.start + _MATURE_ROWS and self.snr > 1:
-            self._last_on, self._deficit = max(self._last_on, end), 0.0
-        else:
-            self._last_on, self._deficit, self.over = self._follow(plane, end)
+        self._last_on, self._deficit, self.over = self._follow(plane, end)
         start, on = max(self.settled, plane.rows.start), min(self._last_on, end)
+        if self.cause:  # a by-product is never measured, and is fitted to its latest rows
+            start = end
         if on > start:
             self.sums += self._pending + self._sum(plane, start, on)
             self._pending[:] = 0

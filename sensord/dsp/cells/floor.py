@@ -168,7 +168,7 @@ class Floor:
         if self._clipped:  # a row's transforms reach into its neighbours
             most = ndimage.maximum_filter1d(distortion, 3) / self.level
             rows.claim[tile] += np.outer(most, 1 / self.noise)
-        rows.trust[tile] = (1 + TILE_ROWS / self._weight) ** -0.5
+        rows.trust[tile.start // TILE_ROWS] = np.sqrt(self._weight / (self._weight + TILE_ROWS))
         usable = self.passband & ~(self.assumed | self.deaf) & (self.spurs == 0)
         # With too few free bins, the level is sought among the busy ones, and may come out high.
         self._crowded = LEAST_SUPPORT * usable.sum() > (usable & ~busy).sum()

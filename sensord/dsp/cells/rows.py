@@ -38,12 +38,13 @@ class Rows:
         self.references = np.ones((KEPT_ROWS // TILE_ROWS, BINS), np.bool_)
         """For each tile, the bins that its level was taken from."""
         self.level = np.ones(KEPT_ROWS, np.float32)
-        self.power, self.heard, self.trust, self.claim, self.splatter = np.zeros(
-            (5, KEPT_ROWS, BINS), np.float32
-        )
+        self.trust = np.ones((KEPT_ROWS // TILE_ROWS, BINS), np.float32)
+        """For each tile: it scales a mean over rows for the floor's own error."""
+        rings = np.zeros((4, KEPT_ROWS, BINS), np.float32)
+        self.power, self.heard, self.claim, self.splatter = rings
         """``power`` is the mean diagonal of the planes, and ``heard`` the same before whitening.
-        ``trust`` scales a mean over rows for the floor's own error. A known signal may reach up to
-        ``claim``, and ``splatter`` is the mean of what spurs and signals put outside their bands.
+        A known signal may reach up to ``claim``, and ``splatter`` is the mean of what spurs and
+        signals put outside their bands.
         """
 
         self.excesses = self.power, self.planes, self.splatter
@@ -81,7 +82,7 @@ class Rows:
         """``(antenna, antenna, bin)``. A bin that is partly explained has no coherence."""
         out = np.zeros(self.planes.shape[1:], np.float32)
         _add_residuals(self.power, self.planes, self.claim, self.splatter, start, end, out)
-        out *= self.trust[start % KEPT_ROWS] / (end - start)
+        out *= self.trust[start % KEPT_ROWS // TILE_ROWS] / (end - start)
         return out
 
     def direction(self, box: Box) -> Matrix | None:

@@ -10,6 +10,7 @@ where λ bounds the rise of its top eigenvalue (Wolkowicz and Styan). Each is tu
 normal deviates. How much more they scatter on this receiver is learnt for each size of cell.
 """
 
+import functools
 import math
 from typing import NamedTuple
 
@@ -25,7 +26,7 @@ LENGTHS = (1, 2, 4, 8, 16)
 WIDTHS = tuple(2 << n for n in range(10))
 FEWEST_COHERENT_SAMPLES = 100
 
-_SIGMAS = np.array([4.8, 4.8])
+_SIGMAS = np.array([5.1, 5.0])
 """For power and for coherence: well short of what the detector takes for a signal."""
 _BEST = 6
 """If none of so many is a signal, no lesser one is."""
@@ -75,7 +76,7 @@ class Screen:
         the mean power of the antennas. ``reference`` has the bins that the level was taken from.
         """
         best = np.zeros((len(self._lengths), len(WIDTHS), 5))
-        sizes = self._lengths, self._samples, _scales(reference)
+        sizes = self._lengths, self._samples, _scales_for(reference.tobytes())
         if not _scan(planes, first, end, self._antennas, *sizes, self._scatter, learn, best):
             return []
         cells = []
@@ -95,6 +96,11 @@ def normal_deviate(sigmas: float, samples: float) -> float:
     """Of a mean power that is so many standard deviations high, after Wilson and Hilferty."""
     root = math.sqrt(samples) / _SKEW
     return float(3 * root * (np.cbrt(max(1 + sigmas / root, 0.0)) - 1) + 1 / (3 * root))
+
+
+@functools.lru_cache(4)
+def _scales_for(reference: bytes) -> Floats:
+    return _scales(np.frombuffer(reference, np.bool_))
 
 
 @vector_kernel
@@ -143,7 +149,7 @@ def _scan(
                 _keep_best(
                     values, kinds, count, samples[at], antennas, scatter[at], last, hop, best[at]
                 )
-                for kind in range(kinds * learn):
+                for kind in range(kinds * (learn and (rows > 2 or last % 4 == 0))):
                     _learn_scatter(values[kind, :count], scatter[size, index, kind])
                 _pair(halves, count, lag, hop < _LONGEST_HOP, sums[1 - index % 2])
     return bool(best.any())
