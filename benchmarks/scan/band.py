@@ -63,13 +63,14 @@ class Layout:
 
 
 def simulated(bench, layout=Layout(), window=1024):
+    """It is not paced, so no status falls at a known pass, and the first passes count too."""
     config = daemons.in_memory(layout.channels(window), layout.rate_hz, ranges=layout.ranges)
     plan = daemons.plan_of(config)
     scene, passes = layout.scene(plan, bench.seed), _passes(bench, plan)
     with daemons.simulated(config, scene, (passes + 1) * plan.revisit_s) as daemon:
-        early, late = daemons.after_passes(daemon, FIRST_PASSES), daemons.last_status(daemon)
+        late = daemons.last_status(daemon)
         daemon.process.join()
-        return _figures("100 ms late", scene, early, late, daemon.history)
+        return _figures("100 ms late", scene, None, late, daemon.history)
 
 
 def in_real_time(name, make_radio, bench):
@@ -110,13 +111,12 @@ def empty_channels(scene, centers_hz):
     return snr < 10 ** (-EMPTY_DB / 10)
 
 
+def _seconds(status):
+    return np.array([(channel.observed_s, channel.occupied_s) for channel in status.channels]).T
+
+
 def _figures(name, scene, early, late, history):
-    observed, occupied = np.array(
-        [
-            (b.observed_s - a.observed_s, b.occupied_s - a.occupied_s)
-            for a, b in zip(early.channels, late.channels, strict=True)
-        ]
-    ).T
+    observed, occupied = _seconds(late) - (_seconds(early) if early else 0)
     occupancy, centers = occupied / observed, np.array([c.center_hz for c in late.channels])
     heard, empty = read_report(history).heard.found.emitters, empty_channels(scene, centers)
     in_channel = listed = single = 0

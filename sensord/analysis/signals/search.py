@@ -14,13 +14,14 @@ from sensord.dsp.cells.matrices import beam_weights, unpack
 from sensord.dsp.cells.pyramid import FACTOR, Pyramid, Tier
 from sensord.dsp.cells.rows import NO_BEAM, Rows
 from sensord.dsp.cells.screen import FEWEST_COHERENT_SAMPLES, LENGTHS, Cell, Screen
-from sensord.dsp.cells.spectrogram import BINS, Box
+from sensord.dsp.cells.spectrogram import BINS, TILE_ROWS, Box
 from sensord.frames import Floats
 
 _MOST_FOUND = 256
 """In one search: about as many as fit side by side."""
 _REGION, _REGION_EXCESS = (3, 3), 5.0
 """Rows and bins, and a mean excess that noise does not reach in them."""
+_PLAIN_SIGMAS = 30.0
 _BEAM_SNR = 0.3
 """A fainter signal on an array is followed along its direction, and any other by its power."""
 
@@ -115,17 +116,19 @@ class Search:
             track.direction = directions[:, -1] if clear else None
             yield track
         else:
-            track = self._fit(seed, NO_BEAM)
+            track = self._fit(seed, NO_BEAM, plain=cell.sigmas > _PLAIN_SIGMAS)
             track.direction = self._rows.direction(track.box) if self._antennas > 1 else None
             yield track
 
-    def _fit(self, seed: Box, beam: Floats) -> Track:
+    def _fit(self, seed: Box, beam: Floats, *, plain: bool = False) -> Track:
         """In the finest rows that still hold the seed."""
         rows = self._rows
         sources: list[tuple[Rows | Tier, int]] = [(rows, 1)]
         sources += [(tier, tier.stride) for tier in self._pyramid.tiers]
         source, stride = next(pair for pair in sources if pair[0].start * pair[1] <= seed.start)
-        image, first = source.residual(source.start, source.end, beam), source.start
+        # What is plain cannot have begun long before the rows that it was found in.
+        first = max(source.start, seed.start - TILE_ROWS - 8 if plain and stride == 1 else 0)
+        image = source.residual(first, source.end, beam)
         start, end = seed.start // stride - first, min(seed.end // stride - first, len(image))
         samples = stride * (1 if beam.size else self._antennas)
         box = extent.fit_box(image, seed._replace(start=start, end=end), samples)

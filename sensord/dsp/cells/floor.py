@@ -31,6 +31,7 @@ from sensord.dsp.survey.survey import SPUR_OF_BAND, Survey
 from sensord.frames import Floats, Samples
 
 _MEMORY_ROWS = 1 << 15
+_SURE_ROWS = 1024
 _FORGOTTEN_ROWS = 4
 _UNFOUND_ROWS = 2048
 """By then, what stood in the survey has been found if it is a signal."""
@@ -194,7 +195,12 @@ class Floor:
             self.forget(self.assumed & ~busy)
         learnt = ~busy & (self.spurs == 0)
         given = rows.planes[tile], rows.heard[tile], rows.level[tile]
-        _learn(*given, learnt, self.whitener, self.noise, self._weight)
+        # Once the floor is well known, every other tile keeps it so.
+        if (
+            self._rows // TILE_ROWS % 2
+            or self._weight.min(where=learnt, initial=np.inf) < _SURE_ROWS
+        ):
+            _learn(*given, learnt, self.whitener, self.noise, self._weight)
         if not busy[DC_BINS].any():
             excess = abs(self.dc_error).max() / (_DC_DRIFT * math.sqrt(self.noise.mean()))
             self.dc += min(count * self._row_s / _LEVEL_S, 1 / 8) / max(excess, 1) * self.dc_error
