@@ -31,6 +31,8 @@ def memory(bench):
         samples = defaultdict(list)
 
         def done(status):
+            if status.scan is None:  # the radio is not open yet
+                return False
             samples[status.scan.passes].append(process_figure(daemon.process.pid, "VmRSS"))
             return status.scan.passes == PASSES
 
