@@ -12,6 +12,7 @@ from urllib.parse import quote
 
 import numpy as np
 
+from sensord.analysis.signals.allowance import Allowance
 from sensord.config.clips import ClipsConfig
 from sensord.dsp.downconvert import downconvert
 from sensord.frames import Findings, IQBlock, StreamInfo, Transmission
@@ -54,7 +55,7 @@ class ClipSink(Sink):
         self._gathering: dict[Clip, None] = {}
         self._writing: dict[Clip, None] = {}
         self._promised_bytes = 0
-        self._allowance, self._allowed_s = config.max_per_minute, 0.0
+        self._allowance = Allowance(config.max_per_minute / 60, config.max_per_minute)
         self._failure, self._tried_s = "", -math.inf
         self.routes: dict[str, Route] = {"/clip": self._serve}
 
@@ -203,16 +204,8 @@ class ClipSink(Sink):
             if time.monotonic() < self._tried_s + RETRY_S:
                 return "disk"
             self._tried_s = time.monotonic()
-        now_s = max(clip.report.start_sample / self._info.sample_rate_hz, self._allowed_s)
-        gained = (now_s - self._allowed_s) / 60 * config.max_per_minute
-        self._allowance, self._allowed_s = (
-            min(self._allowance + gained, config.max_per_minute),
-            now_s,
-        )
-        if self._allowance < 1:
-            return "rate"
-        self._allowance -= 1
-        return None
+        at_s = clip.report.start_sample / self._info.sample_rate_hz
+        return None if self._allowance.spend(at_s) else "rate"
 
     def _collect(self, timeout_s: float = 0.0) -> bool:
         """Count what the saver has finished. Return whether there was any."""
