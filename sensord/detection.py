@@ -3,7 +3,7 @@
 import logging
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -101,18 +101,27 @@ def analyse(blocks: Iterable[IQBlock], sensor: Sensor, sinks: Sequence[Sink]) ->
 
     for sink in sinks:
         sink.begin(sensor.info)
-    clock = SampleClock(sensor.info) if sensor.info.piped or sensor.info.live else None
-    for block in blocks:
-        if clock:
-            clock.observe(block.end_sample, time.monotonic())
-            sensor.origin_ns = clock.origin_ns()
-        for sink in sinks:
-            sink.samples(block)
-        deliver(sensor.push(block))
+    timed = sensor.info.piped or sensor.info.live
+    with closing(_as_they_come(blocks, sensor) if timed else sensor.push_all(blocks)) as results:
+        for block, findings in results:
+            for sink in sinks:
+                sink.samples(block)
+            deliver(findings)
     deliver(sensor.pause())
     if dead := ", ".join(map(str, sensor.pipeline.dead_antennas)):
         log.warning("constant or not finite at the end of the samples: antenna %s", dead)
     return judged
+
+
+def _as_they_come(
+    blocks: Iterable[IQBlock], sensor: Sensor
+) -> Generator[tuple[IQBlock, Findings], None, None]:
+    """As `Sensor.push_all`, for blocks that are dated by their arrival."""
+    clock = SampleClock(sensor.info)
+    for block in blocks:
+        clock.observe(block.end_sample, time.monotonic())
+        sensor.origin_ns = clock.origin_ns()
+        yield block, sensor.push(block)
 
 
 def _open_array(iq: ArrayLike, keywords: Keywords) -> tuple[StreamInfo, Blocks]:

@@ -365,6 +365,8 @@ class Findings:
     """In a scan, the part of the tuned band that this tuning answers for."""
     ongoing: list[Transmission] = field(default_factory=list)
     """With an array, now and then: what is on the air, as if it ended here, and its bearing."""
+    peak: float | None = None
+    """No I or Q value of a live antenna in the block was larger. A scan does not say."""
 
     def extend(self, other: "Findings") -> None:
         self.decisions += other.decisions

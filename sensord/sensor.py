@@ -1,11 +1,14 @@
 """Settings and a stream to findings. The daemon, the commands and the Python API all run this."""
 
 import logging
+from collections.abc import Generator, Iterable
+from contextlib import closing
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sensord.ahead import usable_cores
 from sensord.analysis.bearings import AntennaArray, Locator
 from sensord.analysis.bearings.alignment import load_references
 from sensord.analysis.bearings.locator import UPDATE_S, Beacon
@@ -131,6 +134,21 @@ class Sensor:
         for other in others:
             findings.extend(other)
         return findings
+
+    def push_all(
+        self, blocks: Iterable[IQBlock]
+    ) -> Generator[tuple[IQBlock, Findings], None, None]:
+        """Each block with its findings, from a source that can wait: it is read ahead.
+
+        The stages run side by side where there are cores for that. Close this to stop early.
+        """
+        if isinstance(self.pipeline, Scanner) or usable_cores() == 1:
+            yield from ((block, self.push(block)) for block in blocks)
+            return
+        with closing(self.pipeline.push_all(blocks)) as results:
+            for block, findings in results:
+                self.end_sample = block.end_sample
+                yield block, self._stamp(findings)
 
     def pause(self) -> Findings:
         """The stream has ended or broken off: settle what is open. More blocks may follow."""

@@ -12,7 +12,7 @@ from sensord.detectors.judge import Judge
 from sensord.dsp.background import Background
 from sensord.dsp.calibration import Calibration
 from sensord.dsp.conditioning.clipping import ClipLog
-from sensord.dsp.frontend import FrontEnd
+from sensord.dsp.frontend import FrontEnd, Windows
 from sensord.dsp.survey import Survey
 from sensord.frames import (
     ChannelGroup,
@@ -20,7 +20,6 @@ from sensord.frames import (
     DecisionBatch,
     Findings,
     Floats,
-    IQBlock,
     Samples,
     Transmission,
     Tuning,
@@ -40,7 +39,7 @@ class _Windows(NamedTuple):
 
 
 class ChannelAnalyser:
-    """An `Analyser`. Its blocks follow each other without a gap, except after a `pause`.
+    """Judges the windows of a front end, which the caller runs: from each `resume` to a `pause`.
 
     Without a calibration, the first windows wait for a survey of the band, and are judged then.
 
@@ -78,15 +77,35 @@ class ChannelAnalyser:
         self._ignore = cycles.tolist()
         self._survey: Survey | None = None
         self._waiting: list[_Windows] = []
-        self._covered, self._paused = 0, True
+        self._covered = 0
         self._period = update_s and math.ceil(update_s * tuning.sample_rate_hz)
 
-    def push(self, block: IQBlock) -> Findings:
+    def resume(self, first_sample: int) -> Findings:
+        """Start again at this index. The time since the last decision is one unknown frame."""
         findings = Findings(self._tuning)
-        if self._paused:
-            self._resume(block.first_sample, findings)
-        self._take(self.front.push(block.samples), findings)
+        self._judge.reset()
+        if (missed := first_sample - self._covered) > 0:
+            self.background.skip(missed / self._tuning.sample_rate_hz)
+            gap = DecisionBatch.unknown(self.group, self._covered, first_sample)
+            findings.decisions.append(gap)
+        self._covered = first_sample
         return findings
+
+    def take(self, measured: Windows, findings: Findings) -> None:
+        """Add what these windows settle to ``findings``."""
+        if not len(measured.end):
+            return
+        bank = self.front.bank
+        reach = int(bank.offset)  # of the channel filter, past a window's edges
+        clipped = measured.start - reach, measured.end + reach
+        windows = _Windows(*measured, self._clipping.distortion(*clipped, 1 / bank.decimation))
+        self.latest = measured.matrices[-1]
+        if self.background.started:
+            self._decide(windows, findings)
+        else:
+            self._waiting.append(windows)
+            if self._survey:
+                self._release(findings, everything=False)
 
     def come_back(self, background: Background, rise: float) -> None:
         """Go on from an earlier visit to this tuning, as `Background.come_back` describes."""
@@ -107,18 +126,12 @@ class ChannelAnalyser:
             self.background.review(self.front.outlook(survey, self._ignore), within_s)
         return findings
 
-    def flush(self) -> Findings:
-        """Take the windows that the bank still holds back. A `pause` must follow."""
-        findings = Findings(self._tuning)
-        self._take(self.front.flush(), findings)
-        return findings
-
     def pause(self) -> Findings:
         """Cut open events short."""
         findings = Findings(self._tuning)
         self._release(findings, everything=True)
         findings.events.extend(self._events.pause())
-        self.latest, self._paused = None, True
+        self.latest = None
         return findings
 
     def compile(self) -> None:
@@ -127,35 +140,8 @@ class ChannelAnalyser:
             pass
         self.front.restart(0)
         self.background.compile()
-        frames = self.front.push(silence[:, :0].copy())
-        start, end = self.front.edges(0)
-        self._judge_windows(start, end, end, frames, None)
-
-    def _resume(self, first_sample: int, findings: Findings) -> None:
-        """Start again at this index. The time since the last decision is one unknown frame."""
-        self.front.restart(first_sample)
-        self._judge.reset()
-        if (missed := first_sample - self._covered) > 0:
-            self.background.skip(missed / self._tuning.sample_rate_hz)
-            gap = DecisionBatch.unknown(self.group, self._covered, first_sample)
-            findings.decisions.append(gap)
-        self._covered, self._paused = first_sample, False
-
-    def _take(self, frames: CovarianceFrames, findings: Findings) -> None:
-        if not len(frames.matrices):
-            return
-        start, end = self.front.edges(len(frames.matrices))
-        bank = self.front.bank
-        reach = int(bank.offset)  # of the channel filter, past a window's edges
-        distortion = self._clipping.distortion(start - reach, end + reach, 1 / bank.decimation)
-        windows = _Windows(start, end, frames.matrices, frames.bands, distortion)
-        self.latest = frames.matrices[-1]
-        if self.background.started:
-            self._decide(windows, findings)
-        else:
-            self._waiting.append(windows)
-            if self._survey:
-                self._release(findings, everything=False)
+        start, end, *frames = self.front.measure(silence[:, :0].copy())
+        self._judge_windows(start, end, end, CovarianceFrames(*frames), None)
 
     def _release(self, findings: Findings, *, everything: bool) -> None:
         """Judge the windows that wait, having started from ``everything`` or the first usable one.

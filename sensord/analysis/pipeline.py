@@ -1,16 +1,20 @@
 """The way of one tuning's samples: what all analysers share, and then each of them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Generator, Iterable, Sequence
+from contextlib import closing
 
 import numpy as np
 
+from sensord.ahead import ahead
 from sensord.analysis.bearings.locator import REALIGN_S, UPDATE_S, Locator
 from sensord.analysis.channels import ChannelAnalyser
 from sensord.analysis.signals import SignalAnalyser, SignalSearch, reach_samples
 from sensord.dsp.calibration import Calibration
 from sensord.dsp.channelizer import make_banks
-from sensord.dsp.frontend import FrontEnd, conditioner_for
+from sensord.dsp.conditioning.clipping import ClipLog
+from sensord.dsp.frontend import FrontEnd, Windows
+from sensord.dsp.intake import Intake, Stretch
 from sensord.dsp.survey import Survey, Surveyor
 from sensord.errors import InputError
 from sensord.frames import (
@@ -68,14 +72,16 @@ class Pipeline:
         """Its strongest, in order of frequency."""
         self._tuning = info.tuning
         fronts = [FrontEnd(bank, info.antennas) for bank in make_banks(info, channels, ignore)]
-        self._conditioner = conditioner_for(fronts, reach_samples(info) if search else 0)
+        self._intake = Intake(fronts, reach_samples(info) if search else 0)
+        self._clipping = ClipLog(info.antennas)
+        """Follows that of the intake, which may be some blocks ahead."""
         self._banks = [
             ChannelAnalyser(
                 front,
                 ChannelGroup.of(front.bank.channels, channels),
                 self._tuning,
                 detector,
-                self._conditioner.clipping,
+                self._clipping,
                 ignore=ignore,
                 min_snr_db=min_snr_db,
                 min_level_dbfs=min_level_dbfs,
@@ -87,7 +93,7 @@ class Pipeline:
         self._signals = search and SignalAnalyser(
             info,
             search,
-            self._conditioner.clipping,
+            self._clipping,
             ignore=ignore,
             min_snr_db=min_snr_db,
             min_level_dbfs=min_level_dbfs,
@@ -97,71 +103,97 @@ class Pipeline:
             math.ceil(REALIGN_S * info.sample_rate_hz) if self._locator else 1 << 62
         )
         self._surveyor = Surveyor(info.antennas, info.sample_rate_hz)
-        self._position: int | None = None
-        """The index that continues the stream; None before the first block and after a break."""
-        self._conditioned = 0
-        """The index of the next sample out of the conditioner."""
+        self._first_sample = 0
+        """Of the present unbroken run."""
 
     def compile(self) -> None:
         """Load every kernel now, so that the first block is not held up. Call it before any."""
-        self._conditioner.push(np.zeros((self.info.antennas, 0), np.complex64))
+        self._intake.conditioner.push(np.zeros((self.info.antennas, 0), np.complex64))
         for bank in self._banks:
             bank.compile()
         if self._signals:
             self._signals.compile()
 
     def push(self, block: IQBlock) -> Findings:
-        samples = block.samples
-        if samples.dtype != np.complex64 or samples.shape[:-1] != (self.info.antennas,):
-            raise ValueError(
-                f"expected complex64 of shape ({self.info.antennas}, n), "
-                f"not {samples.dtype} of shape {samples.shape}"
-            )
-        findings = Findings(self._tuning)
-        if block.first_sample != self._position:
-            findings, self._conditioned = self.pause(), block.first_sample
-            self._conditioner.restart(block.first_sample)
-        self._position = block.end_sample
-        self._analyse(self._conditioner.push(samples), findings)
+        findings, intake = Findings(self._tuning), self._intake
+        for piece in intake.cut(block):
+            self._judge(intake.measure(intake.condition(piece)), findings)
         return findings
+
+    def push_all(
+        self, blocks: Iterable[IQBlock]
+    ) -> Generator[tuple[IQBlock, Findings], None, None]:
+        """Each block and what `push` would give for it, with three threads at work.
+
+        One draws the blocks and conditions them, one measures the windows, and the caller's judges.
+        """
+        intake = self._intake
+        conditioned = ahead(
+            (block, [part for piece in intake.cut(block) for part in intake.condition(piece)])
+            for block in blocks
+        )
+        measured = ahead((block, intake.measure(stretches)) for block, stretches in conditioned)
+        with closing(conditioned), closing(measured):
+            for block, stretches in measured:
+                yield block, self._judge(stretches, Findings(self._tuning))
 
     def pause(self) -> Findings:
         """The stream has ended or broken off. What was learnt of the noise is kept."""
-        findings = Findings(self._tuning)
-        if self._position is not None:
-            self._position = None
-            self._analyse(self._conditioner.flush(), findings)
-            for bank in self._banks:
-                findings.extend(bank.flush())
-            if self.survey is None:
-                self._share(self._surveyor.so_far(), findings)
-            for bank in self._banks:
-                findings.extend(bank.pause())
-            if self._signals:
-                findings.extend(self._signals.pause())
+        return self._judge(self._intake.measure(self._intake.pause()), Findings(self._tuning))
+
+    def _judge(self, stretches: list[Stretch], findings: Findings) -> Findings:
+        for stretch in stretches:
+            self._clipping.clipped = stretch.clipped
+            findings.peak = max(stretch.peak, findings.peak or 0.0)
+            if stretch.first:
+                self._first_sample = stretch.block.first_sample
+                for bank in self._banks:
+                    findings.extend(bank.resume(self._first_sample))
+            self._analyse(stretch, findings)
+            if stretch.last:
+                if self.survey is None:
+                    self._share(self._surveyor.so_far(), findings)
+                for analyser in filter(None, (*self._banks, self._signals)):
+                    findings.extend(analyser.pause())
         return findings
 
-    def _analyse(self, samples: Samples, findings: Findings) -> None:
-        """Surveys end and beacons count at fixed places in the stream, so a block is cut there."""
+    def _analyse(self, stretch: Stretch, findings: Findings) -> None:
+        """Surveys end and beacons count at fixed places in the stream, so it is cut there."""
+        samples, first, windows = stretch.block.samples, stretch.block.first_sample, stretch.windows
         while True:
-            to_realign = self._realign_every - self._conditioned % self._realign_every
-            cut = min(self._surveyor.wanted, to_realign)
+            to_realign = self._realign_every - first % self._realign_every
+            if (cut := min(self._surveyor.wanted, to_realign)) > samples.shape[1]:
+                return self._take(samples, first, windows, findings)
             head, samples = samples[:, :cut], samples[:, cut:]
-            block = IQBlock(np.ascontiguousarray(head), self._conditioned)
-            self._conditioned = block.end_sample
-            for bank in self._banks:
-                findings.extend(bank.push(block))
-            if self._signals:
-                findings.extend(self._signals.push(block))
-            if self._surveyor.add(head):
-                self._share(self._surveyor.so_far(), findings)
+            due, windows = self._cut_windows(windows, first - self._first_sample, cut)
+            self._take(head, first, due, findings)
+            first += cut
             if not self._surveyor.wanted:
                 self._surveyor.plan(min(bank.background.review_in_s() for bank in self._banks))
-            if self._locator and head.shape[1] == to_realign:
+            if self._locator and cut == to_realign:
                 self._locator.finish(findings)
                 self._locator.realign()
-            if not samples.size:
-                return
+
+    def _cut_windows(
+        self, windows: list[Windows], done: int, more: int
+    ) -> tuple[list[Windows], list[Windows]]:
+        """Those that so many ``more`` samples complete, after ``done`` of the run, and the rest."""
+        due, rest = [], []
+        for bank, own in zip(self._banks, windows, strict=True):
+            count = bank.front.windows_after(done + more) - bank.front.windows_after(done)
+            due.append(own.part(slice(count)))
+            rest.append(own.part(slice(count, None)))
+        return due, rest
+
+    def _take(
+        self, samples: Samples, first: int, windows: list[Windows], findings: Findings
+    ) -> None:
+        for bank, own in zip(self._banks, windows, strict=True):
+            bank.take(own, findings)
+        if self._signals and samples.size:
+            findings.extend(self._signals.push(IQBlock(np.ascontiguousarray(samples), first)))
+        if self._surveyor.add(samples):
+            self._share(self._surveyor.so_far(), findings)
 
     def _share(self, survey: Survey | None, findings: Findings) -> None:
         if survey:

@@ -44,6 +44,10 @@ class Bank:
         """Turn ``(antenna, n)`` into ``(channel, antenna, m)``, valid until the next call."""
         return samples[np.newaxis]
 
+    def outputs_after(self, inputs: int) -> int:
+        """How many channel samples `process` gives in all, for so many inputs from a `reset`."""
+        return inputs
+
     def flush(self) -> Samples:
         """Return the channel samples still held back. Call `reset` before any more input."""
         return np.empty((len(self.channels), self._antennas, 0), np.complex64)

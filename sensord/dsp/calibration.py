@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sensord.dsp.channelizer import make_banks
-from sensord.dsp.frontend import FrontEnd, conditioner_for
+from sensord.dsp.frontend import FrontEnd, Windows, conditioner_for
 from sensord.dsp.tensorfile import Arrays, read_tensors, write_tensors
 from sensord.errors import InputError
-from sensord.frames import BANDS, Channel, CovarianceFrames, Floats, IQBlock, Samples, StreamInfo
+from sensord.frames import BANDS, Channel, Floats, IQBlock, Samples, StreamInfo
 from sensord.units import format_hz
 
 FORMAT_VERSION = 1
@@ -60,7 +60,7 @@ class Calibration:
         """Average the windows of a quiet stream, leaving out a stray burst."""
         apart = [Channel(c.name, c.center_hz, c.bandwidth_hz, c.window, c.window) for c in channels]
         ends = [FrontEnd(bank, info.antennas) for bank in make_banks(info, apart, ignore)]
-        frames: list[list[CovarianceFrames]] = [[] for _ in ends]
+        frames: list[list[Windows]] = [[] for _ in ends]
         conditioner, position, held = conditioner_for(ends), 0, 0
         for block in blocks:
             if block.first_sample != position:
@@ -70,7 +70,7 @@ class Calibration:
             for end, kept in zip(ends, frames, strict=True):
                 if block.first_sample != position:
                     end.restart(block.first_sample)
-                kept.append(end.push(samples))
+                kept.append(end.measure(samples))
                 held += kept[-1].matrices.nbytes + kept[-1].bands.nbytes
             position = block.end_sample
             if held > _MAX_BYTES:
@@ -136,7 +136,7 @@ class Calibration:
 
 
 def _quiet_mean(
-    channel: Channel, antennas: int, frames: list[CovarianceFrames], column: int
+    channel: Channel, antennas: int, frames: list[Windows], column: int
 ) -> tuple[Samples, Floats, int]:
     nothing = np.empty((0, antennas, antennas), np.complex64)
     matrices = np.concatenate([nothing, *(part.matrices[:, column] for part in frames)])

@@ -96,6 +96,9 @@ class FastConvolutionBank(Bank):
         backlog.drop(frames * step)
         return out
 
+    def outputs_after(self, inputs: int) -> int:
+        return max(0, (inputs - self._frame) // self._step + 1) * self._kept
+
     def flush(self) -> Samples:
         count = max(0, int(self._backlog.size / self.decimation) - self._span + 1)
         padding = np.zeros((self._antennas, self._frame), np.complex64)

@@ -1,6 +1,7 @@
 """IQ to covariance frames, for the channels of one filter bank."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,18 @@ from sensord.dsp.survey import Outlook, Survey
 from sensord.frames import CovarianceFrames, Floats, Samples
 
 
+class Windows(NamedTuple):
+    """`CovarianceFrames`, and the input samples at which each starts and ends."""
+
+    start: NDArray[np.int64]
+    end: NDArray[np.int64]
+    matrices: Samples
+    bands: Floats
+
+    def part(self, frames: slice) -> "Windows":
+        return Windows._make(array[frames] for array in self)
+
+
 class FrontEnd:
     """A bank and its ring, and where their windows lie in the input."""
 
@@ -21,6 +34,7 @@ class FrontEnd:
         self.window, self.hop = bank.channels[0].window, bank.channels[0].hop
         self.antennas = antennas
         self._ring = CovarianceRing(antennas, self.window, self.hop, bank.dc_cycles)
+        self._ends = np.array([[0], [self.window]])
         self._origin = self._frames = 0
 
     @property
@@ -44,26 +58,29 @@ class FrontEnd:
         self._ring.reset()
         self._origin, self._frames = first_sample, 0
 
-    def push(self, samples: Samples) -> CovarianceFrames:
-        return self._count(self._ring.push(self.bank.process(samples)))
+    def measure(self, samples: Samples, *, last: bool = False) -> Windows:
+        """The windows that these complete. After the ``last`` samples, call `restart`."""
+        windows = self._place(self._ring.push(self.bank.process(samples)))
+        if last:
+            held_back = self._place(self._ring.push(self.bank.flush()))
+            return Windows._make(map(np.concatenate, zip(windows, held_back, strict=True)))
+        return windows
 
-    def flush(self) -> CovarianceFrames:
-        """Return the windows that the bank still held back. Call `restart` before more input."""
-        return self._count(self._ring.push(self.bank.flush()))
+    def windows_after(self, samples: int) -> int:
+        """How many windows `measure` gives in all, for so many samples from a `restart`."""
+        return max(0, (self.bank.outputs_after(samples) - self.window) // self.hop + 1)
 
-    def edges(self, count: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        """Where the latest ``count`` windows start and end, in input samples."""
-        bank = self.bank
-        first = np.arange((self._frames - count) * self.hop, self._frames * self.hop, self.hop)
-        if bank.decimation == 1 and not bank.offset:
-            return first + self._origin, first + (self._origin + self.window)
-        edges = (first + np.array([[0], [self.window]])) * bank.decimation + (bank.offset + 0.5)
-        start, end = edges.astype(np.int64) + self._origin
-        return start, end
-
-    def _count(self, frames: CovarianceFrames) -> CovarianceFrames:
+    def _place(self, frames: CovarianceFrames) -> Windows:
+        bank, first = self.bank, self._frames * self.hop
         self._frames += len(frames.matrices)
-        return frames
+        if bank.decimation == 1 and not bank.offset:
+            start = np.arange(
+                self._origin + first, self._origin + self._frames * self.hop, self.hop
+            )
+            return Windows(start, start + self.window, frames.matrices, frames.bands)
+        edges = np.arange(first, self._frames * self.hop, self.hop) + self._ends
+        edges = (edges * bank.decimation + (bank.offset + 0.5)).astype(np.int64) + self._origin
+        return Windows(edges[0], edges[1], frames.matrices, frames.bands)
 
 
 def conditioner_for(fronts: Sequence[FrontEnd], search_reach: int = 0) -> Conditioner:

@@ -115,6 +115,9 @@ class PolyphaseBank(Bank):
         self._position = end
         return out.view(np.complex64)
 
+    def outputs_after(self, inputs: int) -> int:
+        return max(0, inputs // len(self._design.taps) - (SPAN - 1)) // _TILE * _TILE
+
     def flush(self) -> Samples:
         tile_samples = self._dealt.shape[1]
         count = max(0, self._position) % tile_samples * _TILE // tile_samples

@@ -167,6 +167,27 @@ def total(_: Any, vector: Any) -> Any:
     return types.float32(_VECTOR), emit
 
 
+@_define(lambda new, old: np.where(new > old, new, old))
+def maximum(_: Any, new: Any, old: Any) -> Any:
+    """The greater in each lane. A NaN in ``new`` is passed over."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", *args), *args)
+
+    return _VECTOR(_VECTOR, _VECTOR), emit
+
+
+@_define(np.max)
+def greatest(_: Any, vector: Any) -> Any:
+    """The greatest of the lanes."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        type_, name = ir.FunctionType(_FLOAT, [_IR]), f"llvm.vector.reduce.fmax.v{LANES}f32"
+        return builder.call(cgutils.get_or_insert_function(builder.module, type_, name), args)
+
+    return types.float32(_VECTOR), emit
+
+
 def _define_operator(instruction: str, *operators: Any) -> None:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return getattr(builder, instruction)(*args, flags=_FLAGS)

@@ -4,8 +4,8 @@ from collections import Counter
 
 import numpy as np
 
-from sensord.dsp.levels import CLIPPING_LIMIT, measure_levels
-from sensord.frames import MIN_WINDOW, Channel, Findings, IQBlock, StreamInfo
+from sensord.dsp.levels import CLIP_LEVEL, CLIPPING_LIMIT, measure_levels
+from sensord.frames import MIN_WINDOW, Channel, Findings, IQBlock, Samples, StreamInfo
 from sensord.interfaces import Sink
 from sensord.units import format_seconds
 
@@ -19,20 +19,19 @@ _NAMED_CHANNELS = 4
 class Cautions(Sink):
     def __init__(self, info: StreamInfo) -> None:
         self._levels = np.zeros((info.antennas, 3))
+        self._unread: Samples | None = None
         self._unscaled = False
         self._omitted_signals = 0
         self._events: Counter[Channel] = Counter()
         self._brief: Counter[Channel] = Counter()
 
     def samples(self, block: IQBlock) -> None:
-        if not self._unscaled:
-            levels = measure_levels(block.samples)
-            self._levels += levels
-            if levels[:, 2].any():
-                values = abs(np.ascontiguousarray(block.samples).view(np.float32))
-                self._unscaled = bool(values.max(initial=0, where=values < np.inf) > _MAX_PEAK)
+        self._unread = block.samples
 
     def write(self, findings: Findings) -> None:
+        if self._unread is not None and not self._unscaled:
+            self._measure(self._unread, findings.peak)
+        self._unread = None
         self._omitted_signals += findings.omitted_signals
         for event in findings.events:
             if event.channel and event.duration_s is not None and not event.cut_short:
@@ -42,6 +41,16 @@ class Cautions(Sink):
 
     def sentences(self) -> list[str]:
         return [text for text in (self._clipping(), self._brevity(), self._flood()) if text]
+
+    def _measure(self, samples: Samples, peak: float | None) -> None:
+        if peak is not None and peak < CLIP_LEVEL:
+            self._levels[:, 0] += samples.shape[1]
+            return
+        levels = measure_levels(samples)
+        self._levels += levels
+        if levels[:, 2].any():
+            values = abs(np.ascontiguousarray(samples).view(np.float32))
+            self._unscaled = bool(values.max(initial=0, where=values < np.inf) > _MAX_PEAK)
 
     def _flood(self) -> str:
         if not self._omitted_signals:

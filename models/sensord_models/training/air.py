@@ -69,7 +69,7 @@ def _snr(scene: Scene, plan: tuple[Channel, ...], total: int) -> Floats:
     (bank,) = make_banks(alone.info, plan)
     air, front = Air(alone), FrontEnd(bank, 1)
     firsts = range(0, total, _BLOCK_SAMPLES)
-    power = np.concatenate([front.push(air.signal(n, _BLOCK_SAMPLES)).matrices for n in firsts])
+    power = np.concatenate([front.measure(air.signal(n, _BLOCK_SAMPLES)).matrices for n in firsts])
     return np.asarray(power[..., 0, 0].real * len(plan) / _noise(scene.receiver), np.float32)
 
 

@@ -157,6 +157,9 @@ class Visit:
         ]
         for bank, background in zip(self.banks, learnt.backgrounds, strict=False):
             bank.come_back(background, learnt.rise)
+        for bank in self.banks:
+            bank.front.restart(first_sample)
+            bank.resume(first_sample)  # the time before a visit is the scanner's to report
         learnt.backgrounds = [bank.background for bank in self.banks]
         learnt.visits += 1
         self._judged = dict.fromkeys((bank.group for bank in self.banks), 0)
@@ -174,17 +177,13 @@ class Visit:
         block, findings = IQBlock(samples, self.end_sample), Findings(self.tuning)
         self.end_sample = block.end_sample
         for bank in self.banks:
-            findings.extend(bank.push(block))
-            if last:
-                findings.extend(bank.flush())
+            bank.take(bank.front.measure(samples, last=last), findings)
         self._review(samples, findings)
         if self._finder:
             findings.extend(self._finder.push(block))
         if last:
             for analyser in filter(None, (*self.banks, self._finder)):
                 findings.extend(analyser.pause())
-        # A new analyser reports all the time before it as a gap.
-        findings.decisions = [b for b in findings.decisions if b.end_sample[0] > self.first_sample]
         for batch in findings.decisions:
             self._judged[batch.group] += int(batch.new_samples @ batch.state.any(axis=1))
         return findings

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from sensord.dsp.jit import inline, kernel, step
 from sensord.dsp.records import Records, records
-from sensord.dsp.simd import LANES, Vector, load, splat, total
+from sensord.dsp.simd import LANES, greatest, load, maximum, splat, total
 from sensord.frames import Floats, Samples
 
 Phasors = NDArray[np.complex128]
@@ -59,20 +59,24 @@ class ClickCutter:
         self._waiting: Samples = self._none
         self._history: Samples = np.zeros((antennas, _HISTORY), np.complex64)
         self._started = False
+        self.peak = 0.0
+        """Of the I and Q values in the last push. The search for clicks finds it on its way."""
 
     def push(self, samples: Samples) -> Samples:
         if self._waiting.size:
             samples = np.hstack([self._waiting, samples])
         if samples.size and not self._started:
             if samples.shape[1] < 2 * _HISTORY:
-                self._waiting = samples.copy()
+                self._waiting, self.peak = samples.copy(), np.inf
                 return self._none
             self._start(samples[:, _HISTORY : 2 * _HISTORY])
-        done = _skip_quiet(samples.view(np.float32), 0, self._running)
-        if done + _SLICE <= samples.shape[1] or not samples.size:  # an empty block compiles it all
-            joined = np.hstack([self._history, samples])
-            done = _cut_clicks(joined, _HISTORY + done, self._running) - _HISTORY
-            samples = joined[:, _HISTORY:]
+        powers = np.empty(samples.shape[1] // _SLICE, np.float32)
+        self.peak = _measure_slices(samples.view(np.float32), powers)
+        settled = _skip_quiet(powers, 0, self._running)
+        if settled < len(powers) or not samples.size:  # an empty block compiles it all
+            samples = samples.copy()
+            settled = _cut_clicks(self._history, samples, powers, settled, self._running)
+        done = settled * _SLICE
         samples, self._waiting = samples[:, :done], samples[:, done:].copy()
         self._history[:, : -done or None] = self._history[:, done:]
         self._history[:, _HISTORY - min(done, _HISTORY) :] = samples[:, -_HISTORY:]
@@ -90,66 +94,68 @@ class ClickCutter:
         self._running["power"] = np.median(powers)
 
 
-@inline
-def _slice_power(values: Floats, at: int) -> float:
-    """Dead antennas count for nothing."""
-    squares = splat(0)
-    for antenna in range(len(values)):
-        squares += _squares(values[antenna], at)
-    power = float(total(squares))
-    if not power < np.inf:
-        power = 0.0
+@step
+def _measure_slices(values: Floats, powers: Floats) -> float:
+    """Return the largest magnitude. Dead antennas count for nothing."""
+    highest = splat(0)
+    for at in range(len(powers)):
+        squares = splat(0)
         for antenna in range(len(values)):
-            own = float(total(_squares(values[antenna], at)))
-            power += own if own < np.inf else 0.0
+            for n in range(0, 2 * _SLICE, LANES):
+                vector = load(values[antenna], 2 * _SLICE * at + n)
+                squares, highest = squares + vector * vector, maximum(vector * vector, highest)
+        powers[at] = total(squares)
+        if not powers[at] < np.inf:
+            powers[at] = _live_power(values, at)
+    peak = math.sqrt(greatest(highest))
+    for antenna in range(len(values)):
+        for value in values[antenna, 2 * _SLICE * len(powers) :]:
+            peak = abs(value) if abs(value) > peak else peak
+    return peak
+
+
+@inline
+def _live_power(values: Floats, at: int) -> float:
+    power = 0.0
+    for antenna in range(len(values)):
+        own = 0.0
+        for n in range(2 * _SLICE * at, 2 * _SLICE * (at + 1)):
+            own += values[antenna, n] * values[antenna, n]
+        power += own if own < np.inf else 0.0
     return power
 
 
-@inline
-def _squares(row: Floats, at: int) -> Vector:
-    squares = splat(0)
-    for n in range(0, 2 * _SLICE, LANES):
-        vector = load(row, 2 * at + n)
-        squares += vector * vector
-    return squares
-
-
 @step
-def _skip_quiet(values: Floats, at: int, state: Records) -> int:
-    """Return where the next loud slice starts, or else where the whole slices end."""
+def _skip_quiet(powers: Floats, at: int, state: Records) -> int:
+    """Return the next loud slice, or else the number of slices."""
     running: _Running = state[0]
     mean = running.power
-    while 2 * (at + _SLICE) <= values.shape[1]:
-        power = _slice_power(values, at)
-        if power > _TRIGGER * mean:
-            break
-        mean = mean * (1 - 1 / _MEMORY_SLICES) + power * (1 / _MEMORY_SLICES)
-        at += _SLICE
+    while at < len(powers) and not powers[at] > _TRIGGER * mean:
+        mean = mean * (1 - 1 / _MEMORY_SLICES) + powers[at] * (1 / _MEMORY_SLICES)
+        at += 1
     running.power = mean
     return at
 
 
 @kernel
-def _cut_clicks(samples: Samples, at: int, state: Records) -> int:
-    """Work in place from the loud slice at ``at``, and return how many samples are settled."""
+def _cut_clicks(history: Samples, samples: Samples, powers: Floats, at: int, state: Records) -> int:
+    """Work in place from the loud slice ``at``, and return how many slices are settled."""
     running: _Running = state[0]
-    values, powers = samples.view(np.float32), np.empty(_AHEAD_SLICES)
-    while at + _AHEAD_SLICES * _SLICE <= samples.shape[1]:
-        for ahead in range(_AHEAD_SLICES):
-            powers[ahead] = _slice_power(values, at + ahead * _SLICE)
+    while at + _AHEAD_SLICES <= len(powers):
+        coming = powers[at : at + _AHEAD_SLICES]
         loud, run = _LOUD * running.power, 1
-        while run < _AHEAD_SLICES and powers[run] + _RINGING * powers[run - 1] > loud:
+        while run < _AHEAD_SLICES and coming[run] + _RINGING * coming[run - 1] > loud:
             run += 1
         brief = (_AHEAD_SLICES - run) * _SLICE >= _ORDER
-        brief &= _are_clicks(powers, max(loud, _TAIL * powers.max()))
-        if not (brief and _subtract_click(samples, at, run * _SLICE)):
-            running.power = powers[:run].max() / 2  # a signal: its later peaks need no second look
-        at = _skip_quiet(values, at + run * _SLICE, state)
+        brief &= _are_clicks(coming, max(loud, _TAIL * coming.max()))
+        if not (brief and _subtract_click(history, samples, at * _SLICE, run * _SLICE)):
+            running.power = coming[:run].max() / 2  # a signal: its later peaks need no second look
+        at = _skip_quiet(powers, at + run, state)
     return at
 
 
 @inline
-def _are_clicks(powers: NDArray[np.float64], strong: float) -> bool:
+def _are_clicks(powers: Floats, strong: float) -> bool:
     """A long run of strong slices is a signal, such as ADS-B, and so is a train of short ones."""
     runs = run = longest = 0
     for power in powers:
@@ -159,16 +165,18 @@ def _are_clicks(powers: NDArray[np.float64], strong: float) -> bool:
 
 
 @kernel
-def _subtract_click(samples: Samples, at: int, length: int) -> bool:
+def _subtract_click(history: Samples, samples: Samples, at: int, length: int) -> bool:
     """Leave as much of d as noise would have there. False if these samples are no click."""
-    span = samples[:, at - _HISTORY : at + length + _ORDER]
-    live = np.array([a for a in range(len(span)) if math.isfinite(abs(span[a].sum()))])
-    if not len(live):
+    rows = np.empty((len(samples), _HISTORY + length + _ORDER), np.complex128)
+    live, count = np.empty(len(samples), np.int64), 0
+    for antenna in range(len(samples)):
+        span, live[count] = rows[count], antenna
+        for n in range(at - _HISTORY, at + length + _ORDER):
+            span[n - at + _HISTORY] = history[antenna, n] if n < 0 else samples[antenna, n]
+        count += _dot(span, span).real < np.inf
+    if not count:
         return False
-    rows = np.empty((len(live), span.shape[1]), np.complex128)
-    for row, antenna in enumerate(live):
-        for n in range(span.shape[1]):
-            rows[row, n] = span[antenna, n]
+    rows, live = rows[:count], live[:count]
     if _is_narrow(rows[0, _HISTORY:-_ORDER]) or _is_coarse(rows[0, :_HISTORY]):
         return False
     model, variance = _burg(rows)

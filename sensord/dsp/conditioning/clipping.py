@@ -8,6 +8,8 @@ where a share q of the I and Q values in a stretch lie on the rails. A hard limi
 less: the rarer the clipped values, the smaller their error, and the more evenly it spreads.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -30,34 +32,52 @@ def count_clipped(samples: Samples, first_sample: int = 0) -> NDArray[np.int64]:
     return counts
 
 
+class Clipped(NamedTuple):
+    """The stretches that clipped, by their number in the stream, and how many values of each."""
+
+    stretches: NDArray[np.int64]
+    counts: NDArray[np.int64]
+
+
+_NONE = Clipped(np.zeros(0, np.int64), np.zeros(0, np.int64))
+
+
 class ClipLog:
     """Remembers the stretches that clipped, for ``reach`` samples before the latest block."""
 
-    def __init__(self, antennas: int, reach: int) -> None:
+    clipped: Clipped
+    """It is replaced and never changed, so it can be handed to a log on another thread."""
+
+    def __init__(self, antennas: int, reach: int = 0) -> None:
         self._values, self._reach = 2 * antennas * STRETCH_SAMPLES, reach
         self.restart(0)
 
     def restart(self, first_sample: int) -> None:
-        self._position = first_sample
-        self._stretches = self._counts = np.zeros(0, np.int64)
+        self._position, self.clipped = first_sample, _NONE
 
-    def add(self, samples: Samples) -> None:
-        first, counts = self._position, count_clipped(samples, self._position)
+    def add(self, samples: Samples, peak: float = np.inf) -> None:
+        """The samples are not read if their ``peak``, of I and Q, is known to be too low."""
+        first, (stretches, counts) = self._position, self.clipped
         self._position += samples.shape[1]
-        (clipped,) = counts.nonzero()
-        if clipped.size or self._stretches.size:
-            kept = self._stretches >= (first - self._reach) // STRETCH_SAMPLES - 1
-            stretches = np.r_[self._stretches[kept], clipped + first // STRETCH_SAMPLES]
-            # A stretch may lie in two blocks.
-            self._stretches, starts = np.unique(stretches, return_index=True)
-            self._counts = np.add.reduceat(np.r_[self._counts[kept], counts[clipped]], starts)
+        if stretches.size:
+            kept = stretches >= (first - self._reach) // STRETCH_SAMPLES - 1
+            self.clipped = stretches, counts = Clipped(stretches[kept], counts[kept])
+        if peak < CLIP_LEVEL and samples.size:  # an empty block compiles it all
+            return
+        new = count_clipped(samples, first)
+        (at,) = new.nonzero()
+        if at.size:  # a stretch may lie in two blocks
+            stretches = np.r_[stretches, at + first // STRETCH_SAMPLES]
+            joined, starts = np.unique(stretches, return_index=True)
+            self.clipped = Clipped(joined, np.add.reduceat(np.r_[counts, new[at]], starts))
 
     def distortion(self, start: NDArray[np.int64], end: NDArray[np.int64], width: float) -> Floats:
         """The mean of D over the stretches that end in each range."""
-        if not self._stretches.size:
+        stretches, counts = self.clipped
+        if not stretches.size:
             return np.zeros(len(start), np.float32)
-        first, last = np.searchsorted(self._stretches, np.array([start, end]) // STRETCH_SAMPLES)
-        clipped = self._counts / self._values
+        first, last = np.searchsorted(stretches, np.array([start, end]) // STRETCH_SAMPLES)
+        clipped = counts / self._values
         totals = np.r_[0, np.cumsum(0.3 * clipped**1.5 * np.minimum(2 * clipped + width, 1))]
         mean = (totals[last] - totals[first]) * STRETCH_SAMPLES / (end - start)
         return np.asarray(mean, np.float32)

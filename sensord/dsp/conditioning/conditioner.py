@@ -25,6 +25,11 @@ class Conditioner:
         self._flatline, self._clicks = Flatline(antennas), ClickCutter(antennas)
         self._image = ImageCanceller(antennas) if image else None
 
+    @property
+    def peak(self) -> float:
+        """No I or Q value of the last push was larger, those of dead antennas aside."""
+        return self._clicks.peak
+
     def restart(self, first_sample: int) -> None:
         """The next samples begin at this index. Call `flush` first."""
         self._flatline.reset()
@@ -33,9 +38,9 @@ class Conditioner:
     def push(self, samples: Samples) -> Samples:
         """Take ``(antenna, sample)``, which is never changed in place."""
         samples = self._flatline.mark(np.ascontiguousarray(samples))
-        self.clipping.add(samples)
-        samples = self._clicks.push(samples)
-        return self._image.push(samples) if self._image else samples
+        cut = self._clicks.push(samples)
+        self.clipping.add(samples, self.peak)
+        return self._image.push(cut) if self._image else cut
 
     def flush(self) -> Samples:
         """Return the samples that were waiting."""
