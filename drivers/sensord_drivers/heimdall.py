@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sensord.dsp.buffers import empty_bytes
 from sensord.errors import EndOfStream, InputError
 from sensord.frames import IQBlock, Samples, StreamInfo
 from sensord.interfaces import Source
@@ -118,7 +119,8 @@ class Header:
         return self.length / self.tuning.sample_rate_hz if self.frame_type == DATA else 0.0
 
     def allocate(self) -> Samples:
-        return np.empty((len(self.tuning.gains), self.length), np.complex64)
+        shape = len(self.tuning.gains), self.length
+        return empty_bytes(self.payload_bytes).view(np.complex64).reshape(shape)
 
     @property
     def fault(self) -> str:

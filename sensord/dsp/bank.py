@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from sensord.dsp.filters import REACH
+from sensord.dsp.filters import REACH, Reals
 from sensord.frames import Channel, Samples, StreamInfo
 
 NOISE_LAGS = 8
@@ -54,3 +54,8 @@ class Bank:
 
     def reset(self) -> None:
         """Forget all input."""
+
+    def _set_noise(self, row: int, frequency: Reals, gain: Reals) -> None:
+        """From a channel's gain at even steps over two of its widths."""
+        turns = np.outer(frequency, np.arange(NOISE_LAGS))
+        self.noise_lags[row] = gain**2 @ np.exp(2j * np.pi * turns) * (2 / len(frequency))

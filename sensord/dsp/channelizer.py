@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from sensord.dsp.bank import Bank
 from sensord.dsp.filters import REACH
+from sensord.dsp.notched import NotchedBank
 from sensord.dsp.polyphase import PolyphaseBank
 from sensord.errors import InputError
 from sensord.frames import Channel, StreamInfo
@@ -35,16 +36,19 @@ def make_banks(
         groups[channel.bandwidth_hz, channel.window, channel.hop].append(channel)
     banks: list[Bank] = []
     for group in map(tuple, groups.values()):
-        plain = all(notches[channel] == [] for channel in group)
+        own = [notches[channel] for channel in group]
+        plain = all(notch == [] for notch in own)
         if plain and len(group) == 1 and group[0].bandwidth_hz >= info.sample_rate_hz:
             banks.append(Bank(info, group))
         elif plain and PolyphaseBank.suits(info, group):
             banks.append(PolyphaseBank(info, group))
+        elif NotchedBank.suits(info, group, own):
+            banks.append(NotchedBank(info, group, own))
         else:
             # SciPy's FFT takes a noticeable time to import, and most plans do without it.
             from sensord.dsp.fastconv import FastConvolutionBank
 
-            banks.append(FastConvolutionBank(info, group, [notches[c] for c in group]))
+            banks.append(FastConvolutionBank(info, group, own))
     return banks
 
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sensord.dsp.buffers import empty_bytes
 from sensord.dsp.jit import vector_kernel
 from sensord.dsp.simd import LANES, load_pairs, splat, store
 from sensord.frames import Floats, Samples
@@ -17,7 +18,7 @@ def deinterleave(raw: NDArray[Any], antennas: int, full_scale: float, zero: floa
     """
     if raw.size % (2 * antennas):
         raise ValueError(f"{raw.size} values are not whole samples of {antennas} antennas")
-    spare = np.empty(raw.size + LANES, np.float32)  # unlike Numba, NumPy asks for huge pages
+    spare = empty_bytes(4 * (raw.size + LANES)).view(np.float32)
     return _deinterleave(raw.ravel(), tuple(range(antennas)), float(zero), 1 / full_scale, spare)
 
 

@@ -12,12 +12,11 @@ import numpy as np
 import scipy.fft
 from numpy.typing import NDArray
 
-from sensord.dsp.bank import NOISE_LAGS, Bank
-from sensord.dsp.filters import SPAN, channel_response, notch_response
+from sensord.dsp.backlog import Backlog
+from sensord.dsp.bank import Bank
+from sensord.dsp.filters import SPAN, Ranges, channel_response, notch_span, notch_taps, response
 from sensord.dsp.jit import vector_kernel
 from sensord.frames import Channel, Samples, StreamInfo
-
-Ranges = Sequence[tuple[float, float]]
 
 _BATCH_SAMPLES = 1 << 15
 _RATE_TOLERANCE = 1e-3
@@ -34,9 +33,8 @@ class FastConvolutionBank(Bank):
     ) -> None:
         inputs, outputs = _choose_fraction(info.sample_rate_hz / channels[0].bandwidth_hz)
         whole_band = inputs == outputs
-        # A notch rings for half its length around a strong burst, so it is tied to the window.
-        notch_span = int(np.clip(channels[0].window // 4, 32, 512)) // 2 * 2 if any(notches) else 0
-        span = notch_span + (1 if whole_band else SPAN)
+        longer = notch_span(channels[0].window) if any(notches) else 0
+        span = longer + (1 if whole_band else SPAN)
         super().__init__(info, channels, inputs / outputs, span)
         self._span = span
         # Frames and their overlap are whole periods of the two rates. A frame is also a delay,
@@ -59,11 +57,10 @@ class FastConvolutionBank(Bank):
         rate_hz = info.sample_rate_hz / self.decimation
         for index, ranges in enumerate(notches):
             if ranges:
-                scaled = [(low / rate_hz, high / rate_hz) for low, high in ranges]
-                taps_per_sample = 1 if whole_band else 2
-                gain[index] *= notch_response(frequency[index], scaled, notch_span, taps_per_sample)
-                turns = np.outer(frequency[index], np.arange(NOISE_LAGS))
-                self.noise_lags[index] = gain[index] ** 2 @ np.exp(2j * np.pi * turns) / bins
+                per_sample = 1 if whole_band else 2
+                taps = notch_taps(np.divide(ranges, rate_hz), longer, per_sample)
+                gain[index] *= response(taps, frequency[index], per_sample)
+                self._set_noise(index, frequency[index], gain[index])
             elif ranges is None:
                 gain[index] = np.nan
         turn = 2j * np.pi * (span / 2 - 0.5 / self.decimation) / bins
@@ -72,7 +69,7 @@ class FastConvolutionBank(Bank):
         self._weights /= self._frame
         ramp = -np.outer(residue, np.arange(self._kept)) / bins
         self._ramps = np.exp(2j * np.pi * ramp).astype(np.complex64)
-        self._backlog = _Backlog(info.antennas)
+        self._backlog = Backlog(info.antennas)
         self._phases = np.zeros(len(channels))
 
     def process(self, samples: Samples) -> Samples:
@@ -82,8 +79,7 @@ class FastConvolutionBank(Bank):
         out = np.empty((len(self.channels), self._antennas, frames * kept), np.complex64)
         if not frames:
             return out
-        held = backlog.samples[:, : backlog.size]
-        framed = np.lib.stride_tricks.sliding_window_view(held, frame, axis=1)[:, ::step]
+        framed = np.lib.stride_tricks.sliding_window_view(backlog.samples, frame, axis=1)[:, ::step]
         # SciPy transforms four rows at once in one vector.
         batch = 4 * max(1, _BATCH_SAMPLES // (4 * frame * self._antennas))
         for first in range(0, frames, batch):
@@ -107,32 +103,6 @@ class FastConvolutionBank(Bank):
     def reset(self) -> None:
         self._backlog.size = 0
         self._phases[:] = 0
-
-
-class _Backlog:
-    """Input that a filter still needs: ``samples[:, :size]``."""
-
-    def __init__(self, antennas: int) -> None:
-        self.samples: Samples = np.empty((antennas, 0), np.complex64)
-        self.size = 0
-
-    def append(self, block: Samples) -> None:
-        antennas, capacity = self.samples.shape
-        if len(block) != antennas:
-            raise ValueError(f"expected {antennas} antennas, not {len(block)}")
-        end = self.size + block.shape[1]
-        if end > capacity:
-            held = self.samples[:, : self.size]
-            self.samples = np.empty((antennas, end + end // 2), np.complex64)
-            self.samples[:, : self.size] = held
-        self.samples[:, self.size : end] = block
-        self.size = end
-
-    def drop(self, count: int) -> None:
-        """Forget the oldest ``count`` samples."""
-        if count:
-            self.samples[:, : self.size - count] = self.samples[:, count : self.size]
-            self.size -= count
 
 
 def _choose_fraction(ratio: float) -> tuple[int, int]:

@@ -7,9 +7,10 @@ import functools
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Reals = NDArray[np.float64]
+Ranges = Sequence[tuple[float, float]]
 
 SPAN = 24
 """The length of the channel filter."""
@@ -46,14 +47,16 @@ def _response_table() -> tuple[Reals, Reals]:
     return grid, np.cos(2 * np.pi * np.outer(grid, time)) @ taps / taps.sum()
 
 
-def notch_response(
-    frequency: Reals, ranges: Sequence[tuple[float, float]], span: int, taps_per_sample: int
-) -> Reals:
-    """The gain of a zero-phase filter, ``span`` samples long, that removes ``ranges``.
+def notch_span(window: int) -> int:
+    """A notch rings for half its length around a strong burst, so it is tied to the window."""
+    return min(max(window // 4, 32), 512) // 2 * 2
+
+
+def notch_taps(ranges: ArrayLike, span: int, taps_per_sample: int) -> NDArray[np.complex128]:
+    """A zero-phase filter, ``span`` samples long, that removes the ``(low, high)`` ranges.
 
     Its taps minimise the distance from a unit impulse plus a heavy weight on the power passed
     in the ranges, which gives a much narrower notch than a windowed design of the same length.
-    The response repeats every ``taps_per_sample`` channel widths.
     """
     from scipy.linalg import solve_toeplitz
 
@@ -65,6 +68,11 @@ def notch_response(
         width = high - low + 0.1 / half
         middle = np.exp(1j * np.pi * (low + high) * lags)
         column += _NOTCH_WEIGHT * width * np.sinc(width * lags) * middle
-    taps = solve_toeplitz(column, (lags == half).astype(np.complex128))
+    return np.asarray(solve_toeplitz(column, (lags == half).astype(np.complex128)))
+
+
+def response(taps: NDArray[np.complex128], frequency: Reals, taps_per_sample: int) -> Reals:
+    """The gain of a zero-phase filter. It repeats every ``taps_per_sample`` channel widths."""
     turn = np.exp(-2j * np.pi * frequency / taps_per_sample)
-    return np.asarray((np.polynomial.polynomial.polyval(turn, taps) * turn.conj() ** half).real)
+    gain = np.polynomial.polynomial.polyval(turn, taps) * turn.conj() ** (len(taps) // 2)
+    return np.asarray(gain.real)

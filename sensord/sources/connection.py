@@ -139,7 +139,7 @@ class Connection:
                 arrival = Arrival(block, arrival.arrived_s, shed)
                 blocks.clear()
                 self._bytes = 0
+            self._most_bytes = max(self._most_bytes, self._bytes)  # one large block is no backlog
             blocks.append(arrival)
             self._bytes += arrival.block.samples.nbytes
-            self._most_bytes = max(self._most_bytes, self._bytes)
             self._changed.notify()

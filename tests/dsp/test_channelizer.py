@@ -7,6 +7,7 @@ from sensord.config.plans import ChannelSpec, equal_channels, plan_channels
 from sensord.dsp.channelizer import MAX_DECIMATION, make_banks
 from sensord.dsp.fastconv import FastConvolutionBank
 from sensord.dsp.filters import SPAN, channel_response, prototype
+from sensord.dsp.notched import NotchedBank
 from sensord.dsp.polyphase import PolyphaseBank
 from sensord.errors import InputError
 from sensord.frames import StreamInfo
@@ -101,12 +102,34 @@ def test_matches_mix_filter_and_decimate(spec, kind):
         (raster(-77e3, 480e3, 2), []),
         (single(1e5, 7e5), []),
         (equal_channels(1), [(CENTER + 1e5, CENTER + 2e5)]),
+        (equal_channels(8), [(CENTER + 1e5, CENTER + 2e5)]),
     ],
 )
 @given(cuts=st.lists(st.integers(0, 3000), max_size=12).map(sorted) | st.just(list(range(3000))))
 def test_does_not_depend_on_block_cuts(spec, ignore, cuts):
     bank, iq = bank_for(spec, ignore), noise(3000)
     np.testing.assert_array_equal(run(bank, iq, cuts), run(bank, iq))
+
+
+@pytest.mark.parametrize("count", [1, 8, 53])
+@pytest.mark.parametrize("ignore", [[], [(CENTER + 1.4e5, CENTER + 1.5e5)]])
+@given(sizes=st.lists(st.integers(0, 5000), max_size=8))
+def test_the_number_of_outputs_is_known_beforehand(count, ignore, sizes):
+    bank = bank_for(equal_channels(count), ignore, window=128)
+    outputs = np.cumsum([bank.process(noise(size)).shape[2] for size in sizes])
+    assert outputs.tolist() == [bank.outputs_after(inputs) for inputs in np.cumsum(sizes)]
+
+
+@pytest.mark.parametrize("spec", [equal_channels(16), raster(-101_234, 75e3, 5)])
+@pytest.mark.parametrize("window", [128, 256])
+def test_notches_on_a_grid_are_those_of_fast_convolution(spec, window):
+    channels = plan_channels(INFO, [spec], window=window)
+    notches = [[], [(-3e4, -2e4), (4.4e4, 4.6e4)], None, [], [(0, 0)]] + [[]] * (len(channels) - 5)
+    ours, other = (kind(INFO, channels, notches) for kind in (NotchedBank, FastConvolutionBank))
+    iq = noise(20_011)
+    np.testing.assert_allclose(run(ours, iq, [7, 9000]), run(other, iq), atol=2e-3)
+    np.testing.assert_allclose(ours.noise_lags, other.noise_lags, atol=2e-3)
+    assert ours.offset == other.offset
 
 
 @pytest.mark.parametrize("window", [64, 1024])
