@@ -13,6 +13,8 @@ from launching Python to the first decision that is idle or occupied, with the k
 
 import argparse
 import contextlib
+import os
+import re
 import struct
 import sys
 import tempfile
@@ -60,9 +62,31 @@ def listen(daemon, seconds, on_decision=None):
     return status, cpu_s / (time.monotonic() - began_s)
 
 
+def core_ticks():
+    """``(core, 2)``: the time that each has been idle, and all of its time that was not stolen."""
+    lines = Path("/proc/stat").read_text().splitlines()
+    rows = [line.split()[1:8] for line in lines if re.match(r"cpu\d", line)]
+    ticks = np.array(rows, float)[sorted(os.sched_getaffinity(0))]
+    return np.column_stack([ticks[:, 3:5].sum(axis=1), ticks.sum(axis=1)])
+
+
+@contextlib.contextmanager
+def two_cores():
+    """For this process and those that it starts."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, sorted(cores)[:2])
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
 def full_rate(table, seconds):
-    with rig(partial(TimedRadio, 2, AD9361_HZ, 1 << 16)) as daemon:
+    with two_cores(), rig(partial(TimedRadio, 2, AD9361_HZ, 1 << 16)) as daemon:
+        listen(daemon, 0)
+        before = core_ticks()
         status, cores = listen(daemon, seconds)
+        idle, total = (core_ticks() - before).T
     title, counts = f"2 antennas at 61.44 MS/s for {seconds} s", status.samples
     # Nothing is dropped either if the radio's thread falls behind, so the rate is checked too.
     rate = (status.source.measured_rate_hz or 0) / 1e6
@@ -71,15 +95,25 @@ def full_rate(table, seconds):
     table.row("  MS/s taken in", f"{rate:.2f}", table.at_least(rate, 61.4))
     table.row("  messages that the subscriber missed", str(lost), table.at_most(lost, 0))
     table.row("  CPU, % of one core", 100 * cores, "")
+    busiest = 100 * (1 - idle / total).max()
+    table.row(
+        "  the busier of two cores, subscriber included, %", busiest, table.at_most(busiest, 75)
+    )
 
 
 def kraken_load(table, seconds):
-    title = "5 antennas at 2.4 MS/s, 64 channels: CPU, % of one core"
-    for block, name in (1 << 20, f"{title}; default frames"), (1 << 16, "  frames of 65,536"):
-        with rig(partial(TimedRadio, 5, KRAKEN_HZ, block), "[[channels]]\ncount = 64") as daemon:
+    spur = "ignore = [[100.30e6, 100.31e6]]"
+    for name, block, detector in (
+        ("5 antennas at 2.4 MS/s, 64 channels: CPU, % of one core; default frames", 1 << 20, ""),
+        ("  frames of 65,536", 1 << 16, ""),
+        ("  default frames, and a spur ignored", 1 << 20, spur),
+        ("  frames of 65,536, and a spur ignored", 1 << 16, spur),
+    ):
+        settings = f"[detector]\n{detector}\n[[channels]]\ncount = 64"
+        with rig(partial(TimedRadio, 5, KRAKEN_HZ, block), settings) as daemon:
             status, cores = listen(daemon, seconds)
         table.passed &= not status.samples.dropped
-        table.row(name, 100 * cores, table.at_most(100 * cores, 15))
+        table.row(name, 100 * cores, table.at_most(100 * cores, 12))
 
 
 def latency(table, seconds):
@@ -91,12 +125,15 @@ def latency(table, seconds):
     end_sample, heard_s = np.array(heard[round(0.5 * KRAKEN_HZ / WINDOW) :]).T
     delays_s = heard_s - arrived_s[(end_sample.astype(int) - 1) // SMALL_BLOCK]
     median, tail = 1e3 * np.percentile(delays_s, [50, 99])
+    bare_median, bare_tail = 1e3 * np.percentile(bare_hop(seconds), [50, 99])
     title = "5 antennas at 2.4 MS/s, blocks of 4,096: median latency, ms"
     table.row(title, median, table.at_most(median, 0.5))
-    table.row("  99th percentile", tail, table.at_most(tail, 2))
-    median, tail = 1e3 * np.percentile(bare_hop(seconds), [50, 99])
-    table.row("  a bare ZeroMQ hop: median", median, "")
-    table.row("  a bare ZeroMQ hop: 99th percentile", tail, "")
+    table.row("  99th percentile", tail, table.at_most(tail, 1.5))
+    table.row("  a bare ZeroMQ hop: median", bare_median, "")
+    table.row("  a bare ZeroMQ hop: 99th percentile", bare_tail, "")
+    table.row(
+        "  ratio of the medians", median / bare_median, table.at_most(median / bare_median, 3)
+    )
 
 
 def bare_hop(seconds):
@@ -145,7 +182,7 @@ def start_up(table, seconds):
 PARTS = {  # with the seconds of a full run, and of a quick one
     "start": (start_up, 10, 2),
     "rate": (full_rate, 60, 12),
-    "load": (kraken_load, 20, 4),
+    "load": (kraken_load, 15, 4),
     "latency": (latency, 20, 4),
 }
 

@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks import live
 from benchmarks.speed.timing import FULL, QUICK
 
-PARTS = "job", "kernel", "network", "scaling", "live"
+PARTS = "job", "cores", "kernel", "network", "scaling", "live"
 
 
 def main() -> None:

@@ -13,16 +13,16 @@ from gnuradio import blocks, gr
 from gnuradio.filter import pfb
 
 WINDOW = 1024
+BUFFER = 1 << 17
+"""The least size of each block's output, in samples. With the default it runs half as fast."""
 
 
-def measure(antennas: int, channels: int, taps: list[float], samples: int, buffer: int) -> float:
-    """``buffer`` is the least size of each block's output, in samples; 0 leaves the default."""
+def measure(antennas: int, channels: int, taps: list[float], samples: int) -> float:
     graph, streams, sinks = gr.top_block(), [], []
     rng = np.random.default_rng(0)
 
     def sized(block):
-        if buffer:
-            block.set_min_output_buffer(buffer)
+        block.set_min_output_buffer(BUFFER)
         return block
 
     for _ in range(antennas):

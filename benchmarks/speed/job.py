@@ -8,15 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.speed.timing import Effort, Table, Trial
-from benchmarks.speed.workload import BLOCK, SAMPLE_RATE_HZ, Workload, detect
+from benchmarks.speed.workload import BLOCK, SAMPLE_RATE_HZ, Workload, describe, detect
 from sensord.dsp.filters import SPAN, prototype
 
-TARGETS = {(2, 1): 4, (5, 1): 8, (2, 16): 5, (5, 16): 10}
+TARGETS = {(2, 1): 3, (5, 1): 8, (2, 16): 8, (5, 16): 15}
 """Times GNU Radio's rate, by antennas and channels."""
 REAL_TIME_TARGET = 5
 
 _SYSTEM_PYTHON = "/usr/bin/python3"
-_LARGE_BUFFER = 1 << 17
 
 
 def run(effort: Effort) -> bool:
@@ -25,16 +24,14 @@ def run(effort: Effort) -> bool:
 
     table = Table(
         "Whole job, in MS/s per antenna",
-        *("Work", "Read only", "GNU Radio", "GNU Radio, large buffers"),
-        *("Pipeline", "Ratio", "`detect`", "Ratio", "Target"),
+        *("Work", "Read only", "GNU Radio", "Pipeline", "Ratio", "`detect`", "Ratio", "Target"),
     )
-    for (antennas, channels), rate in rates.items():
-        ours = rate["pipeline"], rate["detect"]
+    for case, rate in rates.items():
+        ours, peer = (rate["pipeline"], rate["detect"]), rate["peer"]
         table.row(
-            f"{antennas} antennas, {'whole band' if channels == 1 else f'{channels} channels'}",
-            *(rate[name] / 1e6 for name in ("read", "default", "large")),
-            *(cell for own in ours for cell in (own / 1e6, own / rate["default"])),
-            table.at_least(min(ours) / rate["default"], TARGETS[antennas, channels]),
+            *(describe(*case), rate["read"] / 1e6, peer / 1e6),
+            *(cell for own in ours for cell in (own / 1e6, own / peer)),
+            table.at_least(min(ours) / peer, TARGETS[case]),
         )
     real_time = Table("Real time", "Work", "Times real time", "Target")
     speed = rates[5, 1]["detect"] / SAMPLE_RATE_HZ
@@ -51,15 +48,14 @@ def _race(antennas: int, channels: int, path: Path, effort: Effort) -> dict[str,
     return effort.race(
         {
             "read": effort.rate(lambda: next(blocks).samples.view(np.uint64).max(), BLOCK),
-            "default": _flowgraph(antennas, channels, 0, effort),
-            "large": _flowgraph(antennas, channels, _LARGE_BUFFER, effort),
+            "peer": _flowgraph(antennas, channels, effort),
             "pipeline": workload.pipeline(channels, effort),
-            "detect": lambda: samples / detect(path, channels).cpu_s,
+            "detect": lambda: samples / detect(path, "--channels", str(channels)).cpu_s,
         }
     )
 
 
-def _flowgraph(antennas: int, channels: int, buffer: int, effort: Effort) -> Trial:
+def _flowgraph(antennas: int, channels: int, effort: Effort) -> Trial:
     """GNU Radio gets sensord's own channel filter, which is shorter than its default."""
     taps = prototype((np.arange(SPAN * channels) + 0.5) / channels - SPAN / 2)
     arguments = {
@@ -67,7 +63,6 @@ def _flowgraph(antennas: int, channels: int, buffer: int, effort: Effort) -> Tri
         "channels": channels,
         "taps": (taps / taps.sum()).tolist(),
         "samples": round(effort.seconds * 1e8 / antennas),
-        "buffer": buffer,
     }
     command = [_SYSTEM_PYTHON, "-I", str(Path(__file__).with_name("flowgraph.py"))]
 

@@ -6,9 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.speed.timing import Effort, Table
-from benchmarks.speed.workload import Detection, Workload, detect
+from benchmarks.speed.workload import Workload, detect
 
 _CHANNELS = (4, 40), (16, 160), (48, 480)
+_MOST_TIME = 6.0
+"""Under 10, as the time to open a file and survey it does not grow."""
+_MOST_COST = 2.0
+"""A filter bank's cost for each sample grows as the logarithm of the channels."""
 _MEMORY_NOISE = 1.02
 """Two runs on one file differ in their peak memory by up to this factor."""
 
@@ -25,14 +29,14 @@ def run(effort: Effort) -> bool:
         samples = workload.length(effort.file_mb / 10)
         workload.write(paths[0], samples)
         workload.write(paths[1], 10 * samples)
-        detect(paths[0], 1)  # a run that has to compile takes more memory
-        runs = [[detect(path, 1) for path in paths] for _ in range(effort.rounds)]
-    short, long = (Detection(*figures) for figures in np.median(runs, axis=0))
+        detect(paths[0])  # a run that has to compile takes more memory
+        runs = [[detect(path) for path in paths] for _ in range(effort.rounds)]
+    cpu_ms, peak_mb = np.median([[(1e3 * r.cpu_s, r.peak_mb) for r in two] for two in runs], 0).T
     size = f"`detect` on {samples / 1e6:.1f} MS"
-    compare(f"{size}, CPU ms", 1e3 * short.cpu_s, 1e3 * long.cpu_s, 10)
-    compare(f"{size}, peak MB", short.peak_mb, long.peak_mb, _MEMORY_NOISE)
+    compare(f"{size}, CPU ms", *cpu_ms, _MOST_TIME)
+    compare(f"{size}, peak MB", *peak_mb, _MEMORY_NOISE)
 
     for few, many in _CHANNELS:
         rate = effort.race({str(count): workload.pipeline(count, effort) for count in (few, many)})
-        compare(f"{few} channels, CPU ns per sample", *(1e9 / r for r in rate.values()), 10)
+        compare(f"{few} channels, CPU ns per sample", *(1e9 / r for r in rate.values()), _MOST_COST)
     return table.passed

@@ -4,7 +4,8 @@ import itertools
 import json
 import subprocess
 import sys
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,7 +26,9 @@ class Detection(NamedTuple):
     """What `sensord detect` took once it had started."""
 
     cpu_s: float
+    wall_s: float
     peak_mb: float
+    findings: frozenset[str]
 
 
 class Workload:
@@ -70,13 +73,21 @@ class Workload:
                 writer.write(block)
 
 
-def detect(path: Path, channels: int) -> Detection:
-    command = [sys.executable, "-m", "benchmarks.speed.second_run", "detect", str(path)]
-    command += ["--output", "events", "--channels", str(channels)]
-    run = subprocess.run(command, capture_output=True, text=True, check=False)
-    if run.returncode:
-        raise SystemExit(run.stderr)
-    output = run.stdout.splitlines()
-    if len(output) == 1:
-        raise SystemExit(f"sensord detect found no events in {path}")
-    return Detection(*json.loads(output[-1]))
+def describe(antennas: int, channels: int) -> str:
+    return f"{antennas} antennas, {'whole band' if channels == 1 else f'{channels} channels'}"
+
+
+def detect(path: Path, *options: str, cores: Sequence[int] = ()) -> Detection:
+    """It lists events, unless the options say otherwise, and runs on these ``cores`` or on all."""
+    command = ["taskset", "--cpu-list", ",".join(map(str, cores))] if cores else []
+    command += [sys.executable, "-m", "benchmarks.speed.second_run", "detect", str(path)]
+    with tempfile.TemporaryFile("w+") as out:  # reading a pipe would take from those cores
+        command += ["--output", "events", *options]
+        run = subprocess.run(command, stdout=out, stderr=subprocess.PIPE, text=True, check=False)
+        if run.returncode:
+            raise SystemExit(run.stderr)
+        out.seek(0)
+        *found, figures = out
+    if not found:
+        raise SystemExit(f"sensord detect found nothing in {path}")
+    return Detection(*json.loads(figures), frozenset(found))

@@ -86,7 +86,7 @@ def measure_window(
 
     ``samples`` and ``dc`` hold I and Q in turn. ``dc`` is the tone that the receiver's DC offset
     makes in this channel, which is projected out: ``window`` samples of it, a single 1 if it is
-    constant, or nothing if there is none. With an empty ``bands``, only the matrix is formed.
+    constant, or nothing if there is none.
     """
     antennas = len(samples)
     work.products.fill(0)
@@ -94,8 +94,7 @@ def measure_window(
         row = samples[antenna, 2 * start :]
         work.rough[antenna] = _mean(row, dc, max(window // _ROUGH_SHARE, 1))
         work.remainders[antenna] = work.energies[antenna] = 0
-    if bands.size:
-        work.lags.fill(0)
+    work.lags.fill(0)
     for first in range(0, window, _TILE):
         size = min(_TILE, window - first)
         for antenna in range(antennas):
@@ -103,18 +102,16 @@ def measure_window(
             offset, energy = _split(row, dc, work.rough[antenna], first, size, tile)
             work.remainders[antenna] += offset * (1 / window if dc.size else 0)
             work.energies[antenna] += energy
-            if bands.size:
-                reach = size + LAGS if first + size == window else size
-                _add_lags(tile, reach, work.lags[antenna], row[2 * (first + size) :])
+            reach = size + LAGS if first + size == window else size
+            _add_lags(tile, reach, work.lags[antenna], row[2 * (first + size) :])
         for upper in range(antennas % 2, antennas, 2):
             for col in range(upper + 1):
                 _add_products(work.tiles, upper, col, size, work.products)
     _fill_matrix(work, window, matrix)
-    if bands.size:
-        for antenna in range(antennas if dc.size else 0):
-            row = samples[antenna, 2 * start : 2 * (start + window)]
-            _centre_lags(row, dc, work.rough[antenna], work.remainders[antenna], work.lags[antenna])
-        _fill_bands(work, bands)
+    for antenna in range(antennas if dc.size else 0):
+        row = samples[antenna, 2 * start : 2 * (start + window)]
+        _centre_lags(row, dc, work.rough[antenna], work.remainders[antenna], work.lags[antenna])
+    _fill_bands(work, bands)
 
 
 @inline

@@ -21,19 +21,15 @@ class CovarianceRing:
     ----------
     dc_cycles
         For each channel, where the receiver's DC offset lies in cycles per sample; NaN for nowhere.
-    bands
-        Whether to measure sub-band powers too. Without them, the frames' ``bands`` are empty.
     """
 
-    def __init__(
-        self, antennas: int, window: int, hop: int, dc_cycles: ArrayLike, *, bands: bool = True
-    ) -> None:
+    def __init__(self, antennas: int, window: int, hop: int, dc_cycles: ArrayLike) -> None:
         if window <= LAGS:
             raise ValueError(f"the window must be longer than {LAGS} samples, not {window}")
         if not 0 < hop <= window:
             raise ValueError(f"hop must be from 1 to the window of {window}, not {hop}")
         cycles = np.asarray(dc_cycles, float)
-        self._window, self._hop, self._bands = window, hop, BANDS if bands else 0
+        self._window, self._hop = window, hop
         self._ring = np.zeros((len(cycles), antennas, 2 * window), np.complex64).view(np.float32)
         self._held = 0
         self._work = tuple(Workspace.allocate(antennas))  # Numba is slow to take a named tuple
@@ -57,7 +53,7 @@ class CovarianceRing:
             )
         count = max(0, (self._held + samples.shape[2] - self._window) // self._hop + 1)
         matrices = np.empty((count, channels, antennas, antennas), np.complex64)
-        bands = np.empty((count, channels, self._bands), np.float32)
+        bands = np.empty((count, channels, BANDS), np.float32)
         self._held = _push(
             np.ascontiguousarray(samples).view(np.float32),
             self._ring,

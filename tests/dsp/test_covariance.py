@@ -15,9 +15,9 @@ from tests.support.covariance import assert_matches, noise, tone
 DC_PLACES = [np.nan, 0.0, 0.31, -0.5]
 
 
-def measure(window, dc_cycles=0.0, **options):
+def measure(window, dc_cycles=0.0):
     antennas, count = window.shape
-    ring = CovarianceRing(antennas, count, count, [dc_cycles], **options)
+    ring = CovarianceRing(antennas, count, count, [dc_cycles])
     frames = ring.push(window[None].astype(np.complex64))
     return frames.matrices[0, 0], frames.bands[0, 0]
 
@@ -59,13 +59,6 @@ def test_the_longest_window_keeps_its_precision():
 def test_matrix_is_exactly_hermitian():
     matrix, _ = measure(scene(0, 5, 1024))
     np.testing.assert_array_equal(matrix, matrix.conj().T)
-
-
-def test_sub_bands_can_be_left_out():
-    x = scene(0, 5, 1500)
-    matrix, bands = measure(x, bands=False)
-    np.testing.assert_array_equal(matrix, measure(x)[0])
-    assert bands.size == 0
 
 
 @pytest.mark.parametrize("dc_cycles", DC_PLACES[1:])
