@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sensord.ahead import usable_cores
+from sensord.overlap import usable_cores
 from sensord.analysis.bearings import AntennaArray, Locator
 from sensord.analysis.bearings.alignment import load_references
 from sensord.analysis.bearings.locator import UPDATE_S, Beacon

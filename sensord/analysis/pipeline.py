@@ -6,7 +6,7 @@ from contextlib import closing
 
 import numpy as np
 
-from sensord.ahead import ahead
+from sensord.overlap import overlapped
 from sensord.analysis.bearings.locator import REALIGN_S, UPDATE_S, Locator
 from sensord.analysis.channels import ChannelAnalyser
 from sensord.analysis.signals import SignalAnalyser, SignalSearch, reach_samples
@@ -123,17 +123,13 @@ class Pipeline:
     def push_all(
         self, blocks: Iterable[IQBlock]
     ) -> Generator[tuple[IQBlock, Findings], None, None]:
-        """Each block and what `push` would give for it, with three threads at work.
-
-        One draws the blocks and conditions them, one measures the windows, and the caller's judges.
-        """
+        """Each block and what `push` would give for it. Other threads run the intake ahead."""
         intake = self._intake
-        conditioned = ahead(
-            (block, [part for piece in intake.cut(block) for part in intake.condition(piece)])
-            for block in blocks
-        )
-        measured = ahead((block, intake.measure(stretches)) for block, stretches in conditioned)
-        with closing(conditioned), closing(measured):
+
+        def condition(block: IQBlock) -> list[Stretch]:
+            return [stretch for piece in intake.cut(block) for stretch in intake.condition(piece)]
+
+        with closing(overlapped(blocks, condition, intake.measure)) as measured:
             for block, stretches in measured:
                 yield block, self._judge(stretches, Findings(self._tuning))
 

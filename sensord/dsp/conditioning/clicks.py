@@ -129,11 +129,11 @@ def _live_power(values: Floats, at: int) -> float:
 def _skip_quiet(powers: Floats, at: int, state: Records) -> int:
     """Return the next loud slice, or else the number of slices."""
     running: _Running = state[0]
-    mean = running.power
-    while at < len(powers) and not powers[at] > _TRIGGER * mean:
-        mean = mean * (1 - 1 / _MEMORY_SLICES) + powers[at] * (1 / _MEMORY_SLICES)
+    sum_ = running.power * _MEMORY_SLICES  # so that each slice waits for one multiply-add
+    while at < len(powers) and not powers[at] > sum_ * (_TRIGGER / _MEMORY_SLICES):
+        sum_ = sum_ * (1 - 1 / _MEMORY_SLICES) + powers[at]
         at += 1
-    running.power = mean
+    running.power = sum_ / _MEMORY_SLICES
     return at
 
 

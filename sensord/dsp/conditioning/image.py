@@ -11,11 +11,13 @@ only where it stands clear of its own error.
 from typing import Annotated
 
 import numpy as np
+import scipy.fft
 from numpy.typing import NDArray
 
-from sensord.dsp.jit import step
+from sensord.dsp.jit import step, vector_kernel
 from sensord.dsp.records import Records, records
-from sensord.frames import Samples
+from sensord.dsp.simd import LANES, interleave, load, splat, store, total, unzip
+from sensord.frames import Floats, Samples
 
 _TILE = 256
 _PROBED = 32
@@ -26,7 +28,7 @@ _RISE = 3.0
 _CONTRAST = 50.0
 """Over the mirror bin and the noise, as a power ratio. An image is at least so far down."""
 _SIGMAS = 5.0
-_TAPER = np.blackman(_TILE + 1)[:-1]
+_TAPER = np.blackman(_TILE + 1)[:-1].repeat(2).astype(np.float32)
 
 
 class _Imbalance:
@@ -53,46 +55,54 @@ class ImageCanceller:
         self._waiting: Samples = np.zeros((antennas, 0), np.complex64)
 
     def push(self, samples: Samples) -> Samples:
-        if self._waiting.size:
-            samples = np.hstack([self._waiting, samples])
+        joined = np.hstack([self._waiting, samples]) if self._waiting.size else samples
+        samples = np.ascontiguousarray(joined)
         whole = samples.shape[1] // _TILE * _TILE
         self._waiting = samples[:, whole:].copy()
-        tiles = np.ascontiguousarray(samples[:, :whole]).reshape(len(samples), -1, _TILE)
-        chosen = np.empty(tiles.shape[1], np.bool_)
-        _choose(tiles, self._trigger, chosen)
-        with np.errstate(invalid="ignore"):
-            spectra = np.fft.fft(np.ascontiguousarray(tiles[:, chosen]) * _TAPER)
-        images = np.empty(tiles.shape[:2], np.complex64)
-        _estimate(spectra, chosen, self._imbalance, images)
-        if images.any() or not tiles.size:  # an empty block compiles it all
-            tiles, given = np.empty_like(tiles), tiles
-            _cancel(given, images, tiles)
-        return tiles.reshape(len(tiles), whole)
+        chosen = np.empty(whole // _TILE, np.bool_)
+        tapered = _choose(samples.view(np.float32), self._trigger, chosen).view(np.complex64)
+        spectra = scipy.fft.fft(tapered, overwrite_x=True) if tapered.size else tapered
+        images = np.empty((len(samples), len(chosen)), np.complex64)
+        found = _estimate(spectra, chosen, self._imbalance, images)
+        if found or self._waiting.size or not samples.size:  # an empty block compiles it all
+            samples, given = np.empty((len(samples), whole), np.complex64), samples
+            _cancel(given, images, samples)
+        return samples
 
     def flush(self) -> Samples:
         samples, self._waiting = self._waiting, self._waiting[:, :0]
         return np.asarray(samples - self._imbalance["image"][:, np.newaxis] * samples.conj())
 
 
-@step
-def _choose(tiles: Samples, state: Records, chosen: NDArray[np.bool_]) -> None:
+@vector_kernel
+def _choose(values: Floats, state: Records, chosen: NDArray[np.bool_]) -> Floats:
+    """Mark the tiles to measure, and return them tapered: ``(antenna, tile, I and Q in turn)``."""
     trigger: _Trigger = state[0]
     for tile in range(len(chosen)):
-        power = 0.0
-        for antenna in range(len(tiles)):
-            probe, own = tiles[antenna, tile, _TILE - _PROBED :], np.float32(0)
-            for n in range(_PROBED):
-                own += probe[n].real ** 2 + probe[n].imag ** 2
-            power += float(own) if own < np.inf else 0.0
+        power, end = 0.0, 2 * _TILE * (tile + 1)
+        for antenna in range(len(values)):
+            squares = splat(0)
+            for n in range(end - 2 * _PROBED, end, LANES):
+                squares += load(values[antenna], n) * load(values[antenna], n)
+            own = float(total(squares))
+            power += own if own < np.inf else 0.0
         chosen[tile] = power > _RISE * trigger.power or trigger.tiles % _EVERY_TILES == 0
         trigger.power += (power - trigger.power) / _EVERY_TILES
         trigger.tiles += 1
+    tapered, count = np.empty((len(values), chosen.sum(), 2 * _TILE), np.float32), 0
+    for tile in range(len(chosen)):
+        for antenna in range(len(values) if chosen[tile] else 0):
+            for n in range(0, 2 * _TILE, LANES):
+                vector = load(values[antenna], 2 * _TILE * tile + n) * load(_TAPER, n)
+                store(tapered[antenna, count], n, vector)
+        count += chosen[tile]
+    return tapered
 
 
 @step
-def _estimate(
-    spectra: NDArray[np.complex128], chosen: NDArray[np.bool_], state: Records, images: Samples
-) -> None:
+def _estimate(spectra: Samples, chosen: NDArray[np.bool_], state: Records, images: Samples) -> bool:
+    """Fill in c for each antenna and tile, and return whether any is not zero."""
+    found = False
     for antenna in range(len(images)):
         imbalance: _Imbalance = state[antenna]
         measured = 0
@@ -101,10 +111,12 @@ def _estimate(
                 _add_spectrum(imbalance, spectra[antenna, measured])
                 measured += 1
             images[antenna, tile] = imbalance.image
+            found |= imbalance.image != 0
+    return found
 
 
 @step
-def _add_spectrum(imbalance: _Imbalance, spectrum: NDArray[np.complex128]) -> None:
+def _add_spectrum(imbalance: _Imbalance, spectrum: Samples) -> None:
     noise, power, cross = 0.0, 0.0, 0j
     for f in range(1, _TILE // 2):
         noise += min(_power(spectrum[f]), _power(spectrum[-f])) / (_TILE // 2)
@@ -121,13 +133,17 @@ def _add_spectrum(imbalance: _Imbalance, spectrum: NDArray[np.complex128]) -> No
 
 @step
 def _power(value: complex) -> float:
-    return value.real**2 + value.imag**2
+    return float(value.real) ** 2 + float(value.imag) ** 2
 
 
 @step
-def _cancel(tiles: Samples, images: Samples, out: Samples) -> None:
-    for antenna in range(len(tiles)):
-        for tile in range(tiles.shape[1]):
-            x, y, image = tiles[antenna, tile], out[antenna, tile], images[antenna, tile]
-            for n in range(_TILE):
-                y[n] = x[n] - image * np.conj(x[n])
+def _cancel(samples: Samples, images: Samples, out: Samples) -> None:
+    for antenna in range(len(images)):
+        x, y = samples[antenna].view(np.float32), out[antenna].view(np.float32)
+        for tile, image in enumerate(images[antenna]):
+            p, q = splat(image.real), splat(image.imag)
+            for n in range(2 * _TILE * tile, 2 * _TILE * (tile + 1), 2 * LANES):
+                a, b = unzip(load(x, n), load(x, n + LANES))
+                first, second = interleave(a - (p * a + q * b), b - (q * a - p * b))
+                store(y, n, first)
+                store(y, n + LANES, second)
