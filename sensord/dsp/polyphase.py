@@ -6,6 +6,7 @@ the vectors' lanes, so the transform needs no shuffles whatever its size. Tiles 
 in the stream, so the result is the same to the bit however the input is cut.
 """
 
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ from sensord.frames import Channel, Floats, Samples, StreamInfo
 Indices = NDArray[np.int64]
 Words = NDArray[np.uint64]
 """Complex samples as single words, for moving them."""
+Row = tuple[Vector, Vector, Vector, Vector]
 
 _TILE = 2 * LANES
 """Channel samples. It divides the usual windows, so that no decision waits for a tile to fill."""
@@ -44,12 +46,14 @@ class _Design(NamedTuple):
     """Its advance from one tile to the next."""
     taps: Floats
     radices: Indices
-    rows: Indices
-    """How many rows each pass of the DFT makes."""
+    butterflies: Indices
+    """How many each pass of the DFT has."""
+    targets: Indices
+    """For each pass and butterfly, the rows that its sum and its difference go to, or -1."""
     sources: Indices
-    """For each pass, row and term, where that term's row of the pass before begins."""
+    """For each pass, butterfly and term, where that term's row of the pass before begins."""
     weights: Samples
-    """For each pass, row and term."""
+    """For each pass, butterfly and term."""
 
 
 class PolyphaseBank(Bank):
@@ -142,25 +146,39 @@ def _radices(size: int) -> list[int]:
 
 def _factor_dft(
     size: int, bins: Indices, shift: float
-) -> tuple[Indices, Indices, Indices, Samples]:
+) -> tuple[Indices, Indices, Indices, Indices, Samples]:
     """Factor the DFT at ``bins + shift`` into passes whose rows each sum a few weighted rows.
 
     This is decimation in time. A row ``(first, bin)`` is the transform of every ``stride``-th
     branch from ``first``. Only rows that a wanted bin needs are listed, so a few channels cost
-    less than all. Returns the last four fields of `_Design`.
+    less than all. Returns the last five fields of `_Design`.
     """
-    rows, stride, passes = [(0, int(b)) for b in bins], 1, []
+    rows, stride, passes = [(0, int(b) % size) for b in bins], 1, []
     for radix in _radices(size):
         length = size // stride
-        needs = [(at + stride * q, b % (length // radix)) for at, b in rows for q in range(radix)]
-        earlier = sorted(set(needs))
-        place = {row: index * _ROW for index, row in enumerate(earlier)}
-        turns = np.outer([b + shift for _, b in rows], np.arange(radix)).ravel() / length
-        passes.append((radix, len(rows), [place[row] for row in needs], turns))
-        rows, stride = earlier, stride * radix
-    radices, counts, sources, all_turns = zip(*passes[::-1], strict=True)
-    weights = np.exp(-2j * np.pi * np.concatenate(all_turns)).astype(np.complex64)
-    return np.array(radices), np.array(counts), np.concatenate(sources), weights
+        made, targets = _pair(rows, length if radix % 2 else length // 2)
+        needs = [(at + stride * q, b % (length // radix)) for at, b in made for q in range(radix)]
+        rows, stride = sorted(set(needs)), stride * radix
+        place = {row: index * _ROW for index, row in enumerate(rows)}
+        turns = np.outer([b + shift for _, b in made], np.arange(radix)).ravel() / length
+        passes.append((radix, len(made), targets, [place[row] for row in needs], turns))
+    radices, counts, *lists = zip(*passes[::-1], strict=True)
+    all_targets, sources, all_turns = map(np.concatenate, lists)
+    weights = np.exp(-2j * np.pi * all_turns).astype(np.complex64)
+    return np.array(radices), np.array(counts), all_targets, sources, weights
+
+
+def _pair(rows: list[tuple[int, int]], apart: int) -> tuple[list[tuple[int, int]], list[list[int]]]:
+    """Bins that are half a transform apart differ only in the sign of their odd terms.
+
+    Returns the lower row of each such pair, and the places in ``rows`` of both.
+    """
+    targets: dict[tuple[int, int, int], list[int]] = defaultdict(lambda: [-1, -1])
+    copies: Counter[tuple[int, int]] = Counter()  # two channels may have one centre
+    for index, (first, b) in enumerate(rows):
+        targets[first, b % apart, copies[first, b]][b // apart] = index
+        copies[first, b] += 1
+    return [key[:2] for key in targets], list(targets.values())
 
 
 @step
@@ -173,6 +191,7 @@ def _channelize(
     taps: Floats,
     radices: Indices,
     counts: Indices,
+    targets: Indices,
     sources: Indices,
     weights: Samples,
     dealt: Words,
@@ -195,7 +214,7 @@ def _channelize(
             phasor *= turn
             if position + done > 0:
                 _filter(lines[antenna], taps, rows[0], samples[antenna, done:])
-                _transform(rows, radices, counts, sources, weights, out, antenna, written)
+                _transform(rows, radices, counts, targets, sources, weights, out, antenna, written)
                 written += _ROW
     return phasor
 
@@ -283,7 +302,7 @@ def _store_row(rows: Floats, at: int, a: Vector, b: Vector, c: Vector, d: Vector
 
 
 @inline
-def _load_row(rows: Floats, at: int) -> tuple[Vector, Vector, Vector, Vector]:
+def _load_row(rows: Floats, at: int) -> Row:
     middle = at + _TILE
     return load(rows, at), load(rows, at + LANES), load(rows, middle), load(rows, middle + LANES)
 
@@ -293,6 +312,7 @@ def _transform(
     rows: Floats,
     radices: Indices,
     counts: Indices,
+    targets: Indices,
     sources: Indices,
     weights: Samples,
     out: Floats,
@@ -300,21 +320,49 @@ def _transform(
     written: int,
 ) -> None:
     """The passes go to and fro between the two halves of ``rows``, and the last into ``out``."""
-    term = 0
+    term = butterfly = 0
     for p in range(len(radices)):
         before, after, radix = rows[p % 2], rows[1 - p % 2], radices[p]
-        for row in range(counts[p]):
-            a, b, c, d = _load_row(before, sources[np.uint64(term)])  # its weight is 1
-            for q in range(term + 1, term + radix):
-                weight = weights[np.uint64(q)]
-                real, imag = splat(weight.real), splat(weight.imag)
-                e, f, g, h = _load_row(before, sources[np.uint64(q)])
-                a, b = a + e * real - g * imag, b + f * real - h * imag
-                c, d = c + e * imag + g * real, d + f * imag + h * real
-            term += radix
-            if p + 1 < len(radices):
-                _store_row(after, row * _ROW, a, b, c, d)
-            else:
-                (a, b), (c, d) = interleave(a, b), interleave(c, d)
-                (a, c), (b, d) = interleave(a, c), interleave(b, d)
-                _store_row(out[row, antenna], written, a, c, b, d)
+        for _ in range(counts[p]):
+            even = _load_row(before, sources[np.uint64(term)])  # its weight is 1
+            odd = splat(0), splat(0), splat(0), splat(0)
+            for q in range(term + 1, term + radix, 2):
+                odd = _add_term(odd, before, sources, weights, q)
+                if q + 1 < term + radix:
+                    even = _add_term(even, before, sources, weights, q + 1)
+            for half in range(2):
+                row = targets[np.uint64(butterfly), half]
+                if row < 0:
+                    continue
+                a, b, c, d = _add_rows(even, splat(1 - 2 * half), odd)
+                if p + 1 < len(radices):
+                    _store_row(after, row * _ROW, a, b, c, d)
+                else:
+                    _store_samples(out[np.uint64(row), antenna], written, a, b, c, d)
+            term, butterfly = term + radix, butterfly + 1
+
+
+@inline
+def _add_rows(x: Row, sign: Vector, y: Row) -> Row:
+    return x[0] + sign * y[0], x[1] + sign * y[1], x[2] + sign * y[2], x[3] + sign * y[3]
+
+
+@inline
+def _store_samples(out: Floats, at: int, a: Vector, b: Vector, c: Vector, d: Vector) -> None:
+    """A row in order of time, with I and Q in turn."""
+    real, imag = interleave(a, b), interleave(c, d)
+    early, late = interleave(real[0], imag[0]), interleave(real[1], imag[1])
+    _store_row(out, at, early[0], early[1], late[0], late[1])
+
+
+@inline
+def _add_term(sums: Row, rows: Floats, sources: Indices, weights: Samples, term: int) -> Row:
+    weight = weights[np.uint64(term)]
+    real, imag = splat(weight.real), splat(weight.imag)
+    (a, b, c, d), (e, f, g, h) = sums, _load_row(rows, sources[np.uint64(term)])
+    return (
+        a + e * real - g * imag,
+        b + f * real - h * imag,
+        c + e * imag + g * real,
+        d + f * imag + h * real,
+    )

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -130,6 +132,13 @@ def test_notches_on_a_grid_are_those_of_fast_convolution(spec, window):
     np.testing.assert_allclose(run(ours, iq, [7, 9000]), run(other, iq), atol=2e-3)
     np.testing.assert_allclose(ours.noise_lags, other.noise_lags, atol=2e-3)
     assert ours.offset == other.offset
+
+
+def test_two_channels_at_one_centre_get_the_same_samples():
+    first, *others = plan_channels(INFO, [equal_channels(8)])
+    out = run(PolyphaseBank(INFO, (first, *others, replace(first, name="twin"))), noise(999))
+    np.testing.assert_array_equal(out[0], out[-1])
+    np.testing.assert_array_equal(out[:-1], run(bank_for(equal_channels(8)), noise(999)))
 
 
 @pytest.mark.parametrize("window", [64, 1024])
