@@ -25,6 +25,9 @@ KINDS: tuple[Kind, ...] = get_args(Kind)
 DEFAULT_KINDS: tuple[Kind, ...] = ("decision", "event", "status")
 """A program that names no kinds may take whatever is not a status to have a channel."""
 
+_LONGEST_MS = 2**31 - 1
+_NOW = int(zmq.NOBLOCK)
+
 
 class _Unknown(msgspec.Struct):
     """What any later type of message has in common with today's."""
@@ -58,6 +61,7 @@ class Subscriber:
         self.lost = 0
         """Messages that were missed, going by the jumps in ``seq``."""
         self._expected: dict[bytes, int] = {}
+        self._timeout_s: float | None = None
         topics = _topics(_listed(kinds), None if channels is None else _listed(channels))
         if (server_key is None) != (secret_key is None):
             raise InputError("CURVE needs both the sensor's public key and your own secret key")
@@ -88,22 +92,16 @@ class Subscriber:
         A sensor sends its status every second, so a longer silence means that it is gone. A type
         of message that this release does not know is skipped.
         """
-        deadline_s = time.monotonic() + (timeout_s or 0)
-        while True:
-            try:
-                topic = self._socket.recv(zmq.NOBLOCK)
-            except zmq.Again:
-                left_ms = max(0, round((deadline_s - time.monotonic()) * 1e3))
-                if not self._socket.poll(None if timeout_s is None else left_ms):
-                    return None
-                topic = self._socket.recv()
+        began_s, left_s = time.monotonic(), timeout_s
+        while (topic := self._next_topic(left_s)) is not None:
             message = self._decode()
             if not isinstance(message, _Unknown):
                 self.lost += max(0, message.seq - self._expected.get(topic, message.seq))
                 self._expected[topic] = message.seq + 1
                 return message
-            if timeout_s and time.monotonic() > deadline_s:
-                return None
+            if timeout_s and (left_s := began_s + timeout_s - time.monotonic()) < 0:
+                break
+        return None
 
     def __iter__(self) -> Iterator[Message]:
         return iter(self.receive, None)
@@ -117,10 +115,20 @@ class Subscriber:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _next_topic(self, timeout_s: float | None) -> bytes | None:
+        """A read that waits wakes sooner than a poll and then a read."""
+        if timeout_s != self._timeout_s:
+            wait_ms = -1 if timeout_s is None else min(max(0.0, timeout_s * 1e3), _LONGEST_MS)
+            self._socket.rcvtimeo, self._timeout_s = round(wait_ms), timeout_s
+        try:
+            return self._socket.recv()
+        except zmq.Again:
+            return None
+
     def _decode(self) -> Message | _Unknown:
         """Take the part that follows a topic."""
         try:
-            message = _parse(self._socket.recv(zmq.NOBLOCK))
+            message = _parse(self._socket.recv(_NOW))
             if message.version != messages.VERSION:
                 raise msgspec.DecodeError(f"it has version {message.version}")
         except (msgspec.DecodeError, zmq.Again) as error:

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sensord.overlap import usable_cores
 from sensord.analysis.bearings import AntennaArray, Locator
 from sensord.analysis.bearings.alignment import load_references
 from sensord.analysis.bearings.locator import UPDATE_S, Beacon
@@ -21,6 +20,7 @@ from sensord.dsp.calibration import Calibration
 from sensord.errors import InputError
 from sensord.frames import Channel, Findings, IQBlock, SteadyLine, StreamInfo
 from sensord.interfaces import Detector
+from sensord.overlap import usable_cores
 from sensord.plugins import DEFAULT_DETECTOR, load_detector
 from sensord.scanning.stream import ScanInfo
 from sensord.sources.arrays import array_blocks, as_iq

@@ -13,6 +13,7 @@ from sensord.dsp.background import Background
 from sensord.dsp.calibration import Calibration
 from sensord.dsp.conditioning.clipping import ClipLog
 from sensord.dsp.frontend import FrontEnd, Windows
+from sensord.dsp.jit import Record, kernel
 from sensord.dsp.survey import Survey
 from sensord.frames import (
     ChannelGroup,
@@ -97,8 +98,10 @@ class ChannelAnalyser:
             return
         bank = self.front.bank
         reach = int(bank.offset)  # of the channel filter, past a window's edges
-        clipped = measured.start - reach, measured.end + reach
-        windows = _Windows(*measured, self._clipping.distortion(*clipped, 1 / bank.decimation))
+        start, end = measured.start, measured.end
+        if reach:
+            start, end = start - reach, end + reach
+        windows = _Windows(*measured, self._clipping.distortion(start, end, 1 / bank.decimation))
         self.latest = measured.matrices[-1]
         if self.background.started:
             self._decide(windows, findings)
@@ -140,8 +143,8 @@ class ChannelAnalyser:
             pass
         self.front.restart(0)
         self.background.compile()
-        start, end, *frames = self.front.measure(silence[:, :0].copy())
-        self._judge_windows(start, end, end, CovarianceFrames(*frames), None)
+        start, end, matrices, bands = self.front.measure(silence[:, :0].copy())
+        self._judge_windows(start, end, end, CovarianceFrames(matrices, bands), None)
 
     def _release(self, findings: Findings, *, everything: bool) -> None:
         """Judge the windows that wait, having started from ``everything`` or the first usable one.
@@ -197,11 +200,20 @@ class ChannelAnalyser:
         distortion: Floats | None,
     ) -> tuple[DecisionBatch, list[Transmission]]:
         whitened = self.background.whiten(frames, distortion)
-        noise, signal = whitened.fit["noise"], whitened.fit["signal"].copy()
-        floor_dbfs = 10 * np.log10(np.where(noise > 0, noise, np.nan))
+        floor_dbfs, signal = _levels(whitened.fit)
         verdicts = self._judge.decide(whitened)
         batch = DecisionBatch(self.group, start, end, new, *verdicts, floor_dbfs)
         return batch, self._events.update(batch, frames.matrices, signal)
+
+
+@kernel
+def _levels(fits: Record) -> tuple[Floats, Floats]:
+    """The noise in dBFS, and the power over it."""
+    floor_dbfs, signal = np.empty(fits.shape, np.float32), np.empty(fits.shape, np.float32)
+    for at in np.ndindex(fits.shape):
+        noise, signal[at] = fits[at].noise, fits[at].signal
+        floor_dbfs[at] = 10 * math.log10(noise) if noise > 0 else np.nan
+    return floor_dbfs, signal
 
 
 def _background(front: FrontEnd, tuning: Tuning, calibration: Calibration | None) -> Background:

@@ -6,7 +6,6 @@ from contextlib import closing
 
 import numpy as np
 
-from sensord.overlap import overlapped
 from sensord.analysis.bearings.locator import REALIGN_S, UPDATE_S, Locator
 from sensord.analysis.channels import ChannelAnalyser
 from sensord.analysis.signals import SignalAnalyser, SignalSearch, reach_samples
@@ -28,6 +27,7 @@ from sensord.frames import (
     StreamInfo,
 )
 from sensord.interfaces import Detector
+from sensord.overlap import overlapped
 
 MAX_MEMORY_BYTES = 1 << 30
 MIN_SAMPLES_PER_ANTENNA = 4
@@ -149,8 +149,10 @@ class Pipeline:
             if stretch.last:
                 if self.survey is None:
                     self._share(self._surveyor.so_far(), findings)
-                for analyser in filter(None, (*self._banks, self._signals)):
-                    findings.extend(analyser.pause())
+                for bank in self._banks:
+                    findings.extend(bank.pause())
+                if self._signals:
+                    findings.extend(self._signals.pause())
         return findings
 
     def _analyse(self, stretch: Stretch, findings: Findings) -> None:

@@ -93,7 +93,7 @@ class FastConvolutionBank(Bank):
         return out
 
     def outputs_after(self, inputs: int) -> int:
-        return max(0, (inputs - self._frame) // self._step + 1) * self._kept
+        return int(max(0, (inputs - self._frame) // self._step + 1) * self._kept)
 
     def flush(self) -> Samples:
         count = max(0, int(self._backlog.size / self.decimation) - self._span + 1)

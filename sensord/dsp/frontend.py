@@ -63,7 +63,7 @@ class FrontEnd:
         windows = self._place(self._ring.push(self.bank.process(samples)))
         if last:
             held_back = self._place(self._ring.push(self.bank.flush()))
-            return Windows._make(map(np.concatenate, zip(windows, held_back, strict=True)))
+            return Windows._make(np.r_[a, b] for a, b in zip(windows, held_back, strict=True))
         return windows
 
     def windows_after(self, samples: int) -> int:

@@ -42,7 +42,7 @@ class NotchedBank(Bank):
         taps = np.array(
             [notch_taps(np.divide(r, rate_hz), self._span, 2) for r in filter(None, notches)]
         )
-        for row, own in zip(self._rows, taps, strict=True):
+        for row, own in zip(self._rows.tolist(), taps, strict=True):
             gain = channel_response(frequency) * response(own, frequency, 2)
             self._set_noise(row, frequency, gain)
         # The lead has turned the early bank's mixer by half a channel sample.

@@ -5,7 +5,7 @@ from collections import deque
 import numpy as np
 from numpy.typing import NDArray
 
-from sensord.dsp.jit import step
+from sensord.dsp.jit import inline, step
 from sensord.dsp.levels import CLIP_LEVEL
 from sensord.frames import Samples
 
@@ -19,7 +19,9 @@ _MIN_CHANGES = 32
 _SPAN = MAX_PERIOD + _MATCH
 _SEARCH_EVERY = 4096
 """Samples. It bounds the cost where blocks are short."""
-_TILE = 256
+_STRIDE = 256
+_HASHED, _HASH_BITS = 4, 15
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 class RepeatGuard:
@@ -33,7 +35,8 @@ class RepeatGuard:
         self._recent: deque[bytes] = deque(maxlen=depth)
         self._past = np.zeros(2 * _SPAN, np.complex64)
         self._filled = self._unsearched = self._antenna = 0
-        _ends_as_before(self._past[:_MATCH].view(np.uint64))  # loads the kernel
+        self._hashes = np.empty(1 << _HASH_BITS, np.bool_)
+        _ends_as_before(self._past[:_MATCH].view(np.uint64), self._hashes)  # loads the kernel
 
     def is_repeat(self, samples: Samples) -> bool:
         if not samples.size:
@@ -65,7 +68,7 @@ class RepeatGuard:
             return False
 
         past = self._past[max(0, self._filled - _SPAN) : self._filled]
-        if _ends_as_before(past.view(np.uint64)):
+        if _ends_as_before(past.view(np.uint64), self._hashes):
             if _count_changes(past[-_MATCH:]) >= _MIN_CHANGES:
                 return True
             self._antenna, self._filled = self._antenna + 1, 0  # this one may be dead
@@ -81,20 +84,31 @@ def _count_changes(samples: Samples) -> int:
 
 
 @step
-def _ends_as_before(words: NDArray[np.uint64]) -> bool:
-    """Whether the last ``_MATCH`` words also occur earlier. A vector pass rules out most tiles."""
+def _ends_as_before(words: NDArray[np.uint64], hashes: NDArray[np.bool_]) -> bool:
+    """Whether the last ``_MATCH`` words also occur earlier.
+
+    An earlier copy has a multiple of ``_STRIDE`` among its first ``_STRIDE`` places. So only those
+    multiples are looked up, in a table of what the last words have in their first places.
+    """
     last = words.size - _MATCH
-    a, b, c = words[last], words[last + 1], words[last + 2]
-    for first in range(0, last, _TILE):
-        count = min(_TILE, last - first)
-        tile, hits = words[first : first + count + 2], 0
-        for n in range(count):
-            hits += (tile[n] == a) & (tile[n + 1] == b) & (tile[n + 2] == c)
-        if hits:
-            for start in range(first, first + count):
+    hashes[:] = False
+    for n in range(last, last + _STRIDE):
+        hashes[_hash(words, n)] = True
+    for anchor in range(0, last + _STRIDE - 1, _STRIDE):
+        if hashes[_hash(words, anchor)]:
+            for start in range(max(0, anchor - _STRIDE + 1), min(anchor + 1, last)):
                 n = 0
                 while n < _MATCH and words[start + n] == words[last + n]:
                     n += 1
                 if n == _MATCH:
                     return True
     return False
+
+
+@inline
+def _hash(words: NDArray[np.uint64], at: int) -> np.uint64:
+    """Of several words, as a quiet converter has few values."""
+    value = np.uint64(0)
+    for n in range(at, at + _HASHED):
+        value = (value ^ value >> np.uint64(32) ^ words[np.uint64(n)]) * _GOLDEN
+    return value >> np.uint64(64 - _HASH_BITS)

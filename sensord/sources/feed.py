@@ -143,5 +143,7 @@ class Feed:
         if repeated:
             first, unusable, note = self._position, unusable + samples.shape[1], REPEATED
             samples = samples[:, :0].copy()
+        elif (first, unusable) == (block.first_sample, block.unusable):
+            return arrival
         block = replace(block, samples=samples, first_sample=first, unusable=unusable, note=note)
         return Arrival(block, arrival.arrived_s, arrival.shed)

@@ -11,6 +11,7 @@ from sensord.analysis.pipeline import Pipeline
 from sensord.errors import InputError
 from sensord.frames import Channel, IQBlock, State, StreamInfo
 from sensord.plugins import detector_names, load_detector
+from sensord.sim import Emitter
 from tests.support.scenes import WINDOW, burst, outcome_of, pipeline_for, samples_of, states_of
 
 UNKNOWN, IDLE, OCCUPIED = State
@@ -39,6 +40,32 @@ def test_findings_do_not_depend_on_how_the_input_is_cut(troubled, plan, cuts):
     for name in ("start_sample", "end_sample", "new_samples", "state", "score", "snr_db"):
         np.testing.assert_array_equal(getattr(cut, name), getattr(whole, name), name)
     assert cut.events == whole.events != []
+
+
+@pytest.mark.parametrize("ignore", [[], [(1e5, 1.1e5)]])
+def test_running_ahead_on_other_threads_changes_nothing(ignore):
+    """The stream has a signal that is always on and so is reviewed, clipping, and gaps."""
+    steady = Emitter(snr_db=0, offset_hz=-3e5, bandwidth_hz=5e4)
+    samples = samples_of(2, 2500, steady, burst(300, 340, 40), burst(900, 990, -3))
+    samples = samples.view(np.float32).clip(-1, 1).view(np.complex64)
+    firsts = [first for n, first in enumerate(range(0, 2500 * WINDOW, 30_001)) if n % 40 != 20]
+    blocks = [IQBlock(samples[:, first : first + 30_001].copy(), first) for first in firsts]
+    one, other = (pipeline_for(2, channels=8, window=128, ignore=ignore) for _ in range(2))
+    for block, (taken, ahead) in zip(blocks, other.push_all(blocks), strict=True):
+        in_turn = one.push(block)
+        assert taken is block
+        assert (ahead.events, ahead.peak) == (in_turn.events, in_turn.peak)
+        for ours, theirs in zip(ahead.decisions, in_turn.decisions, strict=True):
+            np.testing.assert_array_equal(ours.score, theirs.score)
+            np.testing.assert_array_equal(ours.end_sample, theirs.end_sample)
+
+
+def test_a_block_too_long_for_the_cache_gives_the_findings_of_its_parts():
+    samples = samples_of(5, 300, burst(120, 140))
+    parts = [IQBlock(samples[:, n : n + 9000].copy(), n) for n in range(0, 300 * WINDOW, 9000)]
+    whole, cut = (outcome_of(pipeline_for(5, channels=4), given) for given in (samples, parts))
+    np.testing.assert_array_equal(whole.score, cut.score)
+    assert whole.events == cut.events != []
 
 
 @pytest.mark.parametrize("name", detector_names())

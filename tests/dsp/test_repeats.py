@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from sensord.dsp.repeats import RepeatGuard
 from tests.dsp.test_levels import noise
@@ -46,3 +48,12 @@ def test_a_steady_carrier_is_no_repeat_even_if_it_saturates(amplitude, period):
     tone = amplitude * np.exp(2j * np.pi * np.arange(300_000) / period + 0.7j)
     values = (tone + noise(0, 300_000, 1, rms=0.004)).astype(np.complex64).view(np.float32)
     assert not verdicts((np.round(values.clip(-1, 1) * 128) / 128).view(np.complex64), 4096).any()
+
+
+@given(st.integers(2, 65_536), st.integers(0, 600))
+def test_one_earlier_copy_is_found_wherever_it_lies(lag, extra):
+    stream = noise(0, 66_560 + extra)
+    assert not RepeatGuard().is_repeat(stream)
+    for n in range(stream.shape[1] - 1024, stream.shape[1]):
+        stream[:, n] = stream[:, n - lag]
+    assert RepeatGuard().is_repeat(stream)

@@ -77,10 +77,12 @@ class ClickCutter:
             samples = samples.copy()
             settled = _cut_clicks(self._history, samples, powers, settled, self._running)
         done = settled * _SLICE
-        samples, self._waiting = samples[:, :done], samples[:, done:].copy()
-        self._history[:, : -done or None] = self._history[:, done:]
-        self._history[:, _HISTORY - min(done, _HISTORY) :] = samples[:, -_HISTORY:]
-        return np.ascontiguousarray(samples)
+        _remember(samples, done, self._history)
+        if done == samples.shape[1]:
+            self._waiting = self._none
+            return samples
+        self._waiting = samples[:, done:].copy()
+        return samples[:, :done].copy()
 
     def flush(self) -> Samples:
         samples, self._waiting = self._waiting, self._none
@@ -92,6 +94,15 @@ class ClickCutter:
         slices = abs(later.astype(np.complex128).reshape(len(later), -1, _SLICE)) ** 2
         powers = np.nan_to_num(slices.sum(axis=2), posinf=0).sum(axis=0)
         self._running["power"] = np.median(powers)
+
+
+@step
+def _remember(samples: Samples, end: int, history: Samples) -> None:
+    """Leave in ``history`` what comes before ``end``."""
+    for antenna in range(len(samples)):
+        for n in range(end - _HISTORY, end):
+            value = history[antenna, n] if n < 0 else samples[antenna, n]
+            history[antenna, n - end] = value
 
 
 @step
@@ -201,9 +212,9 @@ def _subtract_click(history: Samples, samples: Samples, at: int, length: int) ->
     if not removed > _LOUD * length * (variance + 2 * predicted) * len(live):
         return False
     share = 1 - math.sqrt(expected / removed)
-    for row, antenna in enumerate(live):
+    for row in range(count):
         for n in range(length):
-            samples[antenna, at + n] -= share * clicks[row, n]
+            samples[live[row], at + n] -= share * clicks[row, n]
     return True
 
 

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from sensord.dsp.conditioning import Conditioner
 from sensord.sim import Emitter, Receiver
+from tests.support.covariance import noise
 from tests.support.scenes import WINDOW, samples_of
 
 COUNT = 12 * WINDOW
@@ -20,6 +21,15 @@ def conditioned(samples, cuts):
     out = np.hstack([*map(conditioner.push, parts), conditioner.flush()])
     starts = 777 + np.arange(0, COUNT, WINDOW)
     return out, conditioner.clipping.distortion(starts, starts + WINDOW, 0.1)
+
+
+@given(st.integers(200, 999), st.integers(0, 10**6))
+def test_the_peak_is_the_largest_value_of_a_live_antenna(count, place):
+    samples = 0.01 * noise(0, 3, count)
+    samples[0], samples.view(np.float32)[2, place % (2 * count)] = np.nan, -0.75
+    conditioner = Conditioner(3, COUNT, image=False)
+    conditioner.push(samples)
+    assert conditioner.peak == 0.75
 
 
 @settings(max_examples=40)
