@@ -6,6 +6,7 @@ once two have. Only then is a signal reported.
 
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -72,7 +73,8 @@ class Finder:
         self._samples = ring = SampleRing(antennas, KEPT_SAMPLES, -MARGIN_SAMPLES)
         self._plane = TrackPlane(self._rows, math.ceil(GAP_S / row_s))
         self._search = Search(self._rows, floor, judge, lambda: may_follow(ring.end))
-        self._grouper = Grouper(self._plane, self._samples, self._is_distortion)
+        is_distortion = partial(_is_distortion, self._rows, floor, distortion)
+        self._grouper = Grouper(self._plane, self._samples, is_distortion)
         self._sums: dict[Track, CovarianceSum] = {}
         self._update_rows = update_s and TILE_ROWS * max(int(update_s / row_s / TILE_ROWS), 1)
         self._gauges: dict[Track, Gauge] = {}
@@ -106,7 +108,6 @@ class Finder:
         for track in list(self._plane.tracks):
             still_on = rows.end - track.end < track.doubt_rows - 1 + self._plane.gap_rows
             yield from self._close(track, ending if still_on else "idle")
-        del self._grouper  # it refers back, and the cycle would keep megabytes of buffers
 
     def _so_far(self) -> Iterator[Edge]:
         """Each signal that has been reported, as if it ended with the rows that are settled."""
@@ -210,17 +211,6 @@ class Finder:
                 self._mark(self._grouper.group(track, by_envelope=True))
                 self._plane.update()
 
-    def _is_distortion(self, track: Track) -> bool:
-        """Clipping can have made it."""
-        rows = np.array([track.start, track.end]).clip(self._rows.start)
-        edges = rows * ROW_SAMPLES + MARGIN_SAMPLES + [0, 1]
-        return bool(self._level(track) < self._distortion(edges, track.width / BINS)[0])
-
-    def _level(self, track: Track) -> float:
-        """Its power at a full scale of 1."""
-        noise = self._floor.level * self._floor.noise[track.low : track.high].mean()
-        return float(track.power * noise / BINS)
-
     def _announce(self, track: Track) -> Iterator[Edge]:
         gauge, floor = self._gauges[track], self._floor
         gauge.preview()
@@ -247,7 +237,7 @@ class Finder:
         early = track.doubt_rows if reading.is_line else max(track.doubt_rows, TILE_ROWS)
         lasting = reading.is_line is None and track.box.rows > TILE_ROWS
         hump = abs(reading.center) < 1 / BINS and track.box.bins < _DC_BINS
-        weak = self._floor.is_spur(reading.center, self._level(track))
+        weak = self._floor.is_spur(reading.center, _level(self._floor, track))
         from_outset = self._surveyed and track.start < early
         return from_outset and weak and (reading.is_line or lasting or hump)
 
@@ -288,3 +278,15 @@ class Finder:
             if standing < track.snr / (1 + track.snr) / 4 and track.width > 3:
                 floor.rise(track.padded, track.spectrum)
                 yield from self._close(track, "unknown")
+
+
+def _is_distortion(rows: Rows, floor: Floor, distortion: Distortion, track: Track) -> bool:
+    """Clipping can have made it."""
+    span = np.array([track.start, track.end]).clip(rows.start)
+    edges = span * ROW_SAMPLES + MARGIN_SAMPLES + [0, 1]
+    return bool(_level(floor, track) < distortion(edges, track.width / BINS)[0])
+
+
+def _level(floor: Floor, track: Track) -> float:
+    """Its power at a full scale of 1."""
+    return float(track.power * floor.level * floor.noise[track.low : track.high].mean() / BINS)
