@@ -5,6 +5,8 @@ in a read, loses samples, or floods the daemon into overload. Subscribers come, 
 the metrics and the page are fetched. Growth is from the second quarter of the run to the last, in
 the lowest reading of each: clients and backlogs pass, and only a leak raises that floor.
 
+It runs twice, on one tuning and as a scan, each time with signals and clips on.
+
 The daemon's account of samples is held against the radio's own, and against the decisions that a
 steady subscriber received.
 """
@@ -36,6 +38,23 @@ WINDOW, BLOCK = 128, 8192
 BLOCKS = 160
 """In one connection: 10,240 windows."""
 PATIENCE = Patience(silence_s=1.0, first_retry_s=0.005, last_retry_s=0.02)
+SETTINGS = f"""
+[detector]
+window = {WINDOW}
+[signals]
+[clips]
+folder = "clips"
+max_size_mb = 20
+replace_oldest = true
+"""
+SCAN = """
+[scan]
+dwell_s = 0.05
+[[channels]]
+first_center_hz = "90M"
+spacing_hz = "400k"
+count = 48
+"""
 FINISHED = "the soak is over"
 
 
@@ -55,7 +74,9 @@ class UnrulyRadio(MemoryRadio):
         self.unstuck.set()
         self.unstuck = threading.Event()
         self.alter = partial(self._deliver, turn)
-        return super().open()
+        source = super().open()
+        source.tune = lambda tuning: None  # the air is the same everywhere
+        return source
 
     def _deliver(self, turn, block):
         number = block.first_sample // BLOCK
@@ -111,10 +132,17 @@ def main(arguments=None):
     """Return 1 if a target is missed, else 0."""
     parser = argparse.ArgumentParser(prog="python -m benchmarks.soak", description=__doc__)
     parser.add_argument("--quick", action="store_true", help="a tenth of the run")
-    reconnections = 100 if parser.parse_args(arguments).quick else 1000
+    parser.add_argument("--only", choices=("tuned", "scan"), help="one of the two runs")
+    options = parser.parse_args(arguments)
+    runs = [options.only == "scan"] if options.only else [False, True]
+    passed = [soak(100 if options.quick else 1000, scan=scan) for scan in runs]
+    return int(not all(passed))
+
+
+def soak(reconnections, *, scan):
     done, began_s = threading.Event(), time.monotonic()
     with contextlib.ExitStack() as stack:
-        settings = f"[detector]\nwindow = {WINDOW}"
+        settings = SETTINGS + scan * SCAN
         daemon = stack.enter_context(rig(partial(UnrulyRadio, reconnections), settings, PATIENCE))
         daemon.wait_for(lambda message: isinstance(message, Status))
         visiting = stack.enter_context(ThreadPoolExecutor(1)).submit(visit, daemon, done)
@@ -125,22 +153,32 @@ def main(arguments=None):
         visits, readings = visiting.result()
         radio = daemon.stop()
 
-    table = Table(f"Soak, {time.monotonic() - began_s:.0f} s", "Measure", "Figure", "Target")
-    counts, missed = status.samples, last.seq + 1 - heard.total()
-    millions = counts.classified / WINDOW / 1e6
-    table.row("Million windows classified", millions, table.at_least(millions, reconnections / 100))
+    title = f"Soak, {'scanning' if scan else 'on one tuning'}, {time.monotonic() - began_s:.0f} s"
+    table, counts = Table(title, "Measure", "Figure", "Target"), status.samples
+    millions, missed = counts.classified / WINDOW / 1e6, daemon.subscriber.lost
+    if scan:
+        table.row("Visits", status.scan.visits, table.at_least(status.scan.visits, reconnections))
+    else:
+        enough = table.at_least(millions, reconnections / 100)
+        table.row("Million windows classified", millions, enough)
+    for name, count in ("Signals", status.signals.count), ("Clips saved", status.clips.saved):
+        table.row(name, count, table.at_least(count, reconnections / 2))
     made = radio["connections"] - 1
     table.row("Reconnections", str(made), table.at_least(made, reconnections))
     table.row("Subscribers that came and went", str(visits), "")
-    _, early, _, late = (part.min(axis=0) for part in np.array_split(readings, 4))
+    lowest = np.array([part.min(axis=0) for part in np.array_split(readings, 4)]).T
     for at, (name, limit) in enumerate([("Resident MB", 5), ("Threads", 0), ("Open files", 0)]):
-        growth = late[at] - early[at]
-        span = f"{name}: growth from {early[at]:.0f}; peak {readings[:, at].max():.0f}"
+        growth = lowest[at, 3] - lowest[at, 1]
+        quarters = ", ".join(f"{reading:.0f}" for reading in lowest[at])
+        span = f"{name}: growth, of {quarters}; peak {readings[:, at].max():.0f}"
         table.row(span, f"{growth:+.3g}", table.at_most(growth, limit))
 
     for name in ("classified", "dropped", "overload", "unusable"):
-        table.row(f"Samples: {name}", float(getattr(counts, name)), "")
-    table.row("Decisions that the steady subscriber missed", str(missed), "")
+        table.row(f"Samples: {name}", f"{getattr(counts, name):,}", "")
+    table.row("Messages that the steady subscriber missed", str(missed), "")
+    if scan:  # what a scan passes over between its visits never reaches the daemon's account
+        return table.passed
+    missed = last.seq + 1 - heard.total()
     unheard = counts.classified - WINDOW * (heard["idle"] + heard["occupied"])
     for name, difference in {
         "Classified + dropped + unusable, against the last sample index": (
@@ -155,7 +193,7 @@ def main(arguments=None):
         ),
     }.items():
         table.row(name, str(difference), table.at_most(abs(difference), 0))
-    return int(not table.passed)
+    return table.passed
 
 
 if __name__ == "__main__":
