@@ -53,7 +53,7 @@ def stall(updated_s: float) -> str:
 
 
 class RecentEvents(Sink):
-    """Keeps the vitals' events and signals up to date, for the live page and the terminal."""
+    """Keeps the vitals' events and signals up to date, for the terminal."""
 
     def __init__(self, vitals: Vitals) -> None:
         self._vitals, self._composer = vitals, Composer(vitals.status.sensor)

@@ -1,1 +1,1 @@
-"""The live page: its files, the snapshot that it polls, and its advice on gain."""
+"""The live page: its files, what it polls, its questions to the history, and its advice on gain."""

@@ -1,19 +1,23 @@
 // The compass: where each transmission of the last minute came from.
 
+import { choiceOf } from "./choice.js";
+import { $ } from "./dom.js";
 import * as format from "./format.js";
+import { Table } from "./table.js";
+import { nameCell } from "./transmissions.js";
 
 const SVG = "http://www.w3.org/2000/svg";
 const RADIUS = 80;
 const DRAWN = 12;
 const FADE_S = 60;
-const COLOURS = ["#2161a0", "#b85a00", "#17663a", "#8a3fa8", "#b3261e", "#00798a"];
-const REASONS = {
-  poor_fit: "poor fit",
-  weak: "too weak",
-  too_few_antennas: "too few antennas",
-  uncalibrated: "not calibrated",
-  ambiguous: "ambiguous",
-};
+const COLOURS = 6;
+
+const table = new Table($("bearings"), [
+  { title: "", cell: ({ colour }) => ({ text: "━", kind: `key ${colour}` }) },
+  { title: "Transmission", cell: nameCell },
+  { title: "Bearing", kind: "number", cell: format.bearing },
+  { title: "Heard", kind: "number", cell: (heard) => (heard.on_air ? "now" : format.ago(heard.age_s)) },
+], { choice: choiceOf });
 
 const point = (deg, radius) =>
   [radius * Math.sin((deg * Math.PI) / 180), -radius * Math.cos((deg * Math.PI) / 180)];
@@ -41,8 +45,8 @@ function dial(headingDeg) {
 }
 
 /** A sure bearing is a line in a wedge of two standard errors. Candidates are dashed. */
-function needle(heard, colour) {
-  const group = shape("g", { color: colour, opacity: 1 - (0.75 * heard.age_s) / FADE_S });
+function needle(heard) {
+  const group = shape("g", { class: heard.colour, opacity: 1 - (0.75 * heard.age_s) / FADE_S });
   if (heard.bearing_deg !== null) {
     const [left, right] = [-2, 2].map((n) => point(heard.bearing_deg + n * heard.bearing_error_deg, RADIUS));
     group.append(
@@ -54,30 +58,20 @@ function needle(heard, colour) {
   return group;
 }
 
-function bearingText({ bearing_deg: deg, bearing_error_deg: error, ...doubt }) {
-  if (Number.isFinite(deg)) return `${format.fixed(deg, 1)}° ± ${format.fixed(Math.max(error, 0.1), 1)}°`;
-  const candidates = doubt.bearing_candidates_deg ?? [];
-  if (candidates.length > 3) return `${candidates.length} candidates`;
-  return candidates.map((each) => `${each.toFixed(0)}°`).join(" or ") || (REASONS[doubt.bearing_reason] ?? format.NOTHING);
-}
-
 /** Whether a signal says no more than the event of the channel that it is in. */
 const repeats = (signal, event) =>
   signal.channel === null && event.channel !== null &&
   Math.abs(signal.center_hz - event.center_hz) < event.bandwidth_hz / 2 &&
   (signal.bearing_deg === null || (event.bearing_deg !== null && Math.abs(signal.bearing_deg - event.bearing_deg) < 5));
 
-/** Draw the newest bearings, and return the cells of a table that is the key to their colours. */
-export function drawCompass(svg, array, live) {
+/** The table is the key to the needles' colours. */
+export function showBearings({ status: { array }, live }) {
+  $("directions").hidden = !array;
+  if (!array) return;
   const own = array.bearings.filter((heard) => !array.bearings.some((event) => repeats(heard, event)));
-  const newest = live ? own.sort((a, b) => a.age_s - b.age_s).slice(0, DRAWN) : [];
-  const shown = newest.sort((a, b) => a.center_hz - b.center_hz);
-  const colour = (row) => COLOURS[row % COLOURS.length];
-  svg.replaceChildren(...dial(array.heading_deg), ...shown.map((heard, row) => needle(heard, colour(row))));
-  return shown.map((heard, row) => [
-    { text: "━", colour: colour(row) },
-    heard.channel ?? format.hertz(heard.center_hz, "Hz", 3),
-    bearingText(heard),
-    heard.on_air ? "now" : `${format.duration(Math.max(1, Math.round(heard.age_s)))} ago`,
-  ]);
+  const shown = (live ? own.sort((a, b) => a.age_s - b.age_s).slice(0, DRAWN) : [])
+    .sort((a, b) => a.center_hz - b.center_hz)
+    .map((heard, row) => ({ ...heard, colour: `hue${row % COLOURS}` }));
+  $("compass").replaceChildren(...dial(array.heading_deg), ...shown.map(needle));
+  table.fill(shown);
 }

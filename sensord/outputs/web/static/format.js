@@ -29,4 +29,50 @@ export const duration = known((seconds) => {
   return `${Number((seconds / size).toPrecision(3))} ${name}`;
 });
 
-export const clock = (ms) => new Date(ms).toLocaleTimeString("en-GB");
+/** Enough digits to tell the channels of an 8.33 kHz raster apart, and the same for every row. */
+export const frequency = known((hz) => {
+  const [size, prefix] = scaleOf(Math.min(Math.abs(hz), 1e6));
+  return `${fixed(hz / size, { M: 4, k: 3 }[prefix] ?? 0)}\u00a0${prefix}Hz`;
+});
+
+export const width = known((hz) => hertz(Number(hz.toPrecision(3))));
+
+export const ago = known((seconds) => {
+  const [size, name] = [[86400, "d"], [3600, "h"], [60, "min"]].find(([size]) => seconds >= 2 * size) ?? [1, "s"];
+  return `${Math.max(1, Math.floor(seconds / size))}\u00a0${name} ago`;
+});
+
+// Times are seconds since 1970, and are shown in the browser's zone.
+const dated = (options) => {
+  const { format } = new Intl.DateTimeFormat("en-GB", options);
+  return known((seconds) => format(1000 * seconds));
+};
+export const clock = dated({ timeStyle: "medium" });
+export const minute = dated({ timeStyle: "short" });
+export const day = dated({ day: "numeric", month: "short" });
+export const date = dated({ dateStyle: "medium" });
+export const moment = known((seconds) => `${date(seconds)}, ${clock(seconds)}`);
+
+export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1).replace(/\.?$/, ".");
+
+/** Of a transmission. */
+export const level = ({ level_dbm: dbm, level_dbfs: dbfs }) =>
+  Number.isFinite(dbm) ? `${fixed(dbm, 1)}\u00a0dBm` : Number.isFinite(dbfs) ? `${fixed(dbfs, 1)}\u00a0dBFS` : NOTHING;
+
+export const length = ({ cut_short: cut, duration_s: seconds }) => (cut ? "≥\u00a0" : "") + duration(seconds);
+
+const DOUBTS = {
+  poor_fit: "poor fit",
+  weak: "too weak",
+  too_few_antennas: "too few antennas",
+  uncalibrated: "not calibrated",
+  ambiguous: "ambiguous",
+};
+
+export function bearing({ bearing_deg: deg, bearing_error_deg: error, ...doubt }) {
+  if (Number.isFinite(deg)) return `${fixed(deg, 1)}° ± ${fixed(Math.max(error, 0.1), 1)}°`;
+  const candidates = doubt.bearing_candidates_deg ?? [];
+  if (candidates.length > 3) return `${candidates.length} candidates`;
+  return candidates.map((each) => `${each.toFixed(0)}°`).join(" or ") || (DOUBTS[doubt.bearing_reason] ?? NOTHING);
+}
