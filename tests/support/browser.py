@@ -22,10 +22,10 @@ def chromium():
 
 
 @contextlib.contextmanager
-def visit(browser, url, width=1280):
+def visit(browser, url, width=1280, **options):
     """Open a page. It must raise no error, and ask for nothing outside ``url``."""
     errors, requests = [], []
-    with browser.new_page(viewport={"width": width, "height": 800}) as page:
+    with browser.new_page(viewport={"width": width, "height": 800}, **options) as page:
         page.set_default_timeout(DEADLINE_MS)
         page.on("pageerror", lambda error: errors.append(error))
         page.on("console", lambda line: "net::ERR" in line.text or errors.append(line.text))

@@ -8,13 +8,12 @@ from typing import Generic, TypeVar
 
 Value = TypeVar("Value")
 
-MAX_LOAD = 0.02
-"""What is costly to make is kept for longer, so that it takes at most this share of a core."""
-
 
 class Shared(Generic[Value]):
-    def __init__(self, make: Callable[[], Value], keep_s: float) -> None:
-        self._make, self._keep_s = make, keep_s
+    """A value is kept for ``keep_s``, or longer if it would take over ``max_load`` of a core."""
+
+    def __init__(self, make: Callable[[], Value], keep_s: float, max_load: float = 1.0) -> None:
+        self._make, self._keep_s, self._max_load = make, keep_s, max_load
         self._lock = threading.Lock()
         self._due_s = -math.inf
 
@@ -23,5 +22,6 @@ class Shared(Generic[Value]):
             if (now_s := time.monotonic()) >= self._due_s:
                 began_s = time.thread_time()
                 self._value = self._make()
-                self._due_s = now_s + max(self._keep_s, (time.thread_time() - began_s) / MAX_LOAD)
+                cpu_s = time.thread_time() - began_s
+                self._due_s = now_s + max(self._keep_s, cpu_s / self._max_load)
             return self._value

@@ -8,7 +8,7 @@ from itertools import islice
 
 import msgspec
 
-from sensord.messages import ChannelStatus
+from sensord.messages import ChannelStatus, Status
 from sensord.outputs.vitals import Vitals
 from sensord.outputs.web.heard import HasClip, Heard, check_clips
 from sensord.outputs.web.journal import Journal
@@ -36,8 +36,8 @@ class Tables:
         return tables | {"channels": [(c.name, c.center_hz, c.bandwidth_hz) for c in channels]}
 
     def _take_snapshot(self) -> tuple[list[ChannelStatus], dict[str, object]]:
-        channels, ended = self._vitals.status.channels, self._journal.ended()
-        last = self._journal.last_event.copy()
+        status, ended = self._vitals.status, self._journal.ended()
+        channels = status.channels
         columns = {
             "share": [_share(c) for c in channels],
             "interval": [c.interval for c in channels],
@@ -45,7 +45,7 @@ class Tables:
             "age_s": [c.age_s for c in channels],
             "snr_db": [c.snr_db for c in channels],
             "events": [c.events for c in channels],
-            "last_s": [_end_s(last.get((c.name, c.center_hz, c.bandwidth_hz))) for c in channels],
+            "last_s": self._last_heard_s(status),
         }
         with_clips = (heard for heard in ended if heard.clip)
         return channels, {
@@ -54,6 +54,17 @@ class Tables:
             "recent": ended[:LISTED],
             "clips": check_clips(islice(with_clips, LISTED), self._has_clip),
         }
+
+    def _last_heard_s(self, status: Status) -> list[int | None]:
+        """When each channel's last event ended, or for one that is still on, when it was heard."""
+        last, now_s = self._journal.last_event, status.time_ns / 1e9
+        on_air = {entry.heard.channel for entry in self._journal.on_air()}
+        return [
+            int(now_s - (c.age_s or 0))
+            if c.name in on_air
+            else _end_s(last.get((c.name, c.center_hz, c.bandwidth_hz)))
+            for c in status.channels
+        ]
 
 
 def _share(channel: ChannelStatus) -> float | None:

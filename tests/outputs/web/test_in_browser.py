@@ -6,11 +6,13 @@ import signal
 import socket
 from contextlib import ExitStack
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 
 from sensord.messages import Decision, Status, topic
-from tests.support.browser import chromium, fits_the_screen, visit
+from tests.outputs.web.stage import column, nothing_is_cut_off, waterfall
+from tests.support.browser import visit
 from tests.support.daemon import running, wait_until
 from tests.support.history import query
 from tests.support.steered import steered
@@ -45,17 +47,15 @@ bandwidth_hz = 25e3
 path = "history.sqlite"
 """
 
-PLACE_OF_THE_SIGNAL = """canvas => {
-  const { data, width } = canvas.getContext("2d").getImageData(42, 0, canvas.width - 42, 12);
-  const yellow = [...Array(data.length / 4).keys()].filter(n => data[4 * n] - data[4 * n + 2] > 60);
-  return yellow.length && yellow.reduce((sum, n) => sum + n % width, 0) / yellow.length / width;
-}"""
 
+def place_of_the_signal(page):
+    """From 0 to 1 across the waterfall's newest rows."""
 
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
+    def yellow():
+        red, _, blue = waterfall(page)[:, :12]
+        return np.nonzero(red - blue > 60)[1].tolist()
+
+    return np.mean(wait_until(yellow)) / waterfall(page).shape[2]
 
 
 @pytest.fixture(scope="module")
@@ -75,10 +75,6 @@ def page(browser, daemon):
         expect(page.locator("#headline")).to_have_text("Live")
         yield page
     daemon.steer()
-
-
-def column(page, table, number):
-    return page.locator(f"#{table} td:nth-child({number})")
 
 
 def test_ten_pages_and_stalled_clients_cost_no_samples(browser, daemon):
@@ -101,30 +97,35 @@ def test_the_page_shows_what_is_on_the_air(page):
     expect(page.locator("#banner")).to_have_text("Live hearing properly")
     expect(page.locator("#tuning")).to_contain_text("3 antennas · 446 MHz · 100 kS/s")
     for state in ("occupied", "idle"):
-        expect(column(page, "channels", 3)).to_have_text(["idle", state])
+        expect(column(page, "channels", 3)).to_have_text([state, "idle"])
     expect(column(page, "events", 3).first).to_have_text(re.compile(r"^(9\d\d ms|1(\.\d+)? s)$"))
-    expect(column(page, "antennas", 3)).to_have_text([re.compile(r"^\u2212(19|2\d|30)\.\d$")] * 3)
-    expect(column(page, "antennas", 5)).to_have_text(["good"] * 3)
-    expect(page.locator("#health")).to_contain_text(re.compile(r"streaming\s*Decision latency\d"))
-    place = wait_until(lambda: page.locator("#waterfall").evaluate(PLACE_OF_THE_SIGNAL))
-    assert place == pytest.approx(0.75, abs=0.02)
+    expect(column(page, "antennas", 2)).to_have_text([re.compile(r"^\u2212(19|2\d|30)\.\d$")] * 3)
+    expect(column(page, "antennas", 4)).to_have_text(["good"] * 3)
+    expect(page.locator("#health")).to_contain_text(re.compile(r"streaming.*Decision latency\d"))
+    assert place_of_the_signal(page) == pytest.approx(0.75, abs=0.02)
 
 
 def test_the_matrix_is_that_of_the_chosen_channel(page):
     def coherence():
         with page.expect_response(re.compile("live.json")) as answer:
             pass
-        return answer.value.json()["covariance"][0][1]
+        matrix = answer.value.json()["covariance"]
+        return matrix and matrix[0][1]
 
+    wait_until(lambda: (coherence() or 0) > 0.8)
+    page.get_by_role("button", name="quiet").click()
+    expect(page.locator("#watched")).to_have_text("quiet")
+    coherence()  # it may have been asked for before the click
     assert coherence() < 0.2
-    page.select_option("#channel", index=1)
-    wait_until(lambda: coherence() > 0.8)
 
 
 def test_names_stay_text(page, daemon, folder):
     expect(page.locator("#sensor")).to_have_text(SENSOR)
-    expect(column(page, "channels", 1)).to_have_text(["quiet", BUSY])
-    expect(column(page, "events", 2).first).to_have_text(BUSY)
+    expect(page.locator("#channels .name")).to_have_text([BUSY, "quiet"])
+    page.locator("#events .name").first.click()
+    page.reload()
+    expect(page.locator("#chosen-name")).to_have_text(BUSY)
+    expect(page.locator("#transmissions")).to_contain_text("dBFS")
     assert page.locator("img, body script").count() == 0
 
     assert daemon.metric("sensord_info", sensor=SENSOR) == 1
@@ -138,17 +139,15 @@ def test_names_stay_text(page, daemon, folder):
 
 def test_a_phone_shows_every_panel_without_sideways_scrolling(browser, daemon):
     with visit(browser, daemon.url, width=360) as page:
-        expect(column(page, "events", 2).first).to_be_visible()
-        assert fits_the_screen(page)
-        assert page.locator("section:visible").count() == 6
-        assert page.evaluate(
-            "[...document.querySelectorAll('.scroll')].every(e => e.scrollWidth <= e.clientWidth)"
-        )
+        for table in "events", "transmissions":
+            expect(column(page, table, 2).first).to_be_visible()
+        assert page.locator("section:visible").count() == 7
+        assert nothing_is_cut_off(page)
 
 
 def test_faults_of_gain_and_antennas_are_put_in_words(page, daemon):
     daemon.steer(gains=[0, 50, 0.2], bits=8)
-    expect(column(page, "antennas", 5)).to_have_text(["dead", "clipping", "too low"])
+    expect(column(page, "antennas", 4)).to_have_text(["dead", "clipping", "too low"])
     for words in ("antenna 0: the input is dead", "too high on antenna 1", "too low on antenna 2"):
         expect(page.locator("#advice")).to_contain_text(words)
     expect(page.locator("#banner")).to_contain_text("needs attention")
@@ -174,7 +173,7 @@ def test_a_frozen_or_dead_daemon_shows_as_gone(page, daemon):
     daemon.stop(signal.SIGKILL)
     expect(page.locator("#headline")).to_have_text("Daemon not answering")
     expect(column(page, "channels", 3)).to_have_text(["unknown"] * 2)
-    expect(column(page, "antennas", 5)).to_have_text(["unknown"] * 3)
+    expect(column(page, "antennas", 4)).to_have_text(["unknown"] * 3)
     assert "not answering" in page.title()
 
 
@@ -191,6 +190,5 @@ def test_a_scan_is_shown_over_its_whole_range(browser, tmp_path):
         with visit(browser, daemon.url) as page:
             expect(page.locator("#tuning")).to_contain_text(re.compile(r"445.5\sMHz to 446.5\sMHz"))
             expect(column(page, "channels", 3).first).to_contain_text("away")
-            expect(column(page, "channels", 6).nth(7)).to_contain_text("to 100%")
-            place = wait_until(lambda: page.locator("#waterfall").evaluate(PLACE_OF_THE_SIGNAL))
-            assert place == pytest.approx(0.75, abs=0.05)
+            expect(column(page, "channels", 4).first).to_contain_text("to 100%")
+            assert place_of_the_signal(page) == pytest.approx(0.75, abs=0.05)

@@ -22,7 +22,7 @@ from sensord.outputs.web.shared import Shared
 
 MAX_CPU_S = 2.0
 """What SQLite may spend on one answer."""
-EMITTERS_S = 4.0
+EMITTERS_S, EMITTERS_LOAD = 3.0, 0.02
 _QUEUE_S = 5.0
 _CHECK_STEPS = 100_000
 _FAR_FUTURE_S = 9e9
@@ -44,7 +44,7 @@ class Past:
         self._vitals, self._journal = vitals, journal
         self._history, self._has_clip = history, has_clip
         self._turn = threading.Lock()
-        self._emitters = Shared(self._list_emitters, EMITTERS_S)
+        self._emitters = Shared(self._list_emitters, EMITTERS_S, EMITTERS_LOAD)
 
     def emitters(self, _: Mapping[str, str]) -> msgspec.Raw:
         return self._emitters.get()

@@ -37,12 +37,16 @@ function describe({ source, scan, site, detector, false_alarm: falseAlarm, anten
   ].filter(Boolean).join(" · ");
 }
 
-export function showHeader({ status, trouble, faults, counted_s: counted }) {
+export function showHeader({ status, trouble, faults }) {
+  const { source, samples, summary } = status;
   setText($("sensor"), status.sensor);
   setText($("tuning"), describe(status));
-  const starting = counted === null && !status.source.failures && !status.samples.read;
-  if (trouble) showBanner(starting ? "starting" : "stale", starting ? "Starting" : "No fresh data", format.sentence(trouble));
+  // A fault that gives the source's state at more length is said once, in the banner.
+  const cause = faults.find(([text]) => trouble === summary && text.includes(source.reason || summary));
+  const starting = trouble === summary && source.state === "connecting" && !source.failures && !samples.read;
+  if (starting) showBanner("starting", "Starting", format.sentence(cause?.[0] ?? source.reason));
+  else if (trouble) showBanner("stale", "No fresh data", format.sentence(cause?.[0] ?? trouble));
   else if (faults.length) showBanner("faulty", "Live", "but it needs attention");
   else showBanner("live", "Live", "hearing properly");
-  showFaults(faults.filter(([text]) => !trouble.includes(text)));
+  showFaults(faults.filter((fault) => fault !== cause));
 }

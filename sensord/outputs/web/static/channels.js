@@ -51,6 +51,7 @@ const listing = new Listing($("channels"), "channel", [
 
 export function showChannels({ status, channels, counted_s: counted }) {
   nowS = status.time_ns / 1e9;
-  setText($("counted"), counted ? `Counted since ${format.moment(counted)}` : "Nothing is counted yet");
+  const intervals = status.scan ? ", with 95% intervals" : "";
+  setText($("counted"), counted ? `Counted since ${format.moment(counted)}${intervals}` : "Nothing is counted yet");
   listing.show(channels);
 }

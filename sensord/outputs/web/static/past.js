@@ -47,7 +47,7 @@ function show({ notice, day, namesakes = [], transmissions, more_before_s: more 
   columns.toggle("no-bearings", !transmissions.some((heard) => "bearing_deg" in heard || heard.bearing_reason));
   columns.toggle("no-clips", !transmissions.some((heard) => heard.clip));
   moreBeforeS = more;
-  setText($("no-past"), transmissions.length ? "" : more ? "None in this day." : "No transmission is on record.");
+  setText($("no-past"), transmissions.length ? "" : more ? "None in this day." : "No transmission is known.");
   $("past-turning").hidden = more === null && beforeS === null;
   $("older").ariaDisabled = more === null;
   $("newest").ariaDisabled = beforeS === null;
@@ -94,7 +94,7 @@ onChoice((how) => {
   setText($("no-past"), "Reading the history…");
   showDay(null);
   turnTo(null);
-  if (how === "list") $("past").scrollIntoView({ block: "nearest" });
+  if (how === "list") $("past").firstElementChild.scrollIntoView({ block: "nearest" });
 });
 $("older").addEventListener("click", () => moreBeforeS !== null && turnTo(moreBeforeS));
 $("newest").addEventListener("click", () => turnTo(null));

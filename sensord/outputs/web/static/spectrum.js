@@ -94,6 +94,7 @@ function drawChannels(pen, channels, x, bottom) {
       tabs[state].rect(middle - tab / 2, 0, tab, TABS);
       edge = { state, right: middle + tab / 2 };
     }
+    if (inUse) tabs.occupied.rect(middle - own / 2, TABS - 4, own, 4);
     if (busy) shaded.rect(middle - own / 2, TABS, own, bottom - TABS);
     const tall = ((BARS - 2) * share) / busiest, wide = Math.max(2, own);
     if (tall > 0.5) bars.rect(middle - wide / 2, TABS + BARS - tall, wide, tall);

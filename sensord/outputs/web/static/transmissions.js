@@ -5,15 +5,15 @@ import { $, setText } from "./dom.js";
 import * as format from "./format.js";
 import { Table } from "./table.js";
 
-export const BEGAN = {
-  title: "Began",
-  cell: ({ start_s: start }) => ({ text: format.clock(start), under: format.date(start) }),
-};
+const timeCell = (seconds) => ({ text: format.clock(seconds), under: format.date(seconds) });
+
+export const BEGAN = { title: "Began", cell: (heard) => timeCell(heard.start_s) };
+const ENDED = { title: "Ended", cell: (heard) => timeCell(heard.start_s + heard.duration_s) };
 export const LENGTH = { title: "Duration", kind: "number", cell: format.length };
 export const LEVEL = {
   title: "Level",
   kind: "number",
-  cell: (heard) => ({ text: format.level(heard), under: `SNR ${format.decibels(heard.snr_db)}` }),
+  cell: (heard) => ({ text: format.level(heard), under: Number.isFinite(heard.snr_db) && `SNR ${format.decibels(heard.snr_db)}` }),
 };
 export const CLIP = {
   title: "Clip",
@@ -32,8 +32,8 @@ export function nameCell({ channel, center_hz: hz, bandwidth_hz: width }) {
 }
 
 const NAME = { title: "Channel or signal", cell: nameCell };
-const recent = new Table($("events"), [BEGAN, NAME, LENGTH, LEVEL], { choice: choiceOf });
-const clips = new Table($("clips"), [BEGAN, NAME, LENGTH, CLIP], { choice: choiceOf });
+const recent = new Table($("events"), [ENDED, NAME, LENGTH, LEVEL], { choice: choiceOf });
+const clips = new Table($("clips"), [ENDED, NAME, LENGTH, CLIP], { choice: choiceOf });
 
 export function showRecent(tables, { clips: counts }) {
   if (!recent.held) recent.fill(tables.recent);
