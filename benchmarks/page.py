@@ -57,6 +57,7 @@ def answering_s(pid: int) -> float:
     def ticks(stat: Path) -> int:
         return sum(map(int, stat.read_text().rpartition(")")[2].split()[11:13]))
 
+    time.sleep(0.2)  # for the last answer's thread to end
     while True:
         try:
             living = sum(map(ticks, Path(f"/proc/{pid}/task").glob("*/stat")))
@@ -118,10 +119,11 @@ def main() -> None:
                 for _ in range(20):
                     assert "notice" not in daemon.get(f"/past.json?{urlencode(query)}")[1]
                 print(f"One {name}'s past: {50 * (answering_s(pid) - before_s):.0f} ms")
-            time.sleep(WATCH_S)  # until the list that the page was given has expired
             before_s = answering_s(pid)
-            assert "notice" not in daemon.get("/emitters.json")[1]
-            print(f"The list of emitters: {1e3 * (answering_s(pid) - before_s):.0f} ms")
+            for _ in range(5):
+                time.sleep(15)  # until the last list has expired
+                assert "notice" not in daemon.get("/emitters.json")[1]
+            print(f"The list of emitters: {200 * (answering_s(pid) - before_s):.0f} ms")
             print(f"Samples dropped: {daemon.metric('sensord_input_dropped_samples_total'):.0f}")
 
 

@@ -1,5 +1,6 @@
 """The page in a real browser, against a real daemon."""
 
+import base64
 import json
 import re
 import signal
@@ -150,6 +151,8 @@ def test_faults_of_gain_and_antennas_are_put_in_words(page, daemon):
     expect(column(page, "antennas", 4)).to_have_text(["dead", "clipping", "too low"])
     for words in ("antenna 0: the input is dead", "too high on antenna 1", "too low on antenna 2"):
         expect(page.locator("#advice")).to_contain_text(words)
+    daemon.steer()
+    expect(page.locator("#advice li", has_text="too high")).to_contain_text("Last seen")
     expect(page.locator("#banner")).to_contain_text("needs attention")
 
 
@@ -192,3 +195,5 @@ def test_a_scan_is_shown_over_its_whole_range(browser, tmp_path):
             expect(column(page, "channels", 3).first).to_contain_text("away")
             expect(column(page, "channels", 4).first).to_contain_text("to 100%")
             assert place_of_the_signal(page) == pytest.approx(0.75, abs=0.05)
+        levels = json.loads(daemon.get("/live.json")[1])["sensor"]["spectrum"]["levels"]
+        assert len(base64.b64decode(levels)) / 2 == 4 * 1024  # as fine as one tuning's

@@ -108,7 +108,7 @@ def test_a_click_on_the_spectrum_finds_the_busy_channel_though_it_is_under_a_pix
     x, y = spot(page, 370.5 / 512)
     page.mouse.click(x + 2, y)
     expect(page.locator("#chosen-name")).to_have_text("ch371")
-    expect(page.locator("#readout")).to_contain_text("ch371 · occupied · 90.0%")
+    expect(page.locator("#readout")).to_contain_text("ch371 · occupied now · 90.0%")
 
 
 def test_the_view_zooms_and_pans_over_a_scan_and_gains_detail(show):

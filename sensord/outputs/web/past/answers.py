@@ -22,7 +22,7 @@ from sensord.outputs.web.shared import Shared
 
 MAX_CPU_S = 2.0
 """What SQLite may spend on one answer."""
-EMITTERS_S, EMITTERS_LOAD = 3.0, 0.02
+EMITTERS_S, EMITTERS_LOAD = 3.0, 0.01
 _QUEUE_S = 5.0
 _CHECK_STEPS = 100_000
 _FAR_FUTURE_S = 9e9

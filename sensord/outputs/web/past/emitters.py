@@ -14,6 +14,8 @@ from sensord.outputs.web.past.rows import MEASURED, as_heard
 
 MAX_SIGNALS = 20_000
 """The list of emitters goes back no further than so many."""
+MAX_EMITTERS = 500
+"""Finding each one keeps the interpreter from the processing thread for about 0.1 ms."""
 _WIDTH_FACTOR = 2.0
 
 _EARLY_NS = f"CAST(:low_s * 1e9 - {1000 * LONG_SIGNAL_US} AS INTEGER)"
@@ -65,7 +67,8 @@ def read_emitters(db: sqlite3.Connection, day: Day, in_dbm: bool) -> tuple[float
             / (min(start_s + resolution_s, end_ns / 1e9) - max(start_s, start_ns / 1e9)))),
             hole_low_hz, hole_high_hz
         {_SLOTS} GROUP BY tuning"""
-    return low_s, emitters.result(Observed(*band) for band in db.execute(query, bounds))
+    observed = [Observed(*band) for band in db.execute(query, bounds)]
+    return low_s, emitters.result(observed, MAX_EMITTERS)
 
 
 class StoredEmitter(NamedTuple):

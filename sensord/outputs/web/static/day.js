@@ -18,7 +18,7 @@ const shareOf = (interval) => day.occupied_s[interval] / day.observed_s[interval
 function draw() {
   const { pen, width, height } = begin(canvas), bottom = height - BELOW;
   const { observed_s: observed } = day, each = (width - LEFT) / observed.length;
-  const most = Math.min(100, Math.max(1, ...observed.map((_, n) => 110 * shareOf(n) || 0)));
+  const most = Math.min(100, Math.max(0.2, ...observed.map((_, n) => 110 * shareOf(n) || 0)));
   const y = (percent) => bottom - (percent / most) * (bottom - TOP);
   for (const percent of ticks(0, most, 4).values) {
     fill(pen, colours.rule, LEFT, Math.round(y(percent)), width, 1);
@@ -45,7 +45,7 @@ function draw() {
 function describe() {
   const stretch = (n) => `${format.day(startOf(n))}, ${format.minute(startOf(n))} to ${format.minute(startOf(n + 1))}`;
   const figures = (occupied, observed) =>
-    (observed ? `${format.percent(occupied / observed)} of ${format.duration(observed)} observed` : "not observed");
+    (observed ? `${format.finePercent(occupied / observed)} of ${format.duration(observed)} observed` : "not observed");
   if (pointed !== null) return `${stretch(pointed)}: ${figures(day.occupied_s[pointed], day.observed_s[pointed])}`;
   return `Occupancy over the last day: ${figures(sum(day.occupied_s), sum(day.observed_s))}`;
 }

@@ -19,7 +19,7 @@ const listing = new Listing($("emitters"), "emitter", [
   {
     kind: "number",
     sorts: sorted("Duty cycle", "duty_cycle"),
-    cell: ({ duty_cycle: share }) => ({ bar: share, text: format.percent(share), kind: "share" }),
+    cell: ({ duty_cycle: share }) => ({ bar: share, text: format.finePercent(share), kind: "share" }),
   },
   { kind: "wide number", sorts: sorted("Signals", "count"), cell: (emitter) => format.count(emitter.count) },
   {
@@ -40,7 +40,7 @@ listing.part("search").placeholder = "MHz, or a range";
 export function showEmitters(answer, status) {
   ({ unit, since_s: sinceS } = answer);
   nowS = status.time_ns / 1e9;
-  const omitted = answer.omitted_signals ? `, less ${format.plural(answer.omitted_signals, "signal")}` : "";
+  const omitted = answer.omitted_signals ? `, with ${format.plural(answer.omitted_signals, "signal")} left out` : "";
   setText($("grouped"), answer.notice ? "" : `Since ${format.moment(sinceS)}${omitted}`);
   setText($("emitters-notice"), answer.notice ? `${answer.notice} Emitters are found in it.` : "");
   $("emitters").classList.toggle("unanswered", Boolean(answer.notice));

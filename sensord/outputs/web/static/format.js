@@ -14,6 +14,9 @@ export const percent = known((share, digits = 1) => {
   return share > 0 && 100 * share < least ? `<${least}%` : `${(100 * share).toFixed(digits)}%`;
 });
 
+/** With more digits for a small share, as a sensor that sends 20 ms a minute has. */
+export const finePercent = (share) => percent(share, share >= 0.01 || !share ? 1 : share >= 0.001 ? 2 : 3);
+
 /** The unit that suits a frequency, as [size, prefix]. */
 export const scaleOf = (hz) =>
   [[1e9, "G"], [1e6, "M"], [1e3, "k"]].find(([size]) => Math.abs(hz) >= size) ?? [1, ""];

@@ -69,10 +69,10 @@ function turnTo(seconds) {
 }
 
 function describeNow(channel, scanning) {
-  if (!channel) return chosen.name === undefined ? [] : ["not in the present plan"];
-  if (channel.occupancy === null) return [];
-  const snr = channel.snr_db === null ? [] : [`SNR ${format.decibels(channel.snr_db)}`];
-  return [`${format.percent(channel.occupancy, 0)} occupied ${scanning ? "at the last visit" : "in the last second"}`, ...snr];
+  if (!channel) return chosen.name === undefined ? "" : "It is not in the present plan";
+  const share = channel.occupancy === null ? "unknown" : `${format.percent(channel.occupancy, 0)} occupied`;
+  const snr = channel.snr_db === null ? "" : `, SNR ${format.decibels(channel.snr_db)}`;
+  return `${scanning ? "Last visit" : "Last second"}: ${share}${snr}`;
 }
 
 export function showChosen({ status, channels }) {
@@ -80,7 +80,8 @@ export function showChosen({ status, channels }) {
   const channel = chosen.name !== undefined && channels.find((each) => same(chosen, each));
   const band = [format.frequency(chosen.center_hz), `${format.width(chosen.bandwidth_hz)} wide`];
   setText($("chosen-name"), chosen.name ?? `Emitter at ${band.shift()}`);
-  setText($("chosen-now"), [...band, ...describeNow(channel, status.scan)].join(" · "));
+  setText($("chosen-band"), band.join(" · "));
+  setText($("chosen-now"), describeNow(channel, status.scan));
 }
 
 /** Until the user chooses, the panel shows the channel that was the busiest as the page opened. */

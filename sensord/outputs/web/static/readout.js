@@ -37,7 +37,7 @@ function lines({ hz, dbfs, ageS, channel, heard }) {
   const known = (...parts) => parts.filter((part) => part && part !== format.NOTHING).join(" · ");
   return [
     known(format.frequency(hz), format.level({ level_dbfs: dbfs }), ageS !== null && `${format.fixed(ageS, 1)} s ago`),
-    channel && known(channel.name, channel.away ? "away" : channel.state, format.percent(channel.share)),
+    channel && known(channel.name, `${channel.away ? "away" : channel.state} now`, format.percent(channel.share)),
     heard && (heard.channel ? "Event" : `Signal at ${format.frequency(heard.center_hz)}, ${format.width(heard.bandwidth_hz)} wide`),
     heard && known("duration_s" in heard ? format.length(heard) : "on the air", format.level(heard), format.bearing(heard)),
   ].filter(Boolean);
