@@ -15,7 +15,7 @@ from urllib.parse import urlencode, urlsplit
 
 import numpy as np
 
-from benchmarks import report
+from benchmarks.report import histories
 from sensord.messages import Status
 from tests.support.browser import chromium, visit
 from tests.support.daemon import running
@@ -68,8 +68,8 @@ def answering_s(pid: int) -> float:
 
 def fill_yesterday(path: Path) -> dict[str, dict[str, object]]:
     """Return what to ask about."""
-    report.START_S = int(time.time()) // 60 * 60 - 86400
-    report.fill(path, 1, 2280, busy=114, signals_a_minute=209)
+    histories.START_S = int(time.time()) // 60 * 60 - 86400
+    histories.fill(path, 1, 2280, busy=114, signals_a_minute=209)
     with closing(sqlite3.connect(path)) as db:
         db.row_factory = sqlite3.Row
         query = "SELECT name, center_hz, bandwidth_hz FROM channels"
