@@ -148,12 +148,14 @@ class Emitters:
             self._omitted += int(self._cells[_COUNT, dropped].sum())
             self._keys, self._cells = self._keys[kept], self._cells[:, kept]
 
-    def result(self, observed: Iterable[Observed] | None = None) -> EmitterList:
+    def result(
+        self, observed: Iterable[Observed] | None = None, most: int | None = None
+    ) -> EmitterList:
         """By default a tuning was observed for as long as the findings judged a channel in it."""
         self._add_pending()
         bands = np.reshape([*(self._observed() if observed is None else observed)], (-1, 5))
         cells = self._cells[:, np.argsort(self._cells[_CENTER] / self._cells[_WEIGHT])]
-        modes = _find_modes(cells)
+        modes = _find_modes(cells, most or MAX_EMITTERS)
         _, sums = _sum_by(modes[modes >= 0], cells[:, modes >= 0])
         ranked = sums[:, np.argsort(-_activity(sums), kind="stable")]
         return EmitterList(
@@ -206,7 +208,7 @@ def _activity(cells: Doubles) -> Doubles:
     return np.asarray(cells[_COUNT] + cells[_ON_AIR])
 
 
-def _find_modes(cells: Doubles) -> NDArray[np.int64]:
+def _find_modes(cells: Doubles, most: int) -> NDArray[np.int64]:
     """The likeliest mode that reaches each cell, or -1. The cells are in order of centre.
 
     As in a mixture of Gaussians, that is the one with the least z² / 2 - ln(count).
@@ -226,7 +228,7 @@ def _find_modes(cells: Doubles) -> NDArray[np.int64]:
 
     found = 0
     for seed in np.argsort(-(weights + cells[_ON_AIR]), kind="stable").tolist():
-        if found == MAX_EMITTERS:
+        if found == most:
             break
         if modes[seed] >= 0:
             continue

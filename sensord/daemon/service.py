@@ -26,6 +26,7 @@ from sensord.outputs.pmt import PmtPublisher
 from sensord.outputs.status import StatusPage
 from sensord.outputs.vitals import RecentEvents
 from sensord.outputs.web import page
+from sensord.outputs.web.journal import Journal
 from sensord.outputs.zmq import Publisher, load_keys
 from sensord.sensor import Sensor
 from sensord.sources.feed import Feed, Patience
@@ -78,8 +79,8 @@ def assemble(
         )
         feed = Feed(config.opener(open_source), patience or Patience())
         vitals = monitor.vitals
-        status_page = StatusPage(vitals.status)
-        outputs = clips, publisher, pmt, mqtt, status_page, RecentEvents(vitals), history
+        status_page, journal = StatusPage(vitals.status), Journal()
+        outputs = clips, publisher, pmt, mqtt, status_page, journal, RecentEvents(vitals), history
         sinks = [sink for sink in outputs if sink]
         engine = Engine(config, feed, monitor, sinks, Reloader(config, load or (lambda: config)))
         expected = None if open_source else config.describe_source()
@@ -87,7 +88,9 @@ def assemble(
             engine.prepare(expected)
 
         collector = metrics.SensorCollector(vitals, monitor.latency, history, mqtt)
-        server.routes = metrics.routes(vitals, collector) | page.routes(vitals) | status_page.routes
+        server.routes = metrics.routes(vitals, collector) | status_page.routes
+        kept = history.file if history else None, clips.has if clips else None
+        server.routes |= page.routes(vitals, journal, *kept)
         server.routes |= doa.routes(vitals) | (clips.routes if clips else {})
         server.start()
         log.info(

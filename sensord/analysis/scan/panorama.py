@@ -1,5 +1,7 @@
 """The latest spectrum of all that a scan covers, for display."""
 
+import math
+
 import numpy as np
 
 from sensord.dsp.spectrum import BINS
@@ -9,13 +11,16 @@ from sensord.scanning.steps import ScanPlan, Step
 
 _HANN_BANDWIDTH = 1.5
 _BLANKED_BINS = 4
+_MAX_COLUMNS = 1 << 18
 
 
 class Panorama:
     """A column has the highest bin in it, on the scale of `spectrum_dbfs`, or NaN if unheard."""
 
     def __init__(self, plan: ScanPlan) -> None:
-        self._edges_hz = np.linspace(*plan.edges_hz, BINS + 1)
+        (low_hz, high_hz), rate_hz = plan.edges_hz, plan.tunings[0].sample_rate_hz
+        self._columns = min(math.ceil(BINS * (high_hz - low_hz) / rate_hz), _MAX_COLUMNS)
+        self._edges_hz = np.linspace(low_hz, high_hz, self._columns + 1)
         self._rows: dict[Step, tuple[int, Reals]] = {}
 
     def add(self, step: Step, tuning: Tuning, spectrum: Reals, spurs: tuple[float, ...]) -> None:
@@ -34,8 +39,8 @@ class Panorama:
         self._rows[step] = int(first), 10 * np.log10(highest * _HANN_BANDWIDTH / BINS + 1e-30)
 
     def dbfs(self) -> Reals:
-        """``(BINS,)``. Any thread may ask."""
-        levels = np.full(BINS, np.nan)
+        """Columns as fine as one tuning's spectrum, up to a limit. Any thread may ask."""
+        levels = np.full(self._columns, np.nan)
         for first, row in list(self._rows.values()):
             part = levels[first : first + len(row)]
             np.fmax(part, row, out=part)

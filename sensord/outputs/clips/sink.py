@@ -3,6 +3,7 @@
 import itertools
 import logging
 import math
+import os
 import queue
 import time
 from collections import Counter
@@ -85,6 +86,10 @@ class ClipSink(Sink):
             {str(why): count for why, count in self.skipped.items()},
             self.saver.stored_bytes,
         )
+
+    def has(self, name: str) -> bool:
+        """Whether this clip can be fetched now. Any thread may ask."""
+        return name in self.saver.stored and all(map(os.path.isfile, self.saver.folder.pair(name)))
 
     def begin(self, info: StreamInfo) -> None:
         self._break_off()

@@ -106,6 +106,10 @@ class HistorySink(Sink):
     def behind(self) -> bool:
         return bool(self._ledger and self._ledger.due) and not self._hopeless
 
+    def file(self) -> Path | None:
+        """The database, while it is open. Any thread may ask."""
+        return store.path if (store := self._store) else None
+
     def configure(self, settings: Mapping[str, object]) -> None:
         self._settings = on_record(settings)
 
