@@ -1,9 +1,6 @@
-"""Memory for large blocks, used again once nothing refers to it.
+"""The memory of blocks: kept where it is about to be used again, and otherwise given back."""
 
-The C library gives a large allocation back to the system when it is freed. Having the next one
-mapped and zeroed costs more than filling it.
-"""
-
+import ctypes
 import weakref
 from collections import deque
 
@@ -12,10 +9,15 @@ from numpy.typing import NDArray
 
 _LEAST_BYTES = 1 << 24
 _spare: deque[NDArray[np.uint8]] = deque(maxlen=1)
+_trim_heap = getattr(ctypes.CDLL(None), "malloc_trim", lambda _: 0)
 
 
 def empty_bytes(size: int) -> NDArray[np.uint8]:
-    """As ``np.empty``. Any thread may ask."""
+    """As ``np.empty``, but a large array's memory is used again once nothing refers to it.
+
+    The C library would unmap it, and having the next one mapped and zeroed costs more than
+    filling it. Any thread may ask.
+    """
     if size < _LEAST_BYTES:
         return np.empty(size, np.uint8)
     try:
@@ -28,3 +30,8 @@ def empty_bytes(size: int) -> NDArray[np.uint8]:
     lent = np.frombuffer(memory.data, np.uint8)
     weakref.finalize(lent, _spare.append, memory)
     return lent
+
+
+def return_free_memory() -> None:
+    """glibc keeps freed blocks for the thread that made them, and each connection has a new one."""
+    _trim_heap(0)

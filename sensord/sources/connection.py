@@ -1,6 +1,5 @@
 """One connection to a source: the thread that reads it, and the bounded queue that it fills."""
 
-import ctypes
 import logging
 import math
 import threading
@@ -23,9 +22,6 @@ SCAN_BEHIND_S, MAX_SCAN_BACKLOG_S = 0.3, 5.0
 """A scan is judged in spurts, and waits between visits once it is behind."""
 MAX_BACKLOG_BYTES = 256 << 20
 HANDOVER_S = 5.0
-_TRIM_BYTES = 32 << 20
-_trim_heap = getattr(ctypes.CDLL(None), "malloc_trim", lambda _: 0)
-"""glibc keeps freed blocks for the thread that made them, and each connection has a new thread."""
 
 
 class Arrival(NamedTuple):
@@ -47,7 +43,7 @@ class Connection:
     ) -> None:
         self._changed = threading.Condition()
         self._blocks: deque[Arrival] = deque()
-        self._bytes = self._most_bytes = 0
+        self._bytes = 0
         self._backlog_s = MAX_BACKLOG_S
         self._news: StreamInfo | Exception | None = None
         self._asked, self._cancelled = False, threading.Event()
@@ -58,7 +54,6 @@ class Connection:
         self.thread.start()
 
     def get(self, timeout_s: float) -> StreamInfo | Arrival | Exception | None:
-        self._return_memory()
         with self._changed:
             if not self._blocks and self._news is None:
                 self._asked = True
@@ -78,13 +73,6 @@ class Connection:
             self._cancelled.set()
             self._blocks.clear()
             self._changed.notify()
-        self._return_memory()
-
-    def _return_memory(self) -> None:
-        """That of a large backlog, once it has gone."""
-        if self._most_bytes > _TRIM_BYTES and not self._blocks:
-            self._most_bytes = 0
-            _trim_heap(0)
 
     def _run(self, open_source: Callable[[], Source], previous: threading.Thread | None) -> None:
         if previous:
@@ -139,7 +127,6 @@ class Connection:
                 arrival = Arrival(block, arrival.arrived_s, shed)
                 blocks.clear()
                 self._bytes = 0
-            self._most_bytes = max(self._most_bytes, self._bytes)  # one large block is no backlog
             blocks.append(arrival)
             self._bytes += arrival.block.samples.nbytes
             self._changed.notify()

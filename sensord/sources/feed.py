@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from sensord.dsp.buffers import return_free_memory
 from sensord.dsp.repeats import RepeatGuard
 from sensord.errors import SourceError
 from sensord.frames import StreamInfo
@@ -13,6 +14,7 @@ from sensord.sources.connection import Arrival, Connection
 
 REPEATED = "the radio delivers the same buffer again"
 MAX_STUCK_READERS = 8
+_TRIM_S = 5.0
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,7 @@ class Feed:
         self._offset: int | None = 0
         """From the driver's sample indices to ours; None until a reconnection's first block."""
         self._position: int | None = None
+        self._trim_due_s = 0.0
 
     @property
     def trying(self) -> bool:
@@ -59,6 +62,9 @@ class Feed:
 
     def next(self, timeout_s: float) -> StreamInfo | Arrival | Lost | None:
         """Raises what a new connection cannot cure: EndOfStream, InputError, a driver's bug."""
+        if (now_s := time.monotonic()) > self._trim_due_s:
+            self._trim_due_s = now_s + _TRIM_S
+            return_free_memory()
         if self._connection is None:
             self._connect(timeout_s)
             return None
