@@ -3,6 +3,7 @@
 import itertools
 import math
 import uuid
+from collections import deque
 from dataclasses import replace
 from typing import TypeVar
 
@@ -13,10 +14,13 @@ from sensord.frames import (
     ChannelGroup,
     DecisionBatch,
     Findings,
+    IQBlock,
     State,
     Transmission,
+    Tuning,
     sample_time_ns,
 )
+from sensord.outputs.history.meter import Meter, Reading
 from sensord.outputs.history.page import (
     Conditions,
     EventRow,
@@ -27,6 +31,7 @@ from sensord.outputs.history.page import (
     Tally,
 )
 from sensord.outputs.history.run import SECOND_NS, Run
+from sensord.outputs.history.spectra import Spectra
 from sensord.outputs.history.visits import Visits
 from sensord.sources.clock import origin_by_file
 
@@ -36,7 +41,8 @@ SLEW_NS = 500_000
 """The most that the origin moves in a second: ten times the error of a cheap crystal."""
 
 CAPACITY_BYTES = 32_000_000
-_TALLY_BYTES, _ROW_BYTES = 600, 300
+_TALLY_BYTES, _ROW_BYTES, _SPECTRUM_BYTES = 600, 300, 13_000
+_WAITING_READINGS = 128
 
 AnyRow = TypeVar("AnyRow", bound=Row)
 
@@ -61,6 +67,10 @@ class Ledger:
         self._open_events: dict[str, EventRow] = {}
         self._open_signals: dict[str, SignalRow] = {}
         self._numbers = itertools.count()
+        self._meter, self._spectra = Meter(run.info), Spectra()
+        self._receptions: dict[Tuning, Reception] = {}
+        self._waiting: deque[Reading] = deque(maxlen=_WAITING_READINGS)
+        """For the first decisions at their tuning, which bring the clock and the band."""
 
     @property
     def full(self) -> bool:
@@ -78,9 +88,20 @@ class Ledger:
     def begin(self, run: Run) -> None:
         """Note that a source has opened. The same stream, settings and clock continue their run."""
         if (run.info, run.settings, run.plan) != (self.run.info, self.run.settings, self.run.plan):
+            self.finish()
             if self._anchored:
                 self._previous_end_ns = self._time_ns(self._position)
             self.run, self._anchored = run, False
+            self._meter, self._receptions = Meter(run.info), {}
+            self._waiting.clear()
+
+    def listen(self, block: IQBlock) -> None:
+        """Take the samples, before the findings that they settle."""
+        self._add_readings(self._meter.push(block))
+
+    def finish(self) -> None:
+        """The run's samples have ended."""
+        self._add_readings(self._meter.flush())
 
     def add(self, findings: Findings) -> None:
         # A decision that spans no samples is dated by when it was made, and must not move the run.
@@ -91,6 +112,9 @@ class Ledger:
         self._reception = Reception(findings.tuning, findings.full_scale_dbm, findings.sought)
         for batch in batches:
             self._add_batch(batch)
+        if batches and findings.tuning not in self._receptions:
+            self._receptions[findings.tuning] = self._reception
+            self._add_readings([self._waiting.popleft() for _ in range(len(self._waiting))])
         for heard in findings.ongoing:
             if row := self._open_events.get(heard.id) or self._open_signals.get(heard.id):
                 row.bearing = heard.bearing
@@ -194,6 +218,23 @@ class Ledger:
         tally = Tally(self.run, self._reception, group, start_ns, start_ns, sums, conditions)
         self._page.tallies.append(tally)
         return tally
+
+    def _add_readings(self, readings: list[Reading]) -> None:
+        for reading in readings:
+            if not (reception := self._receptions.get(reading.tuning)):
+                self._waiting.append(reading)
+            elif not self.full:
+                self._add_reading(reading, reception)
+
+    def _add_reading(self, reading: Reading, reception: Reception) -> None:
+        page, time_ns = self._page, self._time_ns(reading.middle_sample)
+        page.clipped[self.run, reception, time_ns // SECOND_NS] += reading.clipped_samples
+        if len(reading.powers):
+            known = reception.sought, reception.full_scale_dbm
+            row = self._spectra.add(self.run, time_ns, reading, *known)
+            key = self.run, row.start_s, row.band
+            self.size_bytes += _SPECTRUM_BYTES * (key not in page.spectra)
+            page.spectra[key] = row
 
     def _add_event(self, event: Transmission) -> None:
         assert event.channel is not None

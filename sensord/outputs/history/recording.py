@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Self
 
 from sensord.errors import InputError
-from sensord.frames import Findings, StreamInfo
+from sensord.frames import Findings, IQBlock, StreamInfo
 from sensord.interfaces import Sink
 from sensord.outputs.history.ledger import Ledger
 from sensord.outputs.history.run import Run, on_record
@@ -30,6 +30,9 @@ class RecordingHistory(Sink):
         with self._explained():
             self._store = Store(path, run)
 
+    def samples(self, block: IQBlock) -> None:
+        self._ledger.listen(block)
+
     def write(self, findings: Findings) -> None:
         self._ledger.add(findings)
         if self._ledger.due:
@@ -46,6 +49,7 @@ class RecordingHistory(Sink):
 
     def close(self) -> None:
         try:
+            self._ledger.finish()
             self._flush()
         finally:
             self._store.close()

@@ -16,7 +16,7 @@ from functools import partial
 from pathlib import Path
 
 from sensord.errors import InputError, SensordError
-from sensord.frames import Findings, StreamInfo
+from sensord.frames import Findings, IQBlock, StreamInfo
 from sensord.interfaces import Sink
 from sensord.outputs.history import pruning, schema
 from sensord.outputs.history.ledger import CLOCK_STEP_NS, Ledger
@@ -116,6 +116,11 @@ class HistorySink(Sink):
             self._ledger.begin(run)
         self._wake.set()  # so that a file that cannot be used is reported at once
 
+    def samples(self, block: IQBlock) -> None:
+        with self._lock:
+            if self._ledger:
+                self._ledger.listen(block)
+
     def write(self, findings: Findings) -> None:
         with self._lock:
             if self._ledger:
@@ -125,6 +130,9 @@ class HistorySink(Sink):
 
     def close(self) -> None:
         """Store what is left. A disk that hangs does not hold up the exit for long."""
+        with self._lock:
+            if self._ledger:
+                self._ledger.finish()
         self._closing = True
         self._wake.set()
         self._thread.join(timeout=10)

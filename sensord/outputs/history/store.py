@@ -83,6 +83,10 @@ class Store:
             runs[signal.run].signals.append(signal)
         for key, count in page.omitted.items():
             runs[key[0]].omitted[key] = count
+        for key, count in page.clipped.items():
+            runs[key[0]].clipped[key] = count
+        for period, spectrum in page.spectra.items():
+            runs[spectrum.run].spectra[period] = spectrum
         with self.transaction():
             return sum(self._write_run(run, part) for run, part in runs.items())
 
@@ -107,7 +111,7 @@ class Store:
             item.start_ns for rows in (page.tallies, page.events, page.signals) for item in rows
         ]
         times += [signal.end_ns for signal in page.signals]
-        times += [slot_s * SECOND_NS for *_, slot_s in page.omitted]
+        times += [slot_s * SECOND_NS for *_, slot_s in (*page.omitted, *page.clipped)]
         taken = self.db.execute(
             "SELECT start_ns + :slack, end_ns - :slack FROM runs"
             " WHERE end_ns > :first AND start_ns < :last AND token != :token"
@@ -144,9 +148,12 @@ class Store:
             self._latest = writer.add_tallies(fresh, self._latest)
             writer.add_events(e for e in page.events if is_free(e.start_ns, e.start_ns))
             writer.add_signals(signals)
-            for (_, reception, slot_s), count in page.omitted.items():
-                if fresh or not repeated_ns:
+            if fresh or not repeated_ns:
+                for (_, reception, slot_s), count in page.omitted.items():
                     writer.add_to_tuning(reception, slot_s, omitted_signals=count)
+                for (_, reception, second), samples in page.clipped.items():
+                    writer.add_clipping(reception, second * SECOND_NS, samples)
+                writer.add_spectra(page.spectra.values())
         return max(repeated_ns.values(), default=0) / SECOND_NS
 
     def _extend_run(self, run: Run, start_ns: int, end_ns: int) -> None:

@@ -7,6 +7,9 @@ reads and moves no rows: version 1's tables get other names, and views join them
 LONG_SIGNAL_US = 60_000_000
 """Longer signals have an index of their own, so a range finds those that began before it."""
 
+SPECTRUM_DTYPE = "<f2"
+"""Of the levels in a spectrum's blobs: little-endian floats of 16 bits."""
+
 VERSION_1 = """
 CREATE TABLE runs (
     id INTEGER PRIMARY KEY,

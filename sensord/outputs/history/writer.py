@@ -21,6 +21,7 @@ from sensord.outputs.history.page import (
     Tally,
 )
 from sensord.outputs.history.run import Run
+from sensord.outputs.history.spectra import SpectrumRow
 
 _BEARING_AND_CLIP = "bearing_deg, bearing_error_deg, bearing_reason, bearing_candidates, clip"
 _NO_BEARING = Bearing()
@@ -81,6 +82,27 @@ class RunWriter:
             " visits = visits + excluded.visits,"
             " omitted_signals = omitted_signals + excluded.omitted_signals",
             (self._id, start_s, self._tuning_id(reception), observed_us, visits, omitted_signals),
+        )
+
+    def add_clipping(self, reception: Reception, time_ns: int, samples: int) -> None:
+        slot = self._id, self._run.slot_s(time_ns), self._tuning_id(reception)
+        self._db.execute(
+            "INSERT INTO tuning_slots VALUES (?, ?, ?, 0, 0, 0, ?)"
+            " ON CONFLICT (run, start_s, tuning) DO UPDATE"
+            " SET clipped_us = ifnull(clipped_us, 0) + excluded.clipped_us",
+            (*slot, round(samples * 1e6 / self._run.info.sample_rate_hz)),
+        )
+
+    def add_spectra(self, spectra: Iterable[SpectrumRow]) -> None:
+        self._db.executemany(
+            "INSERT OR REPLACE INTO spectra VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            (
+                (
+                    *(self._id, row.start_s, *row.band, row.length_s, row.observed_us),
+                    *(row.full_scale_dbm, *row.blobs()),
+                )
+                for row in spectra
+            ),
         )
 
     def add_events(self, events: Iterable[EventRow]) -> None:
