@@ -1,8 +1,8 @@
 """``sensord report``: occupancy over time, from a history database."""
 
+import logging
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, TextIO, TypeVar
@@ -18,15 +18,21 @@ from sensord.errors import InputError
 from sensord.files import replacing
 from sensord.outputs.emitters import LISTED, channels_toml
 from sensord.outputs.history import schema
-from sensord.report import tables, times
-from sensord.report.figures import Report, read_report
-from sensord.report.page import MAX_COLUMNS, render_html
-from sensord.report.spreadsheet import write_csv
+from sensord.report import summary, tables, times
+from sensord.report.cautions import find_cautions, unchecked
+from sensord.report.figures import Report, report_on
+from sensord.report.grid import EVENTS
+from sensord.report.labels import period
+from sensord.report.page import render_html
+from sensord.report.runs import open_record
+from sensord.report.settings import settings_in_force
+from sensord.report.spreadsheet import write_intervals, write_transmissions
+from sensord.report.transmissions import list_transmissions
+
+log = logging.getLogger(__name__)
 
 MAX_INTERVALS_SHOWN = 100
 MAX_PERIODS_SHOWN = 10
-SHORT_S = 4 * 3600
-"""At the default interval, a shorter range would make a heat map of a few columns."""
 
 T = TypeVar("T")
 
@@ -56,7 +62,10 @@ def command(
         Path | None, _option("--csv", "FILE", "Write a row for each interval and channel.")
     ] = None,
     html: Annotated[
-        Path | None, _option("--html", "FILE", "Write a self-contained page with a heat map.")
+        Path | None, _option("--html", "FILE", "Write the report as one page, to read or print.")
+    ] = None,
+    events: Annotated[
+        Path | None, _option("--events", "FILE", "Write every event and signal, as CSV.")
     ] = None,
     channels_out: Annotated[
         Path | None,
@@ -64,13 +73,14 @@ def command(
     ] = None,
     overwrite: targets.Overwrite = False,
 ) -> None:
-    """Report channel and band occupancy, the busy hour, events and emitters from a history.
+    """Report occupancy, the busy hour, the spectrum, events and emitters from a history.
 
     The database comes from `sensord run`, which may still be writing it, or from
     `sensord detect --history`. The range defaults to all that it holds.
     """
-    targets.check_apart([csv, html, channels_out], schema.files_of(database))
-    for path in filter(None, (csv, html, channels_out)):
+    outputs = [csv, html, events, channels_out]
+    targets.check_apart(outputs, schema.files_of(database))
+    for path in filter(None, outputs):
         targets.check_new_file(path, overwrite)
     zone = _parse("--timezone", timezone, times.parse_zone)
     start_s = _parse("--from", start, lambda text: times.parse_time(text, zone))
@@ -84,22 +94,21 @@ def command(
         raise InputError(f"--to {end} must be later than --from {start}")
     interval_s = _parse("--interval", interval, times.parse_length) or 900
 
-    read = partial(read_report, database, start_s=start_s, end_s=end_s, zone=zone)
-    report = pictured = read(interval_s=interval_s)
-    length_s = report.total.length_s[0]
-    if html and not interval and length_s < SHORT_S:
-        finer_s = report.resolution_s if length_s <= MAX_COLUMNS else 60
-        pictured = replace(read(interval_s=finer_s, emitters=False), heard=report.heard)
+    with open_record(database, start_s, end_s, zone) as record:
+        report = report_on(record, interval_s, zone)
+        if channels_out and not report.heard:
+            raise InputError(
+                f"--channels-out needs signals, and {database} has none in that range: record "
+                "some with [signals] in the configuration"
+            )
+        _save(events, partial(write_transmissions, list_transmissions(record), zone))
+    if events and (gone := round(report.total.sums[EVENTS, 0, -1]) - report.events.count) > 0:
+        log.warning("%s lacks %d events, which max_size_mb has removed", events, gone)
     if heard := report.heard:
-        plan = partial(channels_toml, heard.found, heard.tuning, scanned=report.bounds is not None)
+        plan = partial(channels_toml, heard.found, heard.tuning, scanned=report.scanned)
         _save(channels_out, lambda file: file.write(plan()))
-    elif channels_out:
-        raise InputError(
-            f"--channels-out needs signals, and {database} has none in that range: record some "
-            "with [signals] in the configuration"
-        )
-    _save(csv, lambda file: write_csv(report, file))
-    _save(html, lambda file: file.write(render_html(pictured)))
+    _save(csv, partial(write_intervals, report))
+    _save(html, lambda file: file.write(render_html(report, by_interval=bool(interval))))
     _print(report, every_interval=bool(interval and not (csv or html)))
 
 
@@ -118,11 +127,21 @@ def _save(path: Path | None, write: Callable[[TextIO], object]) -> None:
 
 def _print(report: Report, every_interval: bool) -> None:
     console = Console(highlight=False, markup=False, emoji=False)
-    console.print(plain(tables.title(report)), style="bold")
-    console.print(tables.subtitle(report), soft_wrap=True)
-    _print_table(console, tables.channel_table(report))
-    if not any(report.busy_hours):
-        console.print(f"No busy hour: it {tables.NO_BUSY_HOUR}.")
+    cautions = find_cautions(report)
+    channels = tables.channel_table(report, cautions)
+    console.print(plain(summary.title(report)), style="bold")
+    facts = (f"{name}: {text}" for name, text in summary.facts(report).items())
+    _print_lines(console, [summary.provenance(report), *facts])
+    if len(report.channels) > summary.BUSIEST:
+        _print_table(console, tables.busiest_table(report, channels))
+    if weaknesses := [
+        *(f"{c.title}: {c.text}" for c in cautions),
+        *filter(None, [unchecked(report)]),
+    ]:
+        console.print("\nWhat weakens these figures", style="bold")
+        _print_lines(console, weaknesses)
+    in_use, _ = tables.split_by_use(report, channels)
+    _print_table(console, in_use if console.is_terminal else channels)
     if emitters := tables.emitter_table(report, LISTED):
         _print_table(console, emitters)
     count = len(report.intervals.length_s)
@@ -131,12 +150,17 @@ def _print(report: Report, every_interval: bool) -> None:
     elif count > 1:
         _print_table(console, tables.interval_table(report))
 
-    settings = tables.settings_table(report)
-    console.print(f"\n{settings.title}", style="bold")
-    for start, end, text in settings.rows[:MAX_PERIODS_SHOWN]:
-        console.print(plain(f"{start} to {end}: {text}"), soft_wrap=True)
-    if more := len(settings.rows[MAX_PERIODS_SHOWN:]):
+    periods = settings_in_force(report.runs)
+    console.print("\nSettings in force", style="bold")
+    shown = periods[:MAX_PERIODS_SHOWN]
+    _print_lines(console, [f"{period(each.span, report.zone)}: {each.text}" for each in shown])
+    if more := len(periods) - len(shown):
         console.print(f"and {more:,} more changes, which --html lists")
+
+
+def _print_lines(console: Console, lines: list[str]) -> None:
+    for line in filter(None, lines):
+        console.print(plain(line), soft_wrap=True)
 
 
 def _print_table(console: Console, table: tables.Table) -> None:
@@ -152,5 +176,4 @@ def _print_table(console: Console, table: tables.Table) -> None:
     console.print(f"\n{table.title}", style="bold")
     if table.rows:
         console.print(shown, crop=False)
-    for note in table.notes:
-        console.print(note, soft_wrap=True)
+    _print_lines(console, table.notes)

@@ -1,166 +1,187 @@
-"""A history's sums as arrays, a block at a time, with the band and the busy hours worked out."""
+"""A history's sums as dense arrays, a block at a time, with those of the band worked out."""
 
 import math
-import sqlite3
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from sensord.frames import Channel
 from sensord.outputs.history import packing
 from sensord.report import times
+from sensord.report.runs import Plan, Record, Run
 from sensord.report.times import Span
 
-_BLOCK_CELLS = 100_000
+_BLOCK_CELLS = 50_000
+BRIEF_WINDOWS = 2
+"""A burst that is shorter than a window may still touch two."""
 
 Doubles = NDArray[np.float64]
 Integers = NDArray[np.int64]
+
+# The fields of a block. Times are in microseconds. All add up over slots, but for LONGEST.
 OBSERVED, OCCUPIED, EVENTS, EVENT_TIME, LONGEST = range(5)
-FLOOR, LEVEL = range(2)
+CLIPPED, FLOOR_SUM, FLOOR_TIME = range(5, 8)
+"""The time that the receiver clipped; the floor in decibels times the time that it was known."""
+LEVEL_SUM, LEVELS, VISITS = range(8, 11)
+RUNNING = 11
+"""The time that the sensor was at work with this channel in its plan, heard or not."""
+WINDOW_TIME, BRIEF_EVENTS, FALSE_ALARMS, WHILE_CLIPPED = range(12, 16)
+"""A window for each event; events of `BRIEF_WINDOWS` or less; the idle time that ``false_alarm``
+allows to be called occupied; and the most occupied time that can have had clipping in it."""
+FIELDS = 16
 
 _IN_BLOCK = "run = :run AND start_s >= :low AND start_s < :high"
 
 
-class Grid:
-    """Reads the stored sums as dense ``(5, slot, column)`` blocks of whole minutes.
+class _Layout(NamedTuple):
+    """By position in a plan."""
 
+    column: Integers
+    offset_db: Doubles
+    window_us: Doubles
+
+
+class Grid:
+    """Gives blocks of whole minutes, as ``(FIELDS, slot, column)``.
+
+    There is a column for each of ``channels``, which rise in frequency, and then one for the band.
     Levels are in dBm if ``in_dbm``, and otherwise in dBFS.
     """
 
-    def __init__(
-        self,
-        db: sqlite3.Connection,
-        ids: list[int],
-        channels: list[Channel],
-        slot_s: int,
-        bounds: Span,
-        in_dbm: bool,
-    ) -> None:
-        self.seen = np.zeros(len(ids), bool)
-        self._db, self._slot_s, self._bounds = db, slot_s, bounds
-        self._column = np.zeros(max(ids, default=0) + 1, np.int64)
-        self._column[ids] = np.arange(len(ids))
-        self._bandwidth_hz = np.array([channel.bandwidth_hz for channel in channels])
-        self._block_s = 60 * max(1, _BLOCK_CELLS * slot_s // 60 // (len(ids) + 1))
-        self._in_dbm, self._plan = in_dbm, lru_cache(2)(self._read_plan)
-        self._level_sums, self._level_weights = np.zeros((2, 2, len(ids)))
+    def __init__(self, record: Record, in_dbm: bool) -> None:
+        self._record, self._in_dbm = record, in_dbm
+        plans = dict.fromkeys(run.plan for run in record.runs)
+        latest = {n: c for plan in plans for n, c in zip(plan.ids, plan.channels, strict=True)}
+        self.ids = sorted(latest, key=lambda number: _order(latest[number]))
+        self.channels = [latest[number] for number in self.ids]
+        self.running: list[Span] = []
+        """When any channel was being observed, to the slot, over the blocks so far."""
+        self._column = np.zeros(max(self.ids, default=0) + 1, np.int64)
+        self._column[self.ids] = np.arange(len(self.ids))
+        bands = np.reshape([_order(channel)[:2] for channel in self.channels], (-1, 2))
+        self._center_hz, self._bandwidth_hz = bands.T
+        self._layout = lru_cache(2)(self._lay_out)
 
-    @property
-    def levels_db(self) -> Doubles:
-        """``(2, channel)``, over the blocks so far: the mean `FLOOR`, and `LEVEL` of the events."""
-        return ratio(self._level_sums, self._level_weights)
-
-    def blocks(self, spans: list[Span]) -> Iterator[tuple[int, Doubles]]:
-        for start, end in times.merge(spans, gap_s=3720):
+    def blocks(self) -> Iterator[tuple[int, Doubles]]:
+        """Each with the time of its first slot."""
+        record = self._record
+        block_s = 60 * max(1, _BLOCK_CELLS * record.slot_s // 60 // (len(self.ids) + 1))
+        for start, end in times.merge([run.span for run in record.runs], gap_s=3720):
             first, last = int(start // 60) * 60, math.ceil(end / 60) * 60
-            for block_s in range(first, last, self._block_s):
-                yield block_s, self._block(block_s, min(block_s + self._block_s, last))
+            for start_s in range(first, last, block_s):
+                yield start_s, self._block(start_s, min(start_s + block_s, last))
 
     def _block(self, start_s: int, end_s: int) -> Doubles:
-        low, high = self._bounds
-        span = {"low": max(start_s, low // self._slot_s * self._slot_s), "high": min(end_s, high)}
-        block = np.zeros((5, (end_s - start_s) // self._slot_s, len(self.seen) + 1))
-        query = "SELECT id FROM runs WHERE end_ns >= :low * 1e9 AND start_ns < (:high + 60) * 1e9"
-        for (run,) in self._db.execute(query, span).fetchall():
-            for first_field, times_s, columns, fields in self._read({"run": run, **span}):
-                self.seen[columns] = True
-                cells = (times_s - start_s) // self._slot_s * block.shape[2] + columns
-                for field, values in enumerate(np.array(fields, np.float64), first_field):
-                    join = np.maximum if field == LONGEST else np.add
-                    join.at(block[field].reshape(-1), cells, values)
+        slot_s = self._record.slot_s
+        block = np.zeros((FIELDS, (end_s - start_s) // slot_s, len(self.ids) + 1))
+        for run in self._record.runs:
+            low = max(start_s, int(run.span[0] // slot_s) * slot_s)
+            high = min(end_s, math.ceil(run.span[1] / slot_s) * slot_s)
+            if low < high:
+                part = block[:, (low - start_s) // slot_s : (high - start_s) // slot_s]
+                join(part, self._read(run, low, high))
 
         channels, band = block[..., :-1], block[..., -1]
         band[[OBSERVED, LONGEST]] = channels[[OBSERVED, LONGEST]].max(axis=2, initial=0)
         band[[EVENTS, EVENT_TIME]] = channels[[EVENTS, EVENT_TIME]].sum(axis=2)
         observed, occupied = channels[:EVENTS] @ self._bandwidth_hz
         band[OCCUPIED] = band[OBSERVED] * np.nan_to_num(ratio(occupied, observed))
+        band[RUNNING] = band[RUNNING].clip(max=1e6 * slot_s)
         return block
 
-    def _read(self, where: dict[str, float]) -> Iterator[tuple[int, Integers, Integers, ArrayLike]]:
-        """One run's rows: the first field that they have, their slots, columns and fields."""
-        fields = "observed_us, occupied_us, events, event_us, longest_event_us"
-        old = self._integers(f"start_s, channel, {fields}", "occupancy_v1", where)
-        yield OBSERVED, old[0], self._column[old[1]], old[2:]
+    def _read(self, run: Run, low: int, high: int) -> Doubles:
+        """One run's part of a block."""
+        slot_s, layout = self._record.slot_s, self._layout(run.plan)
+        where = {"run": run.id, "low": low, "high": high}
+        part = np.zeros((FIELDS, (high - low) // slot_s, len(self.ids) + 1))
+        stored = self._packed(layout, where) if run.plan.has_windows else self._unpacked(where)
+        for start_s, columns, fields in stored:
+            cells = (start_s - low) // slot_s * part.shape[2] + columns
+            for field, values in fields.items():
+                combine = np.maximum if field == LONGEST else np.add
+                combine.at(part[field].reshape(-1), cells, values.astype(np.float64))
 
+        edges = np.arange(low, high + 1, slot_s).clip(*run.span)
+        heard = part[OBSERVED].any(axis=1)
+        part[RUNNING][:, [*layout.column, -1]] = (1e6 * np.diff(edges) * heard)[:, np.newaxis]
+        changes = np.flatnonzero(np.diff(heard, prepend=False, append=False))
+        self.running += map(tuple, edges[changes].reshape(-1, 2).tolist())
+
+        window_us = np.zeros(part.shape[2])
+        window_us[layout.column] = layout.window_us
+        part[WINDOW_TIME] = part[EVENTS] * window_us
+        brief = part[EVENT_TIME] <= (BRIEF_WINDOWS + 0.05) * part[WINDOW_TIME]
+        part[BRIEF_EVENTS] = part[EVENTS] * brief
+        part[FALSE_ALARMS] = (part[OBSERVED] - part[OCCUPIED]) * run.settings.get("false_alarm", 0)
+        self._add_clipping(part, where)
+        return part
+
+    def _unpacked(
+        self, where: dict[str, int]
+    ) -> Iterator[tuple[Integers, Integers, dict[int, Integers]]]:
+        """The rows of version 1: their slots, columns and fields."""
+        fields = "start_s, channel, observed_us, occupied_us, events, event_us, longest_event_us"
+        start_s, channel, *sums = self._integers(fields, "occupancy_v1", where)
+        yield start_s, self._column[channel], dict(enumerate(sums))
+
+    def _packed(
+        self, layout: _Layout, where: dict[str, int]
+    ) -> Iterator[tuple[Integers, Integers, dict[int, Integers | Doubles]]]:
         query = f"SELECT {packing.COLUMNS} FROM packed_slots WHERE {_IN_BLOCK}"
-        if not (rows := self._db.execute(query, where).fetchall()):
+        if not (rows := self._record.db.execute(query, where).fetchall()):
             return
-        column_at, offset_at = self._plan(where["run"])
         cells = packing.unpack(rows)
-        columns, floors = column_at[cells.position], cells.floor_dbfs + offset_at[cells.position]
-        self._add_levels(FLOOR, columns, floors * cells.observed_us, cells.observed_us)
-        yield OBSERVED, cells.start_s, columns, [cells.observed_us, cells.occupied_us]
+        floor_db = cells.floor_dbfs + layout.offset_db[cells.position]
+        floor_us = cells.observed_us * np.isfinite(floor_db)
+        fields: dict[int, Integers | Doubles] = {
+            **{OBSERVED: cells.observed_us, OCCUPIED: cells.occupied_us, VISITS: cells.visits},
+            **{FLOOR_SUM: np.nan_to_num(floor_db) * floor_us, FLOOR_TIME: floor_us},
+        }
+        yield cells.start_s, layout.column[cells.position], fields
 
-        fields = "start_s, position, levels, level_tenths, events, event_us, longest_event_us"
-        start_s, position, levels, tenths, *sums = self._integers(fields, "slot_events", where)
-        columns = column_at[position]
-        self._add_levels(LEVEL, columns, tenths / 10 + levels * offset_at[position], levels)
-        yield EVENTS, start_s, columns, sums
+        names = "start_s, position, levels, level_tenths, events, event_us, longest_event_us"
+        start_s, position, levels, tenths, *sums = self._integers(names, "slot_events", where)
+        level_sum = tenths / 10 + levels * layout.offset_db[position]
+        fields = {LEVEL_SUM: np.nan_to_num(level_sum), LEVELS: levels * np.isfinite(level_sum)}
+        yield start_s, layout.column[position], fields | dict(enumerate(sums, EVENTS))
 
-    def _integers(self, fields: str, table: str, where: dict[str, float]) -> Integers:
-        cursor = self._db.execute(f"SELECT {fields} FROM {table} WHERE {_IN_BLOCK}", where)
+    def _add_clipping(self, part: Doubles, where: dict[str, int]) -> None:
+        """It counts in each channel that the tuning answers for."""
+        query = (
+            "SELECT start_s, low_hz, high_hz, clipped_us FROM tuning_slots CROSS JOIN tunings"
+            f" ON tuning = id WHERE {_IN_BLOCK} AND clipped_us"
+        )
+        for start_s, low_hz, high_hz, clipped_us in self._record.db.execute(query, where):
+            reach_hz = (high_hz - low_hz + self._bandwidth_hz) / 2
+            inside = abs(self._center_hz - (low_hz + high_hz) / 2) < reach_hz
+            slot = (start_s - where["low"]) // self._record.slot_s
+            part[CLIPPED, slot] += clipped_us * np.append(inside, True)
+        np.minimum(part[CLIPPED], part[OCCUPIED], out=part[WHILE_CLIPPED])
+
+    def _integers(self, fields: str, table: str, where: dict[str, int]) -> Integers:
+        cursor = self._record.db.execute(f"SELECT {fields} FROM {table} WHERE {_IN_BLOCK}", where)
         values = np.fromiter(chain.from_iterable(cursor), np.int64)
         return values.reshape(-1, len(cursor.description)).T
 
-    def _read_plan(self, run: int) -> tuple[Integers, Doubles]:
-        """By position in a run: the column, and what is added to a level in dBFS."""
-        query = "SELECT channel, full_scale_dbm FROM run_channels WHERE run = ? ORDER BY position"
-        ids, full_scale = np.array(self._db.execute(query, (run,)).fetchall(), np.float64).T
-        return self._column[ids.astype(np.int64)], np.where(self._in_dbm, full_scale, 0)
-
-    def _add_levels(self, kind: int, columns: Integers, sums: Doubles, weights: Integers) -> None:
-        known, count = np.isfinite(sums), len(self.seen)
-        self._level_sums[kind] += np.bincount(columns[known], sums[known], count)
-        self._level_weights[kind] += np.bincount(columns[known], weights[known], count)
+    def _lay_out(self, plan: Plan) -> _Layout:
+        offset_db = np.where(self._in_dbm, np.array(plan.full_scale_dbm, np.float64), 0)
+        window_us = 1e6 * np.array([channel.window_s for channel in plan.channels])
+        return _Layout(self._column[[*plan.ids]], offset_db, window_us)
 
 
-@dataclass(frozen=True)
-class BusyHour:
-    start_s: int
-    occupancy: float
+def _order(channel: Channel) -> tuple[float, float, str]:
+    return channel.center_hz, channel.bandwidth_hz, channel.name
 
 
-class BusyHours:
-    """For each column, the 60 successive minutes with the most occupied time.
-
-    Ranking by time rather than by share keeps a thinly observed hour from winning. At least half
-    of the hour must have been observed.
-    """
-
-    def __init__(self, columns: int, range_start_s: float) -> None:
-        self._earliest_s = range_start_s // 60 * 60
-        self._start_s = np.zeros(columns, np.int64)
-        self._best = np.zeros((2, columns))
-        self._recent = np.zeros((2, 59, columns))
-        self._next_s = 0
-
-    def add(self, start_s: int, minutes: Doubles) -> None:
-        """Take observed and occupied microseconds, ``(2, minute, column)``, in time order."""
-        recent = self._recent if start_s == self._next_s else np.zeros_like(self._recent)
-        joined = np.concatenate([recent, minutes], axis=1)
-        self._recent, self._next_s = joined[:, -59:], start_s + 60 * minutes.shape[1]
-        running = np.pad(joined, ((0, 0), (1, 0), (0, 0))).cumsum(axis=1)
-        hours = np.rint(running[:, 60:] - running[:, :-60])
-        starts_s = start_s + 60 * (np.arange(hours.shape[1]) - 59)
-        hours *= (hours[OBSERVED] >= 1800e6) & (starts_s >= self._earliest_s)[:, None]
-        top = hours[OCCUPIED].argmax(axis=0)
-        best = hours[:, top, np.arange(len(top))]
-        better = best[OCCUPIED] > self._best[OCCUPIED]
-        self._best[:, better], self._start_s[better] = best[:, better], starts_s[top[better]]
-
-    def result(self, column: int) -> BusyHour | None:
-        observed, occupied = self._best[:, column]
-        return BusyHour(int(self._start_s[column]), occupied / observed) if occupied else None
-
-
-def pool(sums: Doubles, starts: NDArray[np.intp]) -> Doubles:
-    pooled = np.add.reduceat(sums, starts, axis=1)
-    pooled[LONGEST] = np.maximum.reduceat(sums[LONGEST], starts)
-    return pooled
+def join(sums: Doubles, more: Doubles) -> None:
+    """Add ``more`` to ``sums``, field by field."""
+    longest = np.maximum(sums[LONGEST], more[LONGEST])
+    sums += more
+    sums[LONGEST] = longest
 
 
 def ratio(part: Doubles, whole: Doubles) -> Doubles:

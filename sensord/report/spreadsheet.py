@@ -1,15 +1,18 @@
-"""A report as CSV: in each interval, a row for each channel and one for the band."""
+"""A report's CSV files. Each is open with ``newline=""``, and what is not known is left empty."""
 
 import csv
 import math
-from itertools import pairwise
-from typing import TextIO
+from collections.abc import Iterable
+from datetime import tzinfo
+from functools import lru_cache
+from typing import Any, TextIO
 
 import numpy as np
 
-from sensord.report.figures import Figures, Report
+from sensord.report.figures import Report
 from sensord.report.grid import EVENTS, OBSERVED, OCCUPIED
 from sensord.report.times import local
+from sensord.report.transmissions import LISTED_COLUMNS
 
 HEADER = (
     *("start", "end", "scope", "channel", "center_hz", "bandwidth_hz", "observed_s", "occupied_s"),
@@ -17,14 +20,13 @@ HEADER = (
 )
 
 
-def write_csv(report: Report, file: TextIO) -> None:
-    """``file`` is open with ``newline=""``. A figure that is not known is left empty."""
+def write_intervals(report: Report, file: TextIO) -> None:
+    """In each interval, a row for each channel and one for the band."""
     labels = [("channel", _text(c.name), c.center_hz, c.bandwidth_hz) for c in report.channels]
-    edges = (local(edge, report.zone).isoformat() for edge in report.edges_s)
     writer = csv.writer(file)
     writer.writerow(HEADER)
-    for index, span in enumerate(pairwise(edges)):
-        part = Figures(report.intervals.sums[:, [index]], report.intervals.length_s[[index]])
+    for part in report.intervals.one_by_one():
+        span = [local(edge, report.zone).isoformat() for edge in part.edges_s]
         columns = [part.sums[OBSERVED], part.sums[OCCUPIED], 100 * part.observed]
         columns += [100 * part.occupancy, part.sums[EVENTS]]
         columns += [part.mean_event_s, part.longest_event_s]
@@ -35,6 +37,24 @@ def write_csv(report: Report, file: TextIO) -> None:
         )
 
 
-def _text(name: str) -> str:
+def write_transmissions(rows: Iterable[tuple[Any, ...]], zone: tzinfo | None, file: TextIO) -> None:
+    """The rows of `list_transmissions`."""
+
+    @lru_cache(1)
+    def second(time_s: int) -> tuple[str, str]:
+        text = local(time_s, zone).isoformat()
+        return text[:19], text[19:]
+
+    writer = csv.writer(file)
+    writer.writerow(LISTED_COLUMNS)
+    for start_ns, kind, duration_s, channel, *measured, clip in rows:
+        time_s, micros = divmod(start_ns // 1000, 1_000_000)
+        clock, offset = second(time_s)
+        start = f"{clock}.{micros:06}{offset}"
+        writer.writerow((start, kind, duration_s, _text(channel), *measured, _text(clip)))
+
+
+@lru_cache(8192)
+def _text(name: str | None) -> str | None:
     """A spreadsheet would run a cell that starts like a formula."""
-    return f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name
+    return f"'{name}" if name and name.lstrip().startswith(("=", "+", "-", "@")) else name

@@ -1,21 +1,26 @@
 """A report's tables as plain text cells, which the terminal and the web page both show."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from sensord.outputs import emitters
+from sensord.report import summary
+from sensord.report.busiest import HOUR_S
+from sensord.report.cautions import Caution
 from sensord.report.figures import Figures, Report
-from sensord.report.grid import EVENTS, FLOOR, LEVEL
+from sensord.report.grid import EVENTS, Doubles
+from sensord.report.labels import NOTHING, percent, percent_range, unique_names
 from sensord.report.times import format_length, local
-from sensord.units import format_hz, format_interval
+from sensord.units import format_hz
 
 BAND = "All channels"
-NOTHING = "-"
-NO_BUSY_HOUR = "needs an hour on record, with some traffic"
-_KINDS = {"simulated": "Simulated data. ", "recording": "From recordings. "}
+ALWAYS_LISTED = 64
+"""Of a plan with more channels, those that were not in use may be set aside."""
+_SCATTERED_DEG = 15.0
+_FIGURES = ["Occupancy", "Observed", "Events", "Mean", "Longest"]
 
 
 @dataclass(frozen=True)
@@ -23,54 +28,64 @@ class Table:
     title: str
     header: list[str]
     rows: list[list[str]]
-    text_columns: int = 1
-    """The leading columns that are aligned left."""
     notes: list[str] = field(default_factory=list)
 
-
-def percent(share: float) -> str:
-    """Never rounded to 0% or 100% unless it is that, to a part in a million."""
-    if math.isnan(share):
-        return NOTHING
-    if 0 < share < 5e-5:
-        return "<0.01%"
-    return ">99.99%" if 1 - 5e-5 < share < 1 - 1e-6 else f"{100 * share:.2f}%"
+    def only(self, rows: Sequence[int], header: Sequence[str] | None = None) -> "Table":
+        kept = [at for at, name in enumerate(self.header) if header is None or name in header]
+        cells = [[self.rows[row][at] for at in kept] for row in rows]
+        return replace(self, header=[self.header[at] for at in kept], rows=cells)
 
 
-def title(report: Report) -> str:
-    first, *others = report.sensors
-    return f"Spectrum occupancy: {first}" + (f" and {len(others)} more" if others else "")
+def channel_table(report: Report, cautions: list[Caution]) -> Table:
+    """A row for each channel, then one for the band. A column with nothing in it is left out."""
+    channels, total = report.channels, report.total
+    occupancy, *figures = zip(*_cells(total), strict=True)
+    levels = _decibels(total.level_db[0, :-1], report.unit)
+    marks = (", ".join(c.mark for c in cautions if at in c.columns) for at in range(len(channels)))
+    columns: dict[str, Sequence[str]] = {
+        "Channel": [*(channel.name for channel in channels), BAND],
+        "Centre": [*(format_hz(round(channel.center_hz)) for channel in channels), ""],
+        "Width": [*(format_hz(round(channel.bandwidth_hz)) for channel in channels), ""],
+        "Occupancy": occupancy,
+        "95% interval": [*map(percent_range, *report.bounds.tolist()), ""],
+        **dict(zip(_FIGURES[1:], figures, strict=True)),
+    }
+    optional = {
+        **_busy_columns(report),
+        "Level": levels,
+        "SNR": [] if {*levels} - {NOTHING, ""} else _decibels(report.events.snr_db, "dB"),
+        "Floor": _decibels(total.floor_db[0, :-1], report.unit),
+        "Bearing": [
+            *map(_bearing, report.events.bearing_deg, report.events.bearing_spread_deg),
+            "",
+        ],
+        "Note": [*marks, ""],
+    }
+    columns |= {name: cells for name, cells in optional.items() if {*cells} - {NOTHING, ""}}
+    return Table("By channel", [*columns], [[*row] for row in zip(*columns.values(), strict=True)])
 
 
-def subtitle(report: Report) -> str:
-    start, end = (local(report.edges_s[index], report.zone) for index in (0, -1))
-    length = format_length(report.total.length_s[0])
-    return f"{_KINDS.get(report.kind, '')}{start:%F %T %Z} to {end:%F %T %Z} ({length})"
+def busiest_table(report: Report, channels: Table) -> Table:
+    """The first few rows of ``channels`` by occupancy, with the columns that matter most."""
+    header = "Channel", "Centre", "Occupancy", "95% interval", "Events", "Note"
+    table = channels.only(summary.in_use(report)[: summary.BUSIEST], header)
+    return replace(table, title="Busiest channels", notes=["None was in use."] * (not table.rows))
 
 
-def channel_table(report: Report) -> Table:
-    """A row for each channel, then one for the band."""
-    labels = [[c.name, format_hz(c.center_hz), format_hz(c.bandwidth_hz)] for c in report.channels]
-    header = ["Channel", "Centre", "Width", *_FIGURES]
-    rows = [
-        label + figures
-        for label, figures in zip([*labels, [BAND, "", ""]], _cells(report.total), strict=True)
-    ]
-    if report.bounds is not None:
-        header.append("95% interval")
-        for row, (low, high) in zip(rows, [*report.bounds.T, (math.nan,) * 2], strict=True):
-            row.append(NOTHING if math.isnan(low) else format_interval(low, high))
-    if any(report.busy_hours):
-        header += ["Busy hour from", "In that hour"]
-        for row, hour in zip(rows, report.busy_hours, strict=True):
-            start = hour and local(hour.start_s, report.zone)
-            row += [f"{start:%F %H:%M}", percent(hour.occupancy)] if hour else [NOTHING] * 2
-    for name, levels in ("Level", report.levels_db[LEVEL]), ("Floor", report.levels_db[FLOOR]):
-        if np.isfinite(levels).any():
-            header.append(name)
-            for row, level in zip(rows, [*levels.tolist(), math.nan], strict=True):
-                row.append(NOTHING if math.isnan(level) else f"{level:z.1f} {report.unit}")
-    return Table("By channel", header, rows)
+def split_by_use(report: Report, channels: Table) -> tuple[Table, Table]:
+    """Of a long table, the channels in use with the band, and the others."""
+    count = len(report.channels)
+    used = set(summary.in_use(report) if count > ALWAYS_LISTED else range(count))
+    others = [at for at in range(count) if at not in used]
+    notes = []
+    if others:
+        occupancy = report.total.occupancy[0, others]
+        unheard = int(np.isnan(occupancy).sum())
+        if quiet := len(others) - unheard:
+            most = percent(np.nanmax(occupancy))
+            notes.append(f"Other channels, with no event and {most} at most: {quiet:,}.")
+        notes += [f"Channels that were never observed: {unheard:,}."] * (unheard > 0)
+    return replace(channels.only([*sorted(used), count]), notes=notes), channels.only(others)
 
 
 def emitter_table(report: Report, listed: int) -> Table | None:
@@ -86,49 +101,40 @@ def emitter_table(report: Report, listed: int) -> Table | None:
     notes = ["No signal was found."] * (not rows) + emitters.emitter_notes(heard.found, listed)
     if heard.since_s is not None:
         notes.append(f"This counts from {when(heard.since_s)}: max_size_mb removed older signals.")
-    return Table("Emitters", emitters.emitter_header(shown), rows, notes=notes)
+    return Table("Emitters", emitters.emitter_header(shown), rows, notes)
 
 
 def interval_table(report: Report) -> Table:
     """The band in each interval, with its busiest channel."""
-    intervals = report.intervals
+    intervals, names = report.intervals, unique_names(report.channels)
     occupancy = np.nan_to_num(intervals.occupancy[:, :-1])
-    band = Figures(intervals.sums[..., -1:], intervals.length_s)
+    band = Figures(intervals.sums[..., -1:], intervals.edges_s)
     pattern = "%F %T %Z" if report.interval_s % 60 else "%F %H:%M %Z"
     rows = []
     for start_s, shares, figures in zip(report.edges_s, occupancy, _cells(band), strict=False):
-        busiest = [NOTHING] * 2
-        if shares.any():
-            busiest = [report.channels[shares.argmax()].name, percent(shares.max())]
+        busiest = [names[shares.argmax()], percent(shares.max())] if shares.any() else [NOTHING] * 2
         rows.append([local(start_s, report.zone).strftime(pattern), *figures, *busiest])
     header = ["From", *_FIGURES, "Busiest", "Its occupancy"]
     return Table(f"All channels, every {format_length(report.interval_s)}", header, rows)
 
 
-def settings_table(report: Report) -> Table:
-    """The first period in full, and after it only what changed."""
-    rows = []
-    before: dict[str, str] = {}
-    for period in report.periods:
-        now = {key: _setting(key, value) for key, value in period.settings.items()}
-        changed = [
-            f"{key.removesuffix('_hz')} = {now.get(key) or 'none'}"
-            for key in now | before
-            if now.get(key, "") != before.get(key, "")
-        ]
-        span = [f"{local(t, report.zone):%F %T}" for t in (period.start_s, period.end_s)]
-        rows.append([*span, ("changed: " if before else "") + ", ".join(changed)])
-        before = now
-    return Table("Settings in force", ["From", "To", "Settings"], rows, text_columns=3)
+def _busy_columns(report: Report) -> dict[str, list[str]]:
+    length_s, periods = report.busy_length_s, report.busy_periods
+    pattern = "%F %T" if length_s % 60 else "%F %H:%M"
+    starts = [f"{local(p.span[0], report.zone):{pattern}}" if p else NOTHING for p in periods]
+    within = "In that hour" if length_s == HOUR_S else "In that time"
+    shares = [percent(period.occupancy) if period else NOTHING for period in periods]
+    return {f"{summary.busy_period_name(report)} from": starts, within: shares}
 
 
-def _setting(key: str, value: object) -> str:
-    if value is None or value == []:
-        return ""
-    return format_hz(value) if key.endswith("_hz") and isinstance(value, float) else str(value)
+def _decibels(levels: Doubles, unit: str) -> list[str]:
+    return [*(NOTHING if math.isnan(db) else f"{db:z.1f} {unit}" for db in levels.tolist()), ""]
 
 
-_FIGURES = ["Occupancy", "Observed", "Events", "Mean", "Longest"]
+def _bearing(mean_deg: float, spread_deg: float) -> str:
+    if math.isnan(mean_deg):
+        return NOTHING
+    return "various" if spread_deg > _SCATTERED_DEG else f"{round(mean_deg, 1) % 360:.1f}°"
 
 
 def _cells(figures: Figures) -> Iterator[list[str]]:

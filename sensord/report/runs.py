@@ -1,0 +1,142 @@
+"""Opening a history, and the runs that lie in a range of it."""
+
+import json
+import math
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from datetime import tzinfo
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from sensord.errors import InputError
+from sensord.frames import Channel
+from sensord.outputs.history import schema
+from sensord.report import times
+from sensord.report.times import Span
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """A run's channels, by position. Runs with the same plan share one of these."""
+
+    ids: tuple[int, ...]
+    channels: tuple[Channel, ...]
+    full_scale_dbm: tuple[float | None, ...]
+    has_windows: bool
+    """Version 1 kept only the default window, which its channels are then taken to have."""
+
+
+@dataclass(frozen=True)
+class Run:
+    id: int
+    span: Span
+    """Cut to the range."""
+    settings: dict[str, Any]
+    """With the sensor's name and its tuning."""
+    plan: Plan
+
+
+@dataclass(frozen=True)
+class Record:
+    """A range of an open history."""
+
+    db: sqlite3.Connection
+    path: Path
+    kind: str
+    span: Span
+    slot_s: int
+    runs: list[Run]
+
+    @property
+    def slots(self) -> Span:
+        """The range, from the start of its first slot."""
+        return self.span[0] // self.slot_s * self.slot_s, self.span[1]
+
+
+@contextmanager
+def open_record(
+    path: Path, start_s: float | None, end_s: float | None, zone: tzinfo | None
+) -> Iterator[Record]:
+    """The range defaults to all that is on record, and widens to the history's resolution."""
+    if not path.is_file():
+        raise InputError(f"{path} is not a file. `sensord run` logs where it stores its history")
+    try:
+        with closing(schema.open_read_only(path)) as db:
+            schema.begin_reading(db, path)
+            yield _record(db, path, _rows_in(db, path, start_s, end_s, zone), start_s, end_s)
+    except sqlite3.Error as error:
+        if schema.is_damage(error):
+            raise schema.damaged(path, error) from None
+        raise InputError(f"cannot read {path}: {error}") from None
+
+
+def _rows_in(
+    db: sqlite3.Connection,
+    path: Path,
+    start_s: float | None,
+    end_s: float | None,
+    zone: tzinfo | None,
+) -> list[sqlite3.Row]:
+    cursor = db.cursor()
+    cursor.row_factory = sqlite3.Row
+    query = "SELECT *, start_ns / 1e9 AS start_s, end_ns / 1e9 AS end_s FROM runs ORDER BY start_ns"
+    if not (rows := cursor.execute(query).fetchall()):
+        raise InputError(f"{path} holds no results yet")
+
+    def is_inside(row: sqlite3.Row) -> bool:
+        slot_s = row["resolution_s"]
+        late_enough = start_s is None or row["end_s"] > start_s // slot_s * slot_s
+        return late_enough and (end_s is None or row["start_s"] // slot_s * slot_s < end_s)
+
+    if inside := [*filter(is_inside, rows)]:
+        return inside
+    first, last = rows[0]["start_s"], max(row["end_s"] for row in rows)
+    raise InputError(
+        f"{path} has nothing in that range. It runs from {times.local(first, zone):%F %T} "
+        f"to {times.local(last, zone):%F %T %Z}"
+    )
+
+
+def _record(
+    db: sqlite3.Connection,
+    path: Path,
+    rows: list[sqlite3.Row],
+    start_s: float | None,
+    end_s: float | None,
+) -> Record:
+    slot_s = math.lcm(*(row["resolution_s"] for row in rows))
+    first = rows[0]["start_s"] if start_s is None else start_s // slot_s * slot_s
+    last = max(row["end_s"] for row in rows)
+    if end_s is not None:
+        last = math.ceil(min(end_s, max(last, time.time())) / slot_s) * slot_s
+    bands = {number: band for number, *band in db.execute("SELECT * FROM channels")}
+
+    @cache
+    def plan(entries: tuple[tuple[Any, ...], ...], has_windows: bool) -> Plan:
+        channels = (Channel(*bands[number], window, hop) for number, window, hop, _ in entries)
+        ids, full_scales = (tuple(entry[at] for entry in entries) for at in (0, -1))
+        return Plan(ids, tuple(channels), full_scales, has_windows)
+
+    runs = []
+    for row in rows:
+        settings = {key: row[key] for key in ("sensor", "center_hz", "sample_rate_hz")}
+        settings |= json.loads(row["settings"])
+        span = max(row["start_s"], first), min(row["end_s"], last)
+        runs.append(Run(row["id"], span, settings, plan(*_plan_entries(db, row["id"], settings))))
+    return Record(db, path, rows[0]["kind"], (first, last), slot_s, runs)
+
+
+def _plan_entries(
+    db: sqlite3.Connection, run: int, settings: dict[str, Any]
+) -> tuple[tuple[tuple[Any, ...], ...], bool]:
+    """Each channel's id, window, hop and full scale, and whether those are on record."""
+    query = "SELECT channel, window_samples, hop_samples, full_scale_dbm FROM run_channels"
+    if entries := tuple(db.execute(f"{query} WHERE run = ? ORDER BY position", (run,))):
+        return entries, True
+    window = settings.get("window", Channel.window)
+    query = "SELECT DISTINCT channel, ?, ?, NULL FROM occupancy_v1 WHERE run = ? ORDER BY 1"
+    return tuple(db.execute(query, (window, settings.get("hop") or window, run))), False
