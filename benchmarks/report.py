@@ -4,6 +4,7 @@ Each report is a fresh process that prints the table and writes the CSV and the 
 """
 
 import argparse
+import itertools
 import sqlite3
 import subprocess
 import sys
@@ -15,17 +16,34 @@ from pathlib import Path
 
 import numpy as np
 
-from sensord.frames import Channel, ChannelGroup, DecisionBatch, Findings, State, StreamInfo
+from sensord.config.plans import PRESETS
+from sensord.dsp.spectrum import BINS
+from sensord.frames import (
+    Channel,
+    ChannelGroup,
+    DecisionBatch,
+    Findings,
+    IQBlock,
+    Sought,
+    State,
+    StreamInfo,
+    Tuning,
+)
 from sensord.outputs.history import pruning, schema, tables
 from sensord.outputs.history.ledger import Ledger
+from sensord.outputs.history.meter import Reading
 from sensord.outputs.history.page import EventRow, Page, Reception, SignalRow, Tally
 from sensord.outputs.history.run import SECOND_NS, Run
+from sensord.outputs.history.spectra import Spectra
 from sensord.outputs.history.store import Store
 from sensord.outputs.history.visits import compile_kernels
+from sensord.scanning.stream import ScanInfo
 
 START_S = 1_772_409_600
 INFO = StreamInfo(antennas=5, sample_rate_hz=2.4e6, center_hz=433.92e6, simulated=True)
 RECEPTION = Reception(INFO.tuning)
+ENDS = (0, -1), (-1, 1)
+"""The first channel's lower edge, and the last one's upper."""
 MINUTE = 60 * INFO.sample_rate_hz
 
 # A child inherits its parent's peak memory, so a small process stands in between.
@@ -101,6 +119,81 @@ def fill(path: Path, days: int, channels: int, busy: int = 0, signals_a_minute: 
         return pruning.size_bytes(store.db)
 
 
+def fill_scan(path: Path, days: int) -> int:
+    """The 8.33 kHz airband in 11 steps, with a restart each day. Return the bytes in use.
+
+    One channel in 20 has traffic with a daily rhythm, and an event and a signal each minute. One
+    step clips now and then, and each has its spectra.
+    """
+    rng, rate_hz = np.random.default_rng(0), INFO.sample_rate_hz
+    plan = [Channel(*band, 256, 256) for band in PRESETS["airband-8.33"]]
+    steps = []
+    for rows in np.array_split(np.arange(len(plan)), 11):
+        group = ChannelGroup.of([plan[row] for row in rows], plan)
+        band = Sought(*(plan[rows[at]].center_hz + side * 25e3 / 6 for at, side in ENDS))
+        tunings = [Tuning(sum(band[:2]) / 2 + shift, rate_hz) for shift in (-24e3, 24e3)]
+        steps.append((group, [Reception(tuning, -30.0, band) for tuning in tunings]))
+    info = ScanInfo.over(INFO, tuple(r.tuning for _, both in steps for r in both))
+    busy = np.isin(np.arange(len(plan)), rng.choice(len(plan), len(plan) // 20, replace=False))
+    load, peak = rng.beta(0.6, 2, len(plan)) * busy, rng.normal(14, 2.5, len(plan))
+    settings = {"detector": "cm-lstm", "false_alarm": 1e-3, "signals": True}
+    visits, heard, numbers = 9, 9 * 0.6 * rate_hz, itertools.count()
+    with closing(Store(path, new_run())) as store:
+        for day in range(days):
+            run, page, spectra = (
+                Run.describe("benchmark", "sim", info, settings, 60),
+                Page(),
+                Spectra(),
+            )
+            for minute in range(2, 1440):
+                at_ns = (START_S + 86400 * day + 60 * minute) * SECOND_NS
+                rhythm = np.exp(2 * (np.cos((minute / 60 - peak) * np.pi / 12) - 1))
+                share = load * rhythm * rng.gamma(2, 0.5, len(plan)) + 0.02 * busy
+                share = np.minimum(share + rng.poisson(0.175, len(plan)) / 175, 1)
+                for step, (group, receptions) in enumerate(steps):
+                    reception, own = receptions[minute % 2], share[group.rows]
+                    ones = np.ones(len(own))
+                    sums = heard * np.array([ones, own])
+                    floors = heard * rng.normal(-55, 0.2, len(own))
+                    whole = (
+                        sums,
+                        np.array([visits * ones, heard * ones, floors]),
+                        int(heard),
+                        visits,
+                    )
+                    span = at_ns, at_ns + 60 * SECOND_NS
+                    page.tallies.append(Tally(run, reception, group, *span, *whole))
+                    clips = step == 3 and rng.random() < 0.02
+                    page.clipped[run, reception, at_ns // SECOND_NS] = int(clips * 0.3 * rate_hz)
+                    on_air = [
+                        c for c, row in zip(group.channels, group.rows, strict=True) if busy[row]
+                    ]
+                    for channel, part in zip(on_air, own[busy[group.rows]].tolist(), strict=True):
+                        start_ns = at_ns + int(rng.integers(50 * SECOND_NS))
+                        row = run, reception, 0, start_ns, int(5.4e6 * part), 15.5, -39.5, False
+                        band = {
+                            "center_hz": channel.center_hz + rng.normal(0, 200),
+                            "bandwidth_hz": 5e3,
+                        }
+                        page.events.append(EventRow(*row, channel=channel))
+                        page.signals.append(SignalRow(*row, number=next(numbers), **band))
+                    if minute % 15 == 14:
+                        reading = look_at(reception.tuning, on_air, rng)
+                        row = spectra.add(run, at_ns, reading, reception.sought, -30.0)
+                        page.spectra[run, row.start_s, row.band] = row
+                if minute % 60 == 59:
+                    store.write(page)
+                    page = Page()
+        return pruning.size_bytes(store.db)
+
+
+def look_at(tuning: Tuning, on_air: list[Channel], rng) -> Reading:
+    powers = rng.gamma(8, 1e-6 / 8, (8, BINS)).astype(np.float32)
+    places = [(c.center_hz - tuning.band_hz[0]) / tuning.sample_rate_hz * BINS for c in on_air]
+    powers[:2, np.rint(places).astype(int)] *= 50
+    return Reading(tuning, 0, 0, powers)
+
+
 def upgrade_cost(path: Path, rows: int) -> tuple[float, float, float]:
     """For a file of version 1: its megabytes, the upgrade's milliseconds, and kilobytes added."""
     with closing(sqlite3.connect(path, isolation_level=None)) as db:
@@ -130,10 +223,10 @@ def flush_cost(path: Path, channels: int) -> float:
         return (time.process_time() - started) / len(pages) * 1e3
 
 
-def measure(database: Path) -> tuple[float, float, float]:
+def measure(database: Path, *more: str) -> tuple[float, float, float]:
     """Return wall seconds, CPU seconds and the peak resident megabytes."""
     command = [sys.executable, "-m", "sensord", "report", str(database)]
-    command += ["--csv", f"{database}.csv", "--html", f"{database}.html"]
+    command += ["--csv", f"{database}.csv", "--html", f"{database}.html", "--overwrite", *more]
     started = time.perf_counter()
     usage = subprocess.check_output([sys.executable, "-c", LAUNCHER, *command])
     cpu_s, peak_mb = map(float, usage.split())
@@ -162,6 +255,32 @@ def counting_cost(frames: int, channels: int) -> float:
     return (time.process_time() - started) / len(batches) * 1e6
 
 
+def listening_cost(antennas: int, rate_hz: float) -> float:
+    """The share of a core that clipping and spectra cost the processing thread, in percent."""
+    info, size = replace(INFO, antennas=antennas, sample_rate_hz=rate_hz), 1 << 16
+    noise = np.random.default_rng(0).normal(0, 0.02, (antennas, 2 * size)).astype(np.float32)
+    ledger, samples = Ledger(replace(new_run(), info=info)), noise.view(np.complex64)
+    ledger.add(Findings(info.tuning, [DecisionBatch.unknown(raster(1), 0, size)]))
+    ledger.listen(IQBlock(samples, 0))
+    started = time.process_time()
+    for first in range(size, int(20 * rate_hz), size):
+        ledger.listen(IQBlock(samples, first))
+    return 100 * (time.process_time() - started) / 20
+
+
+def scan_rows(path: Path, days: int) -> list[tuple[str, float, float | None]]:
+    megabytes = fill_scan(path, days) / 1e6
+    _, cpu_s, peak_mb = measure(path)
+    _, all_cpu_s, all_peak_mb = measure(path, "--events", f"{path}.events.csv")
+    return [
+        (f"{days} days of 2,280 channels, CPU s", cpu_s, 60),
+        ("Peak MB", peak_mb, 500),
+        ("With --events, CPU s", all_cpu_s, 60),
+        ("Peak MB", all_peak_mb, 500),
+        ("That history, MB", megabytes, None),
+    ]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="a day in place of the long cases")
@@ -185,8 +304,7 @@ def main() -> None:
             (f"CPU time, {growth}", results[many][1] / results[few][1], many / few),
             (f"Peak memory, {growth}", results[many][2] / results[few][2], many / few),
         ]
-        _, cpu_s, peak_mb, _ = report("scan", days, 2280, 114)
-        rows += [(f"{days} days of 2,280 channels, CPU s", cpu_s, 60), ("Peak MB", peak_mb, 500)]
+        rows += scan_rows(Path(folder, "scan"), days)
         count = days * 1438 * 200
         _, cpu_s, peak_mb, size = report("signals", days, 1, 0, 200)
         rows += [(f"{count:,} signals, CPU s", cpu_s, None), ("Peak MB", peak_mb, None)]
@@ -202,6 +320,9 @@ def main() -> None:
     for frames, channels in ((4, 1), (256, 1), (4, 64), (4, 512)):
         name = f"Counting {frames} windows of {channels} channels, µs"
         rows.append((name, counting_cost(frames, channels), None))
+    for antennas, rate_hz in ((1, 2.4e6), (5, 2.4e6), (1, 61.44e6)):
+        name = f"Metering {antennas} x {rate_hz / 1e6:g} MS/s, % of a core"
+        rows.append((name, listening_cost(antennas, rate_hz), None))
     print(f"{'Figure':44}{'Measured':>10}{'At most':>10}")
     for name, value, most in rows:
         verdict = "" if most is None else f"{most:10g}  {'PASS' if value <= most else 'MISS'}"

@@ -12,8 +12,9 @@ from sensord.report.labels import counted, listed, percent, period, unique_names
 from sensord.report.times import format_length
 
 _CLIPPED_SHARE, _CLIPPED_S = 1e-4, 1.0
-_MISSING_SHARE, _GAP_S = 0.01, 60.0
-"""Of each pair, either is enough to mention."""
+"""Either is enough to mention."""
+_MISSING_SHARE, _MISSING_S = 0.01, (1.0, 60.0)
+"""So much of the period is mentioned, within these bounds."""
 RAISED_DB = 3.0
 _USUAL_QUANTILE = 0.1
 _FEWEST_EVENTS = 3
@@ -31,7 +32,7 @@ class Caution:
 
 
 def find_cautions(report: Report) -> list[Caution]:
-    checks = _clipping, _gaps, _raised_floor, _long_windows, _lost_signals
+    checks = _clipping, _gaps, _scanning, _raised_floor, _long_windows, _lost_signals
     return [caution for check in checks if (caution := check(report))]
 
 
@@ -79,9 +80,7 @@ def _clipping(report: Report) -> Caution | None:
     )
     if doubtful.any():
         levels_db = np.nan_to_num(report.total.level_db[0, :-1], nan=-np.inf)
-        text += (
-            f" Most of the traffic in {_names(report, doubtful, levels_db)} may be from then."
-        )
+        text += f" Most of the traffic in {_names(report, doubtful, levels_db)} may be from then."
         if doubtful.sum() > 1:
             text += " The first is the strongest, and the others may be no more than its splatter."
     return Caution("Clipping", f"{text} Lower the gain.", "clipping", _columns(doubtful))
@@ -90,21 +89,32 @@ def _clipping(report: Report) -> Caution | None:
 def _gaps(report: Report) -> Caution | None:
     """A scan's time at other steps is no gap."""
     (length_s,), band, gaps = report.total.length_s, report.total.sums[:, 0, -1], report.gaps
-    gaps_s = [end - start for start, end in gaps]
     lost_s = 0 if report.scanned else band[RUNNING] - band[OBSERVED]
-    missing_s = sum(gaps_s) + lost_s
-    if missing_s < _MISSING_SHARE * length_s and max(gaps_s, default=0) < _GAP_S:
+    missing_s = sum(end - start for start, end in gaps) + lost_s
+    if missing_s < (least_s := np.clip(_MISSING_SHARE * length_s, *_MISSING_S)):
         return None
     text = f"Nothing is known of {format_length(missing_s)}, {percent(missing_s / length_s)} of "
     text += "the period, which counts as neither occupied nor idle."
     if gaps:
         longest = max(gaps, key=lambda gap: gap[1] - gap[0])
-        which = "The sensor was off or deaf"
-        which += f" {len(gaps):,} times, for longest" * (len(gaps) > 1)
-        text += f" {which} from {period(longest, report.zone)}."
-    if lost_s > _MISSING_SHARE * length_s:
-        text += f" While it ran, {format_length(lost_s)} went to warming up and to lost samples."
+        which = f"Of {len(gaps):,} gaps, the longest" if len(gaps) > 1 else "The gap"
+        text += f" {which} was from {period(longest, report.zone)}."
+    if 2 * lost_s > least_s:
+        text += f" While the sensor ran, {format_length(lost_s)} could not be judged."
     return Caution("Gaps", text)
+
+
+def _scanning(report: Report) -> Caution | None:
+    channels = report.total.sums[:, 0, :-1]
+    if not (report.scanned and channels[grid.VISITS].any()):
+        return None
+    revisit_s = np.nanmedian(ratio(channels[RUNNING], channels[grid.VISITS]))
+    text = (
+        f"A typical channel was visited once every {format_length(revisit_s)}. Shorter "
+        "transmissions are heard only by chance. The occupancy and its interval allow for that, "
+        "but the counts of events and signals are only of those that were heard."
+    )
+    return Caution("Scanning", text)
 
 
 def _raised_floor(report: Report) -> Caution | None:
@@ -112,7 +122,10 @@ def _raised_floor(report: Report) -> Caution | None:
     raised, edges_s = rises_db >= RAISED_DB, report.timeline.edges_s
     if not len(during := np.flatnonzero(raised.any(axis=1))):
         return None
-    channels, span = raised.any(axis=0), (edges_s[during[0]], edges_s[during[-1] + 1])
+    channels, span = (
+        rises_db.max(axis=0) >= RAISED_DB,
+        (edges_s[during[0]], edges_s[during[-1] + 1]),
+    )
     where = "every channel" if channels.all() else _names(report, channels, rises_db.max(axis=0))
     text = (
         f"In {where} the noise floor stood up to {rises_db.max():.0f} dB over its usual level, for "

@@ -10,6 +10,7 @@ from sensord.report.figures import Report
 from sensord.report.spectrum import COLUMNS, Spectrum
 
 _TICKS_ACROSS, _TICKS_DOWN = 9, 6
+_NARROW_APART = 0.24
 _DEEPEST_DB = 30
 """Under the median floor. A stop band may lie much lower, and would squash the rest."""
 
@@ -61,5 +62,5 @@ def _chart(name: str, axis: Axis, down: list[Tick], unit: str, key: str, shapes:
     )
     return (
         f'<figure class="chart"><b>{unit}</b>{key}{drawing.ticks_down(down)}{picture}'
-        f"<b>{frequency_unit}</b>{drawing.ticks_across(across)}</figure>"
+        f"{drawing.ticks_across(across, _NARROW_APART)}<b>{frequency_unit}</b></figure>"
     )

@@ -4,7 +4,7 @@
 variance of p has two estimates. Each tends to err high, and the narrower result is taken:
 
     v1 = (1 - h) / ((n - 1) Σ w) · Σ (y(k) - y(k - 1))² / (1 / w(k) + 1 / w(k - 1))
-    v2 = (1 - h) g c p (1 - p) / N,    c = min((E + 1) / (N p (1 - p)), 1),    g = clip(2c - 1, ¼, 1)
+    v2 = (1 - h) g c p (1 - p) / N,  c = min((E + 1) / (N p (1 - p)), 1),  g = clip(2c - 1, ¼, 1)
 
 The first comes from n successive groups of whole visits, each heard for a time w and occupied for
 a share y of it. It suits bursts that are short beside a pass. The second needs only the E events:

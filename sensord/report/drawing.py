@@ -44,17 +44,16 @@ def trace(style: str, x: ArrayLike, y: ArrayLike) -> str:
 
 
 def upright_breaks(axis: Axis) -> str:
-    return boxes("break", *axis.breaks.T, 0, 1)
+    return boxes("break", axis.breaks[:, 0], axis.breaks[:, 1], 0, 1)
 
 
-def ticks_across(ticks: list[Tick]) -> str:
-    """A narrow screen shows only the major ones."""
-    every = max(-(-len(ticks) // 3), 1)
-    marks = (
-        f'<span class="{"minor" if at % every else "major"}{" last" * (place > 0.88)}"'
-        f' style="--at:{place:.3%}">{escape(text)}</span>'
-        for at, (place, text) in enumerate(ticks)
-    )
+def ticks_across(ticks: list[Tick], apart: float) -> str:
+    """A narrow screen shows only the major ones, which lie at least so far ``apart``."""
+    marks, last = [], -1.0
+    for place, text in ticks:
+        last = place if (major := place - last >= apart) else last
+        style = "major" if major else "minor"
+        marks.append(f'<span class="{style}" style="--at:{place:.3%}">{escape(text)}</span>')
     return f'<div class="across">{"".join(marks)}</div>'
 
 

@@ -145,14 +145,13 @@ def report_on(record: Record, interval_s: int, zone: tzinfo | None) -> Report:
     first, last = record.span
     spans = [(first, first), *(run.span for run in record.runs), (last, last)]
     axis = Axis(spans)
-    steps_s = (step_s for step_s in STEPS_S if step_s % record.slot_s == 0)
-    column_s = next(step_s for step_s in steps_s if axis.length <= TIMELINE_COLUMNS * step_s)
+    column_s, column_edges = _timeline(record, axis, zone)
     total, intervals, timeline = all_figures = [
         Figures(np.zeros((fields, len(edges) - 1, count + 1)), np.array(edges))
         for fields, edges in (
             (grid.FIELDS, record.span),
             (LONGEST + 1, _interval_edges(record, spans, count, interval_s, zone)),
-            (grid.FLOOR_TIME + 1, times.interval_edges(axis.segments, column_s, zone)),
+            (grid.FLOOR_TIME + 1, column_edges),
         )
     ]
     busy, confidence = BusyPeriods(record, count + 1), Confidence(count)
@@ -204,6 +203,22 @@ def _interval_edges(
             "give a longer --interval, or a shorter range with --from and --to"
         )
     return times.interval_edges(listed, interval_s, zone)
+
+
+def _timeline(record: Record, axis: Axis, zone: tzinfo | None) -> tuple[int, list[float]]:
+    """The length of a column, in which a scan visits every tuning, and the columns' edges.
+
+    A sliver at either end joins its neighbour, as a few seconds can look very busy by chance.
+    """
+    query = "SELECT total(visits) FROM tuning_slots WHERE run = ? AND start_s BETWEEN ? AND ?"
+    scans = [run for run in record.runs if "tunings" in run.settings]
+    visits = sum(record.db.execute(query, (run.id, *record.slots)).fetchone()[0] for run in scans)
+    tuned_s = sum(run.settings["tunings"] * (run.span[1] - run.span[0]) for run in scans)
+    least_s = max(axis.length / TIMELINE_COLUMNS, min(tuned_s / max(visits, 1), axis.length))
+    column_s = next(s for s in STEPS_S if s % record.slot_s == 0 and s >= least_s)
+    first, *inner, last = times.interval_edges(axis.segments, column_s, zone)
+    inner = [edge for edge in inner if min(edge - first, last - edge) >= column_s / 2]
+    return column_s, [first, *inner, last]
 
 
 def _add(figures: Figures, slots_s: grid.Integers, block: Doubles) -> None:

@@ -1,6 +1,6 @@
 """A report as one HTML file, with no script and nothing to fetch."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from html import escape
 from importlib.resources import files
 from string import Template
@@ -15,6 +15,10 @@ from sensord.report.times import format_length
 from sensord.units import format_width
 
 MAX_EMITTERS = 500
+
+_BLANK = "", NOTHING
+_UNITS = " MHz", " kHz", " dBm", " dBFS"
+_DATED = " from", " heard"
 
 
 def render_html(report: Report, by_interval: bool = False) -> str:
@@ -88,20 +92,36 @@ def _folded(table: tables.Table) -> str:
 
 
 def _table(table: tables.Table, name: str) -> str:
-    """Each cell names its column, as a narrow screen shows a row as a card."""
     notes = "".join(f"<p>{escape(note)}</p>" for note in table.notes)
     if not table.rows:
         return notes
-
-    def cell(column: str, text: str) -> str:
-        blank = ' class="blank"' * (text in ("", NOTHING))
-        # A date and its time may take two lines, but neither is split.
-        parts = text.split(" ") if column.endswith((" from", " heard")) else [text]
-        content = " ".join(f"<span>{escape(part)}</span>" for part in parts)
-        return f'<td data-name="{column}"{blank}>{content}</td>'
-
-    head = "".join(f'<th data-name="{column}">{column}</th>' for column in table.header)
-    body = "\n".join(f"<tr>{''.join(map(cell, table.header, row))}</tr>" for row in table.rows)
+    _, *figures = zip(*table.rows, strict=True)
+    units = ["", *map(_shared_unit, figures)]
+    head = "".join(
+        f'<th data-name="{column}">{column}<span class="unit">{unit}</span></th>'
+        for column, unit in zip(table.header, units, strict=True)
+    )
+    body = "\n".join(
+        f"<tr>{''.join(map(_cell, table.header, units, row))}</tr>" for row in table.rows
+    )
     return (
         f'<table class="{name}"><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>{notes}'
     )
+
+
+def _shared_unit(cells: Sequence[str]) -> str:
+    """On paper it moves to the heading, to save width."""
+    filled = [cell for cell in cells if cell not in _BLANK]
+    shared = (unit for unit in _UNITS if filled and all(cell.endswith(unit) for cell in filled))
+    return next(shared, "")
+
+
+def _cell(column: str, unit: str, text: str) -> str:
+    """It names its column, as a narrow screen shows a row as a card."""
+    if text in _BLANK:
+        return f'<td class="blank">{text}</td>'
+    # A date and its time may take two lines, but neither is split.
+    content = escape(text).replace(" ", "</span> <span>" if column.endswith(_DATED) else " ")
+    if unit:
+        content = f'{content.removesuffix(unit)}<span class="unit">{unit}</span>'
+    return f'<td data-name="{column}"><span>{content}</span></td>'

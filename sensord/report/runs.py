@@ -6,7 +6,7 @@ import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import tzinfo
 from functools import cache
 from pathlib import Path
@@ -113,11 +113,11 @@ def _record(
     last = max(row["end_s"] for row in rows)
     if end_s is not None:
         last = math.ceil(min(end_s, max(last, time.time())) / slot_s) * slot_s
-    bands = {number: band for number, *band in db.execute("SELECT * FROM channels")}
+    bands = {number: Channel(*band) for number, *band in db.execute("SELECT * FROM channels")}
 
     @cache
     def plan(entries: tuple[tuple[Any, ...], ...], has_windows: bool) -> Plan:
-        channels = (Channel(*bands[number], window, hop) for number, window, hop, _ in entries)
+        channels = (replace(bands[n], window=window, hop=hop) for n, window, hop, _ in entries)
         ids, full_scales = (tuple(entry[at] for entry in entries) for at in (0, -1))
         return Plan(ids, tuple(channels), full_scales, has_windows)
 

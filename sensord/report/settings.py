@@ -1,5 +1,6 @@
 """The settings in force: those of the first run in full, and after them what changed."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -46,6 +47,8 @@ def _described(run: Run) -> dict[str, str]:
 def _text(key: str, value: object) -> str:
     if value is None or value == []:
         return ""
+    if isinstance(value, list):
+        return re.sub(r"(\.\d{4})\d+\b", r"\1", str(value))
     return format_hz(value) if key.endswith("_hz") and isinstance(value, float) else str(value)
 
 

@@ -8,7 +8,7 @@ from sensord.frames import Channel
 from sensord.report.axis import Axis
 from sensord.report.busiest import HOUR_S
 from sensord.report.figures import Report
-from sensord.report.grid import EVENTS, OBSERVED, RUNNING, VISITS, ratio
+from sensord.report.grid import EVENTS, OBSERVED, RUNNING, ratio
 from sensord.report.labels import counted, listed, percent, period
 from sensord.report.times import Span, format_length, local
 from sensord.units import format_hz
@@ -75,10 +75,10 @@ def _receiver(settings: dict[str, Any]) -> str:
 
 def _frequencies(channels: list[Channel]) -> str:
     ranges = [
-        f"{format_hz(round(low))} to {format_hz(round(high))}"
+        f"{format_hz(round(low, -2))} to {format_hz(round(high, -2))}"
         for low, high in Axis(edges_of(channels)).segments
     ]
-    return f"{counted(len(channels), 'channel')} in {listed(ranges)}"
+    return f"{counted(len(channels), 'channel')}, from {listed(ranges)}"
 
 
 def _listening(report: Report) -> str:
@@ -87,10 +87,10 @@ def _listening(report: Report) -> str:
         return f"Observed for {percent(report.total.observed[0, -1])} of the period"
     channels = totals[:, :-1]
     heard = np.nanmedian(ratio(channels[OBSERVED], channels[RUNNING]))
-    revisit_s = np.nanmedian(ratio(channels[RUNNING], channels[VISITS]))
+    running = percent(min(totals[RUNNING, -1] / length_s, 1))
     return (
-        f"A scan ran for {percent(min(totals[RUNNING, -1] / length_s, 1))} of the period. It heard "
-        f"a typical channel for {percent(heard)} of that, once every {format_length(revisit_s)}"
+        f"A scan ran for {running} of the period, and heard a typical channel for "
+        f"{percent(heard)} of that"
     )
 
 

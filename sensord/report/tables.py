@@ -12,13 +12,13 @@ from sensord.report.busiest import HOUR_S
 from sensord.report.cautions import Caution
 from sensord.report.figures import Figures, Report
 from sensord.report.grid import EVENTS, Doubles
-from sensord.report.labels import NOTHING, percent, percent_range, unique_names
+from sensord.report.labels import NOTHING, counted, percent, percent_range, unique_names
 from sensord.report.times import format_length, local
 from sensord.units import format_hz
 
 BAND = "All channels"
-ALWAYS_LISTED = 64
-"""Of a plan with more channels, those that were not in use may be set aside."""
+ALWAYS_LISTED, MOST_LISTED = 64, 200
+"""Channels. A plan with more than the first lists only those in use, up to the second."""
 _SCATTERED_DEG = 15.0
 _FIGURES = ["Occupancy", "Observed", "Events", "Mean", "Longest"]
 
@@ -31,7 +31,12 @@ class Table:
     notes: list[str] = field(default_factory=list)
 
     def only(self, rows: Sequence[int], header: Sequence[str] | None = None) -> "Table":
-        kept = [at for at, name in enumerate(self.header) if header is None or name in header]
+        """These rows, and those of these columns that have any text in them."""
+        kept = [
+            at
+            for at, name in enumerate(self.header)
+            if name in (header or self.header) and any(self.rows[row][at] for row in rows)
+        ]
         cells = [[self.rows[row][at] for at in kept] for row in rows]
         return replace(self, header=[self.header[at] for at in kept], rows=cells)
 
@@ -68,23 +73,26 @@ def channel_table(report: Report, cautions: list[Caution]) -> Table:
 def busiest_table(report: Report, channels: Table) -> Table:
     """The first few rows of ``channels`` by occupancy, with the columns that matter most."""
     header = "Channel", "Centre", "Occupancy", "95% interval", "Events", "Note"
-    table = channels.only(summary.in_use(report)[: summary.BUSIEST], header)
-    return replace(table, title="Busiest channels", notes=["None was in use."] * (not table.rows))
+    used = summary.in_use(report)
+    table = channels.only(used[: summary.BUSIEST], header)
+    notes = ["None was in use."] * (not used)
+    shown = [percent(share) for share in report.total.occupancy[0, used].tolist()]
+    if tied := sum(text == shown[summary.BUSIEST - 1] for text in shown[summary.BUSIEST :]):
+        notes.append(f"Other channels that were as busy as the last: {tied:,}.")
+    return replace(table, title="Busiest channels", notes=notes)
 
 
 def split_by_use(report: Report, channels: Table) -> tuple[Table, Table]:
-    """Of a long table, the channels in use with the band, and the others."""
+    """Of a long table, the busiest channels in use with the band, and the others."""
     count = len(report.channels)
-    used = set(summary.in_use(report) if count > ALWAYS_LISTED else range(count))
+    used = {*(summary.in_use(report)[:MOST_LISTED] if count > ALWAYS_LISTED else range(count))}
     others = [at for at in range(count) if at not in used]
-    notes = []
-    if others:
-        occupancy = report.total.occupancy[0, others]
-        unheard = int(np.isnan(occupancy).sum())
-        if quiet := len(others) - unheard:
-            most = percent(np.nanmax(occupancy))
-            notes.append(f"Other channels, with no event and {most} at most: {quiet:,}.")
-        notes += [f"Channels that were never observed: {unheard:,}."] * (unheard > 0)
+    occupancy, notes = report.total.occupancy[0, others], []
+    if quieter := int(np.isfinite(occupancy).sum()):
+        most = percent(np.nanmax(occupancy))
+        notes.append(f"Not listed: {counted(quieter, 'channel')}, occupied for {most} at most.")
+    if unheard := len(others) - quieter:
+        notes.append(f"Never observed: {counted(unheard, 'channel')}.")
     return replace(channels.only([*sorted(used), count]), notes=notes), channels.only(others)
 
 
@@ -101,7 +109,7 @@ def emitter_table(report: Report, listed: int) -> Table | None:
     notes = ["No signal was found."] * (not rows) + emitters.emitter_notes(heard.found, listed)
     if heard.since_s is not None:
         notes.append(f"This counts from {when(heard.since_s)}: max_size_mb removed older signals.")
-    return Table("Emitters", emitters.emitter_header(shown), rows, notes)
+    return Table("Emitters", emitters.emitter_header(shown), rows, notes).only(range(len(rows)))
 
 
 def interval_table(report: Report) -> Table:
@@ -120,7 +128,8 @@ def interval_table(report: Report) -> Table:
 
 def _busy_columns(report: Report) -> dict[str, list[str]]:
     length_s, periods = report.busy_length_s, report.busy_periods
-    pattern = "%F %T" if length_s % 60 else "%F %H:%M"
+    first, last = (local(time_s, report.zone).date() for time_s in report.total.edges_s)
+    pattern = "%F " * (first != last or length_s == HOUR_S) + ("%T" if length_s % 60 else "%H:%M")
     starts = [f"{local(p.span[0], report.zone):{pattern}}" if p else NOTHING for p in periods]
     within = "In that hour" if length_s == HOUR_S else "In that time"
     shares = [percent(period.occupancy) if period else NOTHING for period in periods]
