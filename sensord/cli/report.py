@@ -102,8 +102,9 @@ def command(
                 "some with [signals] in the configuration"
             )
         _save(events, partial(write_transmissions, list_transmissions(record), zone))
-    if events and (gone := round(report.total.sums[EVENTS, 0, -1]) - report.events.count) > 0:
-        log.warning("%s lacks %d events, which max_size_mb has removed", events, gone)
+    counted = round(report.total.sums[EVENTS, 0, -1])
+    if events and (gone := counted - report.events.count) > 0:
+        log.warning("%s lacks %d of %d events: max_size_mb removed them", events, gone, counted)
     if heard := report.heard:
         plan = partial(channels_toml, heard.found, heard.tuning, scanned=report.scanned)
         _save(channels_out, lambda file: file.write(plan()))

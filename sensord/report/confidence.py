@@ -36,6 +36,8 @@ CONFIDENCE = 0.95
 _QUANTILE = (1 + CONFIDENCE) / 2
 _Z = float(ndtri(_QUANTILE))
 _LEAST_GAIN = 1 / 4
+_FEWEST_PAIRS = 3
+"""Fewer differences are too often small by chance, and would then be the estimate taken."""
 
 
 class Confidence:
@@ -64,7 +66,7 @@ class Confidence:
         by_events = _Z**2 * (2 * changing - 1).clip(_LEAST_GAIN, 1) * changing / visits
         student = stdtrit(self._pairs.clip(min=1), _QUANTILE)
         by_groups = student**2 * ratio(self._changes, self._pairs * observed * spread)
-        z2 = unheard * np.fmin(by_events, by_groups)
+        z2 = unheard * np.fmin(by_events, np.where(self._pairs >= _FEWEST_PAIRS, by_groups, np.nan))
         middle, half = (share + z2 / 2) / (1 + z2), np.sqrt(z2 * spread + z2**2 / 4) / (1 + z2)
         unseen = unheard * 3 / (visits + 3)
         low = np.maximum(np.minimum(middle - half, 1 - unseen), share * heard)

@@ -107,5 +107,5 @@ def _occupancy(report: Report) -> str:
 
 def _busy_period(report: Report) -> str:
     if not (busy := report.busy_periods[-1]):
-        return "There was no traffic"
+        return "There was no traffic" if report.total.sums[OBSERVED].any() else "Unknown"
     return f"{period(busy.span, report.zone)}, with {percent(busy.occupancy)} over all channels"

@@ -1,14 +1,18 @@
 import csv
+import re
+import shutil
 import sqlite3
 import time
 import tomllib
+from collections import Counter
 from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 
-from sensord.frames import Channel
+from sensord.frames import Bearing, Channel
 from sensord.sim import Emitter, Receiver, Scene, Simulator
 from tests.support.command import exit_status
 from tests.support.findings import event
@@ -17,6 +21,7 @@ from tests.support.history import (
     MIDNIGHT_S,
     ORIGIN_NS,
     RATE,
+    batch,
     found,
     heard,
     open_sink,
@@ -51,7 +56,11 @@ def test_the_table_has_the_figures_and_the_settings(sensord, history):
     status, out, _ = sensord("report", history, "--timezone", "Europe/Paris")
     lines = [" ".join(line.split()) for line in out.splitlines()]
     assert status == 0
-    assert "low 999.8 kHz 100 Hz 20.00% 83.33% 0 - - 2026-03-02 02:00 50.00%" in lines
+    assert (
+        "low 999.8 kHz 100 Hz 20.00% 19.93 to 20.00% 83.33% 0 - - 2026-03-02 02:00 50.00%" in lines
+    )
+    assert "Busy hour: Mon 2026-03-02 02:00 to 03:00, with 12.50% over all channels" in lines
+    assert "The gap was from Mon 2026-03-02 03:00 to 03:30." in out
     assert "All channels 5.00% 83.33% 0 - - 2026-03-02 02:00 12.50%" in lines
     assert "2026-03-02 03:15 CET - 0.00% - - - - -" in lines
     assert "gain_db = 30.0" in out and "changed: false_alarm = 0.0001" in out
@@ -70,7 +79,7 @@ def test_last_counts_the_time_since_the_sensor_stopped(sensord, tmp_path):
     minutes, start_s = np.full((30, 2), 60), int(time.time()) // 60 * 60 - 3000
     write_minutes(tmp_path / "h.sqlite", minutes, minutes, start_s=start_s)
     _, out, _ = sensord("report", "h.sqlite", "--last", "59m")
-    assert "50.00%" in out and "No busy hour" in out
+    assert "Observed for 50.00% of the period" in out
 
 
 def test_names_stay_text(sensord, tmp_path):
@@ -98,6 +107,7 @@ def test_names_stay_text(sensord, tmp_path):
         (["--csv", "nowhere/out.csv"], "no folder"),
         (["--channels-out", "plan.toml"], "needs signals"),
         (["--csv", "."], "cannot write"),
+        (["--csv", "same", "--events", "same"], "name another"),
         (["--csv", "same", "--html", "same"], "name another"),
         (["--html", "a #1?.sqlite", "--overwrite"], "is the input"),
     ],
@@ -168,6 +178,7 @@ def test_emitters_and_levels_are_in_dbm_only_if_all_of_the_range_is(sensord, tmp
 
     def lines(*options):
         out = sensord("report", path, "--timezone=UTC", *options)[1]
+        out = re.sub(r"[\d.]+ to [\d.]+%|brief bursts", "", out)
         return [" ".join(line.split()) for line in out.splitlines()]
 
     assert {
@@ -179,6 +190,54 @@ def test_emitters_and_levels_are_in_dbm_only_if_all_of_the_range_is(sensord, tmp
         "1.0003 MHz 2 Hz 3 100.00% 2 min -50.0 dBFS 2026-03-02 00:00:00 2026-03-02 00:06:00"
         " steady line",
     } <= set(lines())
+
+
+def test_every_event_and_signal_is_exported_in_time_order(sensord, tmp_path):
+    write_air(tmp_path / "h.sqlite", full_scale_dbm=-10.0)
+    assert sensord("report", "h.sqlite", "--events=all.csv", "--timezone=Asia/Tokyo")[0] == 0
+    rows = read_csv(tmp_path / "all.csv")
+    assert Counter(row["type"] for row in rows) == {"event": 120, "signal": 121}
+    assert [row["start"] for row in rows] == sorted(row["start"] for row in rows)
+    last = next(row for row in reversed(rows) if row["channel"] == "low")
+    assert (last["start"], last["duration_s"]) == ("2026-03-02T09:01:59.000000+09:00", "0.25")
+    assert (last["level_dbfs"], last["level_dbm"], last["bearing_deg"]) == ("-31.0", "-41.0", "")
+
+    sensord("report", "h.sqlite", "--events=late.csv", "--from=2026-03-02T00:01Z")
+    line, *bursts = read_csv(tmp_path / "late.csv")
+    assert (line["steady_line"], line["duration_s"], len(bursts)) == ("1", "120.0", 120)
+
+
+def test_bearings_clips_and_names_reach_the_export_as_text(sensord, tmp_path, caplog):
+    channel, path = Channel("=cmd()", 1e6, 100.0), tmp_path / "h.sqlite"
+    found_with = [{"bearing": Bearing(deg, 0.5), "clip": "-1+1"} for deg in (358.0, 4.0)]
+    events = [replace(event(channel, at, at + 9), **found_with[at]) for at in (0, 1)]
+    with open_sink(path) as sink:
+        sink.write(found([batch(0, [RATE], [[2]], (channel,))], events))
+    assert " 1.0°" in sensord("report", path, "--events=out.csv")[1]
+    cells = [(r["channel"], r["bearing_deg"], r["clip"]) for r in read_csv(tmp_path / "out.csv")]
+    assert cells == [("'=cmd()", "358.0", "'-1+1"), ("'=cmd()", "4.0", "'-1+1")]
+
+    with closing(sqlite3.connect(path)) as db, db:
+        db.execute("DELETE FROM event_details WHERE bearing_deg = 4")
+    sensord("report", path, "--events=out.csv", "--overwrite")
+    assert "lacks 1 of 2 events" in caplog.text
+
+
+def test_a_history_of_release_0_1_0_reports_all_that_it_has(sensord, tmp_path):
+    path = shutil.copy(Path(__file__).parents[1] / "released/0.1.0/roof.sqlite", tmp_path)
+    status, out, _ = sensord("report", path, "--events=out.csv", "--html=out.html")
+    rows, stored = read_csv(tmp_path / "out.csv"), query(Path(path), "SELECT * FROM events")
+    assert status == 0 and len(rows) == len(stored) == 6
+    assert [float(row["snr_db"]) for row in rows] == [round(row[4], 1) for row in stored]
+    assert "-11.0 dB" in out and "cannot be ruled out" in out and "Busiest 1 s" in out
+    assert "no spectrum" in (tmp_path / "out.html").read_text()
+
+
+def test_a_history_in_which_nothing_was_observed_says_unknown(sensord, tmp_path):
+    write_minutes(tmp_path / "h.sqlite", np.zeros((3, 2)), np.zeros((3, 2)), tunings=2)
+    status, out, _ = sensord("report", "h.sqlite", "--html=out.html")
+    assert status == 0 and "Occupancy: Unknown" in out and "Busiest 1 min: Unknown" in out
+    assert not re.search(r"(?<![a-z])nan", out + (tmp_path / "out.html").read_text())
 
 
 def test_the_emitters_are_written_as_channels_and_on_the_page(sensord, tmp_path):

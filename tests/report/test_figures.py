@@ -53,18 +53,36 @@ def test_a_range_widens_to_whole_minutes(path, day):
 
 def test_the_busy_hour_is_the_best_of_all_sliding_hours(path, day):
     observed, occupied = (np.c_[s, s @ WIDTHS / WIDTHS.sum()] for s in day)
-    for column, hour in enumerate(read_report(path).busy_hours):
+    for column, hour in enumerate(read_report(path).busy_periods):
         best = max(range(1381), key=lambda start: occupied[start : start + 60, column].sum())
         within = slice(best, best + 60), column
-        assert hour.start_s == MIDNIGHT_S + 60 * best
+        assert hour.span == (MIDNIGHT_S + 60 * best, MIDNIGHT_S + 60 * best + 3600)
         assert hour.occupancy == pytest.approx(occupied[within].sum() / observed[within].sum())
 
 
-@pytest.mark.parametrize(("minutes", "seconds_each"), [(59, 60), (200, 20)])
-def test_too_little_observation_gives_no_busy_hour(path, minutes, seconds_each):
-    seconds = np.full((minutes, 2), seconds_each)
-    write_minutes(path, seconds, seconds)
-    assert read_report(path).busy_hours == [None] * 3
+@pytest.mark.parametrize(("minutes", "length"), [(2, 1), (20, 5), (59, 15), (60, 60)])
+def test_a_short_history_has_a_shorter_busiest_period(path, minutes, length):
+    observed, occupied = np.full((minutes, 2), 60), np.zeros((minutes, 2))
+    occupied[-length:, 0] = 30
+    write_minutes(path, observed, occupied)
+    busy, idle, _ = read_report(path).busy_periods
+    assert busy.span == (MIDNIGHT_S + 60 * (minutes - length), MIDNIGHT_S + 60 * minutes)
+    assert (busy.occupancy, idle) == (0.5, None)
+
+
+def test_an_hour_in_which_the_sensor_hardly_ran_is_not_the_busy_hour(path):
+    full = np.full((90, 2), 60)
+    write_minutes(path, full, full / 100)
+    write_minutes(path, full[:5], full[:5], start_s=MIDNIGHT_S + 4 * 3600)
+    assert read_report(path).busy_periods[-1].occupancy == pytest.approx(0.01)
+
+
+def test_a_year_between_two_visits_is_a_break_in_the_axis(path):
+    for start_s in MIDNIGHT_S, MIDNIGHT_S + 365 * 86400:
+        write_minutes(path, np.full((60, 2), 60), np.zeros((60, 2)), start_s=start_s)
+    report = read_report(path, zone=UTC)
+    assert (report.column_s, len(report.time_axis.segments)) == (60, 2)
+    assert report.gaps == [(MIDNIGHT_S + 3600, MIDNIGHT_S + 365 * 86400)]
 
 
 def test_events_count_where_they_began(path):
@@ -82,7 +100,7 @@ def test_a_channel_added_later_was_not_observed_before(path):
     report = read_report(path)
     assert report.total.observed[0].tolist() == [1, 0.5, 1, 1]
     assert report.total.occupancy[0].tolist() == [0.5, 1, 0.5, 0.5]
-    assert [period.settings["false_alarm"] for period in report.periods] == [1e-3, 1e-4]
+    assert report.bounds[:, 1] == pytest.approx([1, 1])
     assert len(read_report(path, end_s=MIDNIGHT_S + 600).channels) == 2
 
 

@@ -75,7 +75,7 @@ def test_the_views_and_the_report_give_what_a_plain_count_gives(seed, unknown):
         sums = np.array([[part[key] for key in keys] for part in (observed, occupied, events)])
         np.testing.assert_allclose(report.intervals.sums[:3, :, column], sums)
         mean = sum(floors[key] for key in keys) / (sums[0].sum() or np.nan)
-        assert report.levels_db[0, column] == pytest.approx(mean, abs=0.11, nan_ok=True)
+        assert report.total.floor_db[0, column] == pytest.approx(mean, abs=0.11, nan_ok=True)
 
 
 def test_a_small_step_in_the_floor_is_not_rounded_away(tmp_path):

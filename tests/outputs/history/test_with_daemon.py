@@ -164,6 +164,10 @@ def test_a_replay_waits_for_the_writer_and_has_the_times_of_detect(tmp_path, cap
             assert daemon.process.wait(60) == 0
         assert query(database, "SELECT start_ns, duration_us FROM events") == expected
         assert totals(database, "band") == pytest.approx(totals(reference, "band"), abs=1e-4)
+        for table in "count(*) FROM spectra", "min(clipped_us = 0) FROM tuning_slots":
+            assert (
+                query(database, f"SELECT {table}") == query(reference, f"SELECT {table}") == [(1,)]
+            )
         published = [message.time_ns for message in daemon.seen if isinstance(message, Event)]
         assert published[-1] == printed[-1]["time_ns"]
         assert daemon.log.count("rate 1 MHz from 1000k in the name") == 1
