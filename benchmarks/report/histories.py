@@ -19,7 +19,7 @@ from sensord.outputs.history import pruning
 from sensord.outputs.history.meter import Reading
 from sensord.outputs.history.page import EventRow, Page, Reception, SignalRow, Tally
 from sensord.outputs.history.run import SECOND_NS, Run
-from sensord.outputs.history.spectra import Spectra
+from sensord.outputs.history.spectra import Setting, Spectra
 from sensord.outputs.history.store import Store
 from sensord.scanning.stream import ScanInfo
 
@@ -155,7 +155,9 @@ def fill_scan(path: Path, days: int) -> int:
                         page.signals.append(SignalRow(*row, number=next(numbers), **band))
                     if minute % 15 == 14:
                         reading = look_at(reception.tuning, on_air, rng)
-                        row = spectra.add(run, at_ns, reading, reception.sought, -30.0)
+                        row = spectra.add(
+                            run, at_ns, reading, Setting(reception.sought[:2], (), -30.0)
+                        )
                         page.spectra[run, row.start_s, row.band] = row
                 if minute % 60 == 59:
                     store.write(page)

@@ -166,15 +166,15 @@ def _print_lines(console: Console, lines: list[str]) -> None:
 
 def _print_table(console: Console, table: tables.Table) -> None:
     """At its full width: a figure that is cut short or folded can be misread."""
-    first, *others = table.header
-    columns = [Column(first), *(Column(name, justify="right") for name in others)]
-    shown = Table(
-        *columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0)
-    )
-    for row in table.rows:
-        shown.add_row(*map(plain, row))
-    shown.width = console.measure(shown, options=console.options.update_width(10_000)).maximum
     console.print(f"\n{table.title}", style="bold")
     if table.rows:
+        first, *others = table.header
+        columns = [Column(first), *(Column(name, justify="right") for name in others)]
+        shown = Table(
+            *columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0)
+        )
+        for row in table.rows:
+            shown.add_row(*map(plain, row))
+        shown.width = console.measure(shown, options=console.options.update_width(10_000)).maximum
         console.print(shown, crop=False)
     _print_lines(console, table.notes)

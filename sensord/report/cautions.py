@@ -37,14 +37,15 @@ def find_cautions(report: Report) -> list[Caution]:
 
 
 def unchecked(report: Report) -> str:
-    """What cannot be told of a history that release 0.1.0 wrote."""
-    old = [run for run in report.runs if not run.plan.has_windows]
-    if not old:
+    """What the history cannot tell."""
+    if not (blind := [run for run in report.runs if not run.has_clipping]):
         return ""
-    part = "" if len(old) == len(report.runs) else "part of "
+    part = "part of " * (len(blind) < len(report.runs))
+    if all(run.plan.has_windows for run in blind):
+        return f"Clipping is not on record for {part}this period, so it cannot be ruled out."
     return (
-        f"Release 0.1.0 wrote {part}this history. It kept no levels, floors, spectra or clipping, "
-        "so clipping and a raised floor cannot be ruled out there."
+        f"Release 0.1.0 wrote {part}this history, and kept no levels, spectra or clipping. So "
+        "clipping and a raised floor cannot be ruled out."
     )
 
 

@@ -117,7 +117,7 @@ class Report:
 
     @property
     def scanned(self) -> bool:
-        return any("tunings" in run.settings for run in self.runs)
+        return any(run.scanned for run in self.runs)
 
     @property
     def gaps(self) -> list[Span]:
@@ -211,7 +211,7 @@ def _timeline(record: Record, axis: Axis, zone: tzinfo | None) -> tuple[int, lis
     A sliver at either end joins its neighbour, as a few seconds can look very busy by chance.
     """
     query = "SELECT total(visits) FROM tuning_slots WHERE run = ? AND start_s BETWEEN ? AND ?"
-    scans = [run for run in record.runs if "tunings" in run.settings]
+    scans = [run for run in record.runs if run.scanned]
     visits = sum(record.db.execute(query, (run.id, *record.slots)).fetchone()[0] for run in scans)
     tuned_s = sum(run.settings["tunings"] * (run.span[1] - run.span[0]) for run in scans)
     least_s = max(axis.length / TIMELINE_COLUMNS, min(tuned_s / max(visits, 1), axis.length))

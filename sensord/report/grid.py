@@ -54,6 +54,7 @@ class Grid:
 
     def __init__(self, record: Record, in_dbm: bool) -> None:
         self._record, self._in_dbm = record, in_dbm
+        self._scanned = any(run.scanned for run in record.runs)
         plans = dict.fromkeys(run.plan for run in record.runs)
         latest = {n: c for plan in plans for n, c in zip(plan.ids, plan.channels, strict=True)}
         self.ids = sorted(latest, key=lambda number: _order(latest[number]))
@@ -89,6 +90,9 @@ class Grid:
         band[[OBSERVED, LONGEST]] = channels[[OBSERVED, LONGEST]].max(axis=2, initial=0)
         band[[EVENTS, EVENT_TIME]] = channels[[EVENTS, EVENT_TIME]].sum(axis=2)
         observed, occupied = channels[:EVENTS] @ self._bandwidth_hz
+        if self._scanned:  # its channels are heard in turn, so the band has their mean
+            planned_hz = (channels[RUNNING] > 0) @ self._bandwidth_hz
+            band[OBSERVED] = np.nan_to_num(ratio(observed, planned_hz))
         band[OCCUPIED] = band[OBSERVED] * np.nan_to_num(ratio(occupied, observed))
         band[RUNNING] = band[RUNNING].clip(max=1e6 * slot_s)
         return block

@@ -67,10 +67,11 @@ def _cautions(cautions: list[Caution], unchecked: str) -> str:
 def _spectrum(report: Report) -> str:
     if not (spectrum := report.spectrum):
         return "<p>The history has no spectrum for this period.</p>"
+    spurs = "without" if report.scanned else "with"
     return (
-        f"<p>The power at one antenna in {format_width(spectrum.bandwidth_hz)}, with the "
-        f"receiver's own spurs, from {period(spectrum.span, report.zone)}. It is sampled, so the "
-        f"peak can miss a rare, brief burst.</p>{charts.spectrum_chart(spectrum, report.unit)}"
+        f"<p>The power at one antenna in {format_width(spectrum.bandwidth_hz)}, {spurs} the "
+        f"receiver's spurs, from {period(spectrum.span, report.zone)}. It is sampled, so the peak "
+        f"can miss a rare, brief burst.</p>{charts.spectrum_chart(spectrum, report.unit)}"
     )
 
 

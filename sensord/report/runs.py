@@ -38,6 +38,12 @@ class Run:
     settings: dict[str, Any]
     """With the sensor's name and its tuning."""
     plan: Plan
+    has_clipping: bool
+    """Whether it was measured."""
+
+    @property
+    def scanned(self) -> bool:
+        return "tunings" in self.settings
 
 
 @dataclass(frozen=True)
@@ -126,7 +132,10 @@ def _record(
         settings = {key: row[key] for key in ("sensor", "center_hz", "sample_rate_hz")}
         settings |= json.loads(row["settings"])
         span = max(row["start_s"], first), min(row["end_s"], last)
-        runs.append(Run(row["id"], span, settings, plan(*_plan_entries(db, row["id"], settings))))
+        query = "SELECT 1 FROM tuning_slots WHERE run = ? AND clipped_us IS NOT NULL LIMIT 1"
+        measured = bool(db.execute(query, (row["id"],)).fetchone())
+        own = plan(*_plan_entries(db, row["id"], settings))
+        runs.append(Run(row["id"], span, settings, own, measured))
     return Record(db, path, rows[0]["kind"], (first, last), slot_s, runs)
 
 

@@ -5,17 +5,18 @@ from typing import Any
 import numpy as np
 
 from sensord.frames import Channel
-from sensord.report.axis import Axis
 from sensord.report.busiest import HOUR_S
 from sensord.report.figures import Report
 from sensord.report.grid import EVENTS, OBSERVED, RUNNING, ratio
 from sensord.report.labels import counted, listed, percent, period
-from sensord.report.times import Span, format_length, local
+from sensord.report.times import Span, format_length, local, merge
 from sensord.units import format_hz
 
 BUSIEST = 5
 _LEAST_USE = 0.001
 """A channel with no event is in use if its occupancy is surely over this."""
+_ONE_RANGE = 0.02
+"""Channels that are closer than this share of the highest frequency are told as one range."""
 _KINDS = {"simulated": "Simulated data", "recording": "From recordings"}
 
 
@@ -74,9 +75,10 @@ def _receiver(settings: dict[str, Any]) -> str:
 
 
 def _frequencies(channels: list[Channel]) -> str:
+    edges = edges_of(channels)
     ranges = [
         f"{format_hz(round(low, -2))} to {format_hz(round(high, -2))}"
-        for low, high in Axis(edges_of(channels)).segments
+        for low, high in merge(edges, _ONE_RANGE * abs(edges[-1][1]))
     ]
     return f"{counted(len(channels), 'channel')}, from {listed(ranges)}"
 

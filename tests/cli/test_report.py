@@ -240,6 +240,16 @@ def test_a_history_in_which_nothing_was_observed_says_unknown(sensord, tmp_path)
     assert not re.search(r"(?<![a-z])nan", out + (tmp_path / "out.html").read_text())
 
 
+def test_a_quiet_band_has_no_busiest_channel_and_no_emitter(sensord, tmp_path):
+    channels = tuple(Channel(f"ch{n}", 1e6 + n, 1.0) for n in range(80))
+    minutes, path = np.full((3, 80), 60), tmp_path / "h.sqlite"
+    write_minutes(path, minutes, 0 * minutes, channels=channels, signals=True)
+    status, out, _ = sensord("report", path, "--html=out.html")
+    assert status == 0 and "None was in use" in out and "No signal was found" in out
+    assert "Clipping is not on record" in out
+    assert "Not listed: 80 channels" in (tmp_path / "out.html").read_text()
+
+
 def test_the_emitters_are_written_as_channels_and_on_the_page(sensord, tmp_path):
     write_air(tmp_path / "h.sqlite")
     assert sensord("report", "h.sqlite", "--channels-out=plan.toml", "--html=out.html")[0] == 0

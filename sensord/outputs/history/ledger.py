@@ -31,7 +31,7 @@ from sensord.outputs.history.page import (
     Tally,
 )
 from sensord.outputs.history.run import SECOND_NS, Run
-from sensord.outputs.history.spectra import Spectra
+from sensord.outputs.history.spectra import Setting, Spectra
 from sensord.outputs.history.visits import Visits
 from sensord.sources.clock import origin_by_file
 
@@ -68,7 +68,7 @@ class Ledger:
         self._open_signals: dict[str, SignalRow] = {}
         self._numbers = itertools.count()
         self._meter, self._spectra = Meter(run.info), Spectra()
-        self._receptions: dict[Tuning, Reception] = {}
+        self._tunings: dict[Tuning, tuple[Reception, Setting]] = {}
         self._waiting: deque[Reading] = deque(maxlen=_WAITING_READINGS)
         """For the first decisions at their tuning, which bring the clock and the band."""
 
@@ -92,7 +92,7 @@ class Ledger:
             if self._anchored:
                 self._previous_end_ns = self._time_ns(self._position)
             self.run, self._anchored = run, False
-            self._meter, self._receptions = Meter(run.info), {}
+            self._meter, self._tunings = Meter(run.info), {}
             self._waiting.clear()
 
     def listen(self, block: IQBlock) -> None:
@@ -112,8 +112,8 @@ class Ledger:
         self._reception = Reception(findings.tuning, findings.full_scale_dbm, findings.sought)
         for batch in batches:
             self._add_batch(batch)
-        if batches and findings.tuning not in self._receptions:
-            self._receptions[findings.tuning] = self._reception
+        if batches and (findings.spurs_hz or findings.tuning not in self._tunings):
+            self._tunings[findings.tuning] = self._reception, Setting.of(findings)
             self._add_readings([self._waiting.popleft() for _ in range(len(self._waiting))])
         for heard in findings.ongoing:
             if row := self._open_events.get(heard.id) or self._open_signals.get(heard.id):
@@ -221,17 +221,16 @@ class Ledger:
 
     def _add_readings(self, readings: list[Reading]) -> None:
         for reading in readings:
-            if not (reception := self._receptions.get(reading.tuning)):
+            if not (known := self._tunings.get(reading.tuning)):
                 self._waiting.append(reading)
             elif not self.full:
-                self._add_reading(reading, reception)
+                self._add_reading(reading, *known)
 
-    def _add_reading(self, reading: Reading, reception: Reception) -> None:
+    def _add_reading(self, reading: Reading, reception: Reception, setting: Setting) -> None:
         page, time_ns = self._page, self._time_ns(reading.middle_sample)
         page.clipped[self.run, reception, time_ns // SECOND_NS] += reading.clipped_samples
         if len(reading.powers):
-            known = reception.sought, reception.full_scale_dbm
-            row = self._spectra.add(self.run, time_ns, reading, *known)
+            row = self._spectra.add(self.run, time_ns, reading, setting)
             key = self.run, row.start_s, row.band
             self.size_bytes += _SPECTRUM_BYTES * (key not in page.spectra)
             page.spectra[key] = row

@@ -21,7 +21,8 @@ _LOOKS_A_READING = 8
 """Their mean scatters by an eighth, which is steady enough to find the floor in."""
 _MOST_CHECKED_HZ = 16e6
 """Samples a second, over all antennas, above which only some blocks are checked for clipping."""
-_DC_BINS = 2
+_MOST_POWER = 1e30
+"""Sums of less stay finite."""
 _TAPER = (np.hanning(BINS + 1)[:-1] / (BINS / 2)).astype(np.float32)
 
 
@@ -91,12 +92,9 @@ class Meter:
 
 
 def _powers(looks: Samples) -> Floats:
-    """Those that are constant or not finite are left out. DC is filled in from beside."""
+    """Those that are constant or not finite are left out."""
     with np.errstate(all="ignore"):
         segments = looks.reshape(len(looks), LOOK_SAMPLES // BINS, BINS) * _TAPER
         powers = np.square(abs(scipy.fft.fft(segments, overwrite_x=True))).mean(axis=1)
-        live = np.isfinite(powers).all(axis=1) & (looks[:, :BINS] != looks[:, :1]).any(axis=1)
-    powers = powers[live]
-    powers[:, 1 - _DC_BINS :] = powers[:, [-_DC_BINS]]
-    powers[:, :_DC_BINS] = powers[:, [_DC_BINS]]
-    return np.asarray(np.fft.fftshift(powers, axes=1), np.float32)
+        live = (powers < _MOST_POWER).all(axis=1) & (looks[:, :BINS] != looks[:, :1]).any(axis=1)
+    return np.asarray(np.fft.fftshift(powers[live], axes=1), np.float32)

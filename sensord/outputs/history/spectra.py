@@ -5,14 +5,16 @@ the quietest reading of the period.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sensord.dsp.spectrum import BINS
 from sensord.dsp.survey.floor import spectral_floor
-from sensord.frames import Floats, Sought, Tuning
+from sensord.frames import Findings, Floats, Tuning
 from sensord.outputs.history.meter import LOOK_SAMPLES, Reading
 from sensord.outputs.history.run import SECOND_NS, Run
 from sensord.outputs.history.tables import SPECTRUM_DTYPE
@@ -22,8 +24,22 @@ _PERIODS_S = 900, 3600, 6 * 3600, 86400
 _MOST_TUNINGS_A_DAY = 600
 """A scan of many steps gets longer periods, to keep its rows in bounds."""
 _LEAST_POWER = 1e-30
+_LINE_BINS = 3
 
 Band = tuple[float, float]
+
+
+class Setting(NamedTuple):
+    """What the findings at a tuning say of it."""
+
+    band: Band
+    spurs_hz: Sequence[float] = ()
+    full_scale_dbm: float | None = None
+
+    @classmethod
+    def of(cls, findings: Findings) -> "Setting":
+        band = findings.sought[:2] if findings.sought else findings.tuning.band_hz
+        return cls(band, findings.spurs_hz, findings.full_scale_dbm)
 
 
 @dataclass(frozen=True)
@@ -75,17 +91,10 @@ class Spectra:
     def __init__(self) -> None:
         self._rows: dict[Band, SpectrumRow] = {}
 
-    def add(
-        self,
-        run: Run,
-        time_ns: int,
-        reading: Reading,
-        sought: Sought | None,
-        full_scale_dbm: float | None,
-    ) -> SpectrumRow:
+    def add(self, run: Run, time_ns: int, reading: Reading, setting: Setting) -> SpectrumRow:
         """Take a reading that has a look or more, and return its row."""
-        tuning, powers, length_s = reading.tuning, reading.powers, _period_s(run)
-        band = sought[:2] if sought else tuning.band_hz
+        tuning, length_s, (band, spurs_hz, full_scale_dbm) = reading.tuning, _period_s(run), setting
+        powers = reading.powers[:, _clear_bins(tuning, spurs_hz)]
         bins, total = _bins_of(band, tuning), powers.sum(axis=0)
         mean = total / len(powers)
         rank = -len(powers), float(np.log(mean + _LEAST_POWER).mean())
@@ -102,6 +111,14 @@ def _period_s(run: Run) -> int:
     tunings = len(run.info.tunings) if isinstance(run.info, ScanInfo) else 1
     fitting = (s for s in _PERIODS_S if tunings * 86400 / s <= _MOST_TUNINGS_A_DAY)
     return next(fitting, _PERIODS_S[-1])
+
+
+def _clear_bins(tuning: Tuning, spurs_hz: Sequence[float]) -> NDArray[np.intp]:
+    """Each bin itself, or the nearest that is clear of DC and of the spurs."""
+    bins = np.arange(BINS)
+    lines = (np.append(spurs_hz, tuning.center_hz) - tuning.band_hz[0]) / tuning.sample_rate_hz
+    clear = bins[(abs(bins - BINS * lines[:, np.newaxis]) >= _LINE_BINS).all(axis=0)]
+    return np.asarray(clear[np.searchsorted((clear[1:] + clear[:-1]) / 2, bins)])
 
 
 def _bins_of(band: Band, tuning: Tuning) -> NDArray[np.intp]:

@@ -11,6 +11,7 @@ from sensord.frames import Channel, IQBlock, Sought, StreamInfo, Tuning
 from sensord.outputs.history.meter import Meter
 from sensord.report.figures import read_report
 from sensord.report.grid import CLIPPED
+from sensord.report.page import render_html
 from sensord.report.spectrum import COLUMNS
 from sensord.scanning.stream import ScanInfo, TunedBlock
 from tests.support.history import batch, found, open_sink, query
@@ -61,7 +62,7 @@ def test_floor_mean_and_peak_are_those_of_the_signals(tmp_path):
     assert query(path, "SELECT sum(clipped_us) FROM tuning_slots") == [(0,)]
 
 
-def test_a_scan_keeps_each_steps_own_band_and_its_own_clipping(tmp_path):
+def test_a_scan_keeps_each_steps_own_band_and_clipping_and_no_spur(tmp_path):
     low, shifted, high = tunings = [Tuning(hz, RATE) for hz in (100e6, 100.01e6, 400e6)]
     with open_sink(path := tmp_path / "h.sqlite", ScanInfo.over(INFO, tuple(tunings))) as sink:
         for visit, tuning in enumerate([low, high, shifted, high]):
@@ -70,11 +71,14 @@ def test_a_scan_keeps_each_steps_own_band_and_its_own_clipping(tmp_path):
                 samples[0, : RATE // 10] = 1
             else:
                 samples[0] += tone(100.05e6 - tuning.center_hz, -20, RATE // 4)
+            samples[0, RATE // 10 :] += tone(-80e3, -30, RATE // 4 - RATE // 10)
             block = TunedBlock(samples, visit * RATE // 2, tuning=tuning)
-            play(sink, block, tuning, sought=Sought(middle_hz - 150e3, middle_hz + 150e3))
+            sought = Sought(middle_hz - 150e3, middle_hz + 150e3)
+            play(sink, block, tuning, sought=sought, spurs_hz=[tuning.center_hz - 80e3])
     report = read_report(path)
     assert report.spectrum.axis.segments == [(99.85e6, 100.15e6), (399.85e6, 400.15e6)]
     assert levels_at(report.spectrum, 100.05e6)[1] == pytest.approx(-20, abs=0.2)
+    assert levels_at(report.spectrum, 99.92e6)[1] < NOISE_DBFS + 2
     assert report.total.sums[CLIPPED, 0] == pytest.approx([0, 0, 0.2, 0.2])
 
 
@@ -102,6 +106,14 @@ def test_a_dead_antenna_gives_way_to_the_next(dead):
     first, second, *_ = meter.push(IQBlock(samples, 0))
     assert not len(first.powers)
     assert 10 * np.log10(second.powers.mean()) == pytest.approx(NOISE_DBFS, abs=0.1)
+
+
+@pytest.mark.parametrize("scale", [1e-30, 1e-12, 1e14, 1e25])
+@pytest.mark.parametrize("samples", [noise(20_000), tone(64e3, 0, 20_000)[np.newaxis]])
+def test_samples_of_any_scale_leave_the_history_working(tmp_path, samples, scale):
+    with open_sink(path := tmp_path / "h.sqlite", INFO) as sink:
+        play(sink, IQBlock((scale * samples).astype(np.complex64), 0))
+    assert not sink.problem and "<h2>Spectrum" in render_html(read_report(path))
 
 
 def test_a_radio_that_says_it_was_overdriven_is_believed():
