@@ -47,10 +47,11 @@ def coverage(seconds: float, scanning: bool, seed: int) -> np.ndarray:
 def rows(quick: bool) -> list[tuple[str, float, None]]:
     cases = [("Listening", 60, 1), ("Scanning", 60, 1)]
     if not quick:
-        cases = [("Listening", 60, 5), ("Scanning", 60, 2), ("Scanning", 420, 1)]
+        cases = [("Listening", 60, 5), ("Scanning", 60, 1), ("Scanning", 300, 1)]
     found = []
     for name, seconds, runs in cases:
-        held, widths = np.hstack([coverage(seconds, name == "Scanning", n) for n in range(runs)])
+        each = [coverage(seconds, name == "Scanning", seed) for seed in range(10, 10 + runs)]
+        held, widths = np.hstack(each)
         found += [
             (f"{name} for {seconds} s: % held, of {len(held)}", 100 * held.mean(), None),
             ("Median width, points", 100 * np.median(widths), None),

@@ -12,8 +12,9 @@ the state changed at most twice for each. It suits long transmissions, and a his
 Its g is that of `analysis.scan.sampling`. The interval is Wilson's for p (1 - p) / v trials. It
 leaves room for what takes under 3 / N of the time, and never passes what the unheard time allows.
 
-**Windows.** One counts whole, so each event is too long by up to a window on average, with a
-variance of a sixth of a window squared. The lower bound also takes off the false alarms allowed.
+**Windows.** One counts whole, so each end of a strong event may add up to a window. The lower bound
+takes off both, and the false alarms allowed. A faint event may lose as much as it gains, with a
+variance of a sixth of a window squared, which the upper bound allows for.
 """
 
 import numpy as np
@@ -74,7 +75,7 @@ class Confidence:
 
         windows, false_alarms = ratio(totals[[WINDOW_TIME, FALSE_ALARMS]], observed)
         scatter = _Z * windows / np.sqrt(6 * events.clip(min=1))
-        return np.array([low - windows - scatter - false_alarms, high + scatter]).clip(0, 1)
+        return np.array([low - 2 * windows - false_alarms, high + scatter]).clip(0, 1)
 
     def _end_groups(self, ending: NDArray[np.bool_]) -> None:
         (w0, occupied0), (w1, occupied1) = self._earlier, self._group

@@ -21,7 +21,7 @@ def traffic(steps, burst, rhythm=False):
     return on
 
 
-def bounds_of(on, slot, heard):
+def bounds_of(on, slot, heard, window=0):
     """As a history has it: a transmission that is on at both sides of time away is one event."""
     block, cells = np.zeros((grid.FIELDS, len(on) // slot, CHANNELS + 1)), on[heard]
     begins = np.zeros(on.shape, bool)
@@ -32,6 +32,7 @@ def bounds_of(on, slot, heard):
         block[field] = values.reshape(-1, slot, 1).sum(axis=1)
     for field, values in {grid.OCCUPIED: on & heard[:, None], grid.EVENTS: begins}.items():
         block[field, :, :-1] = values.reshape(-1, slot, CHANNELS).sum(axis=1)
+    block[grid.WINDOW_TIME] = window * block[grid.EVENTS]
     confidence = Confidence(CHANNELS)
     for part in np.array_split(block, 3, axis=1):
         confidence.add(part)
@@ -59,6 +60,14 @@ def test_a_scans_interval_holds_the_occupancy_of_all_the_time(burst, passes, rhy
 def test_two_slots_say_about_as_much_as_their_visits_would():
     on = traffic(18 * PASS, 60)
     assert scanned(on, 9 * PASS)[1] < 1.15 * scanned(on, PASS)[1]
+
+
+@pytest.mark.parametrize("burst", [10, 100])
+def test_windows_that_count_whole_are_allowed_for(burst):
+    on, window = traffic(4000, burst), 4
+    judged = on.reshape(-1, window, CHANNELS).any(axis=1).repeat(window, axis=0)
+    low, high = bounds_of(judged, 400, np.ones(len(on), bool), window)
+    assert ((low <= on.mean(axis=0)) & (on.mean(axis=0) <= high + 1e-9)).mean() > 0.95
 
 
 def test_a_little_time_lost_leaves_no_more_than_itself_in_doubt():
