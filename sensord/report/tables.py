@@ -45,7 +45,8 @@ def channel_table(report: Report, cautions: list[Caution]) -> Table:
     """A row for each channel, then one for the band. A column with nothing in it is left out."""
     channels, total = report.channels, report.total
     occupancy, *figures = zip(*_cells(total), strict=True)
-    levels = _decibels(total.level_db[0, :-1], report.unit)
+    levels_db, snrs_db = total.level_db[0, :-1], report.events.snr_db
+    only_snr = np.isnan(levels_db) & np.isfinite(snrs_db)
     marks = (", ".join(c.mark for c in cautions if at in c.columns) for at in range(len(channels)))
     columns: dict[str, Sequence[str]] = {
         "Channel": [*(channel.name for channel in channels), BAND],
@@ -57,8 +58,8 @@ def channel_table(report: Report, cautions: list[Caution]) -> Table:
     }
     optional = {
         **_busy_columns(report),
-        "Level": levels,
-        "SNR": [] if {*levels} - {NOTHING, ""} else _decibels(report.events.snr_db, "dB"),
+        "Level": _decibels(levels_db, report.unit),
+        "SNR": _decibels(snrs_db, "dB") if only_snr.any() else [],
         "Floor": _decibels(total.floor_db[0, :-1], report.unit),
         "Bearing": [
             *map(_bearing, report.events.bearing_deg, report.events.bearing_spread_deg),

@@ -231,8 +231,11 @@ class Ledger:
         page.clipped[self.run, reception, time_ns // SECOND_NS] += reading.clipped_samples
         if len(reading.powers):
             row = self._spectra.add(self.run, time_ns, reading, setting)
-            key = self.run, row.start_s, row.band
-            self.size_bytes += _SPECTRUM_BYTES * (key not in page.spectra)
+            key, earlier = ((self.run, row.start_s - s, row.band) for s in (0, row.length_s))
+            # A band's present period is in memory anyway, so only those that have ended count.
+            self.size_bytes += _SPECTRUM_BYTES * (
+                earlier in page.spectra and key not in page.spectra
+            )
             page.spectra[key] = row
 
     def _add_event(self, event: Transmission) -> None:

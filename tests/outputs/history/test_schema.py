@@ -94,7 +94,7 @@ def test_version_1_is_reported_whole(old):
     assert report.total.occupancy[0] == pytest.approx([0.4, 0.1, 0.175])
     assert report.total.observed[0] == pytest.approx([0.75] * 3)
     assert (report.total.mean_event_s[0, 0], report.total.longest_event_s[0, 0]) == (12, 20)
-    assert report.periods[0].settings["gain_db"] == 28
+    assert report.runs[0].settings["gain_db"] == 28
 
 
 def test_version_1_is_added_to_and_keeps_its_rows(old):
