@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from sensord.analysis.occupancy import Sums
 from sensord.frames import Bearing, Channel, ChannelGroup, Sought, Tuning
 from sensord.outputs.history.run import Run
+from sensord.outputs.history.spectra import Band, SpectrumRow
 
 VISITS, FLOOR_SAMPLES, FLOOR_SUM = range(3)
 """The rows of `Conditions`."""
@@ -92,6 +93,10 @@ class Page:
     signals: list[SignalRow] = field(default_factory=list)
     omitted: Counter[tuple[Run, Reception, int]] = field(default_factory=Counter)
     """Signals that were left out, by the start of their slot."""
+    clipped: Counter[tuple[Run, Reception, int]] = field(default_factory=Counter)
+    """Samples that clipped, by second. A second that was checked has an entry, if only of 0."""
+    spectra: dict[tuple[Run, int, Band], SpectrumRow] = field(default_factory=dict)
+    """By the start of their period."""
 
     def __bool__(self) -> bool:
-        return bool(self.tallies or self.events or self.signals or self.omitted)
+        return bool(self.tallies or self.events or self.signals or self.omitted or self.clipped)
