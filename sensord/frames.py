@@ -363,6 +363,8 @@ class Findings:
     """What 0 dBFS is at the antenna socket, if the user has said."""
     sought: Sought | None = None
     """In a scan, the part of the tuned band that this tuning answers for."""
+    spurs_hz: Sequence[float] = ()
+    """In a scan, where the receiver's own lines lie at this tuning."""
     ongoing: list[Transmission] = field(default_factory=list)
     """With an array, now and then: what is on the air, as if it ended here, and its bearing."""
 

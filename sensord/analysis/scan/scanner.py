@@ -148,6 +148,7 @@ class Scanner:
             found = visit.push(stretch.samples, last=stretch.last)
             self.judged_samples += visit.judged_samples
             findings.tuning, findings.sought = visit.tuning, step.sought(visit.tuning)
+            findings.spurs_hz = visit.spurs_hz
             self.decided_sample = visit.end_sample
             self._report(found, visit.end_sample if stretch.last else None, findings)
             self._note_banks(visit)
