@@ -15,18 +15,22 @@ from pathlib import Path
 
 import numpy as np
 
-from sensord.frames import Channel, ChannelGroup, DecisionBatch, Findings, State, StreamInfo
+from benchmarks.report import intervals
+from benchmarks.report.histories import INFO, START_S, fill, fill_scan, new_run, raster, tally
+from sensord.frames import (
+    Channel,
+    ChannelGroup,
+    DecisionBatch,
+    Findings,
+    IQBlock,
+    State,
+)
 from sensord.outputs.history import pruning, schema, tables
 from sensord.outputs.history.ledger import Ledger
-from sensord.outputs.history.page import EventRow, Page, Reception, SignalRow, Tally
-from sensord.outputs.history.run import SECOND_NS, Run
+from sensord.outputs.history.page import Page
+from sensord.outputs.history.run import SECOND_NS
 from sensord.outputs.history.store import Store
 from sensord.outputs.history.visits import compile_kernels
-
-START_S = 1_772_409_600
-INFO = StreamInfo(antennas=5, sample_rate_hz=2.4e6, center_hz=433.92e6, simulated=True)
-RECEPTION = Reception(INFO.tuning)
-MINUTE = 60 * INFO.sample_rate_hz
 
 # A child inherits its parent's peak memory, so a small process stands in between.
 LAUNCHER = """
@@ -35,70 +39,6 @@ subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
 usage = resource.getrusage(resource.RUSAGE_CHILDREN)
 print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6)
 """
-
-
-def new_run() -> Run:
-    return Run.describe("benchmark", "sim", INFO, {"detector": "cm-lstm", "false_alarm": 1e-3}, 60)
-
-
-def raster(channels: int) -> ChannelGroup:
-    width = INFO.sample_rate_hz / channels
-    centers = 432.72e6 + (np.arange(channels) + 0.5) * width
-    return ChannelGroup.of(
-        [Channel(f"ch{k:02}", hz, width) for k, hz in enumerate(centers.tolist())]
-    )
-
-
-def tally(run: Run, group: ChannelGroup, start_ns: int, share, rng, length_s: int = 60) -> Tally:
-    """Floors differ by 1 dB from channel to channel."""
-    observed = np.full(len(share), length_s * INFO.sample_rate_hz)
-    conditions = np.array([0 * observed, observed, observed * rng.normal(-70, 1, len(share))])
-    span, sums = (start_ns, start_ns + length_s * SECOND_NS), np.array([observed, observed * share])
-    return Tally(run, RECEPTION, group, *span, sums, conditions, int(observed[0]))
-
-
-def signals(run: Run, start_ns: int, count: int, rng) -> list[SignalRow]:
-    """A minute of bursts from 200 emitters."""
-    centers = 432.72e6 + 12e3 * (rng.integers(200, size=count) + 0.5) + rng.normal(0, 400, count)
-    widths, snrs = 8e3 * rng.lognormal(0, 0.1, count), rng.uniform(0, 30, count)
-    starts = start_ns + np.sort(rng.integers(59 * SECOND_NS, size=count))
-    rows = zip(starts.tolist(), snrs.tolist(), centers.tolist(), widths.tolist(), strict=True)
-    return [
-        SignalRow(
-            *(run, RECEPTION, 0, at_ns, 20_000, snr, snr - 70, False),
-            **{"number": number, "center_hz": center, "bandwidth_hz": width},
-        )
-        for number, (at_ns, snr, center, width) in enumerate(rows)
-    ]
-
-
-def fill(path: Path, days: int, channels: int, busy: int = 0, signals_a_minute: int = 0) -> int:
-    """Return the bytes in use. There is a restart each day.
-
-    The ``busy`` channels have traffic with a daily rhythm, and an event each minute. All have the
-    false alarms of the default window and rate.
-    """
-    rng, group = np.random.default_rng(0), raster(channels)
-    chosen = np.linspace(0, channels - 1, busy).astype(int)
-    load, peak = rng.beta(0.4, 1.5, busy), rng.normal(14, 2.5, busy)
-    windows = MINUTE / channels / 1024
-    with closing(Store(path, new_run())) as store:
-        for day in range(days):
-            run, page = new_run(), Page()
-            for minute in range(2, 1440):
-                start_ns = (START_S + 86400 * day + 60 * minute) * SECOND_NS
-                rhythm = np.exp(2 * (np.cos((minute / 60 - peak) * np.pi / 12) - 1))
-                share = rng.poisson(1e-3 * windows, channels) / windows
-                share[chosen] = np.minimum(load * rhythm * rng.gamma(2, 0.5, busy) + 5e-4, 1)
-                page.tallies.append(tally(run, group, start_ns, share, rng))
-                for row in chosen.tolist():
-                    event = run, RECEPTION, 0, start_ns, int(60e6 * share[row]), 10.5, -59.5, False
-                    page.events.append(EventRow(*event, channel=group.channels[row]))
-                page.signals += signals(run, start_ns, signals_a_minute, rng)
-                if minute % 60 == 59:
-                    store.write(page)
-                    page = Page()
-        return pruning.size_bytes(store.db)
 
 
 def upgrade_cost(path: Path, rows: int) -> tuple[float, float, float]:
@@ -130,10 +70,10 @@ def flush_cost(path: Path, channels: int) -> float:
         return (time.process_time() - started) / len(pages) * 1e3
 
 
-def measure(database: Path) -> tuple[float, float, float]:
+def measure(database: Path, *more: str) -> tuple[float, float, float]:
     """Return wall seconds, CPU seconds and the peak resident megabytes."""
     command = [sys.executable, "-m", "sensord", "report", str(database)]
-    command += ["--csv", f"{database}.csv", "--html", f"{database}.html"]
+    command += ["--csv", f"{database}.csv", "--html", f"{database}.html", "--overwrite", *more]
     started = time.perf_counter()
     usage = subprocess.check_output([sys.executable, "-c", LAUNCHER, *command])
     cpu_s, peak_mb = map(float, usage.split())
@@ -162,6 +102,32 @@ def counting_cost(frames: int, channels: int) -> float:
     return (time.process_time() - started) / len(batches) * 1e6
 
 
+def listening_cost(antennas: int, rate_hz: float) -> float:
+    """The share of a core that clipping and spectra cost the processing thread, in percent."""
+    info, size = replace(INFO, antennas=antennas, sample_rate_hz=rate_hz), 1 << 16
+    noise = np.random.default_rng(0).normal(0, 0.02, (antennas, 2 * size)).astype(np.float32)
+    ledger, samples = Ledger(replace(new_run(), info=info)), noise.view(np.complex64)
+    ledger.add(Findings(info.tuning, [DecisionBatch.unknown(raster(1), 0, size)]))
+    ledger.listen(IQBlock(samples, 0))
+    started = time.process_time()
+    for first in range(size, int(20 * rate_hz), size):
+        ledger.listen(IQBlock(samples, first))
+    return 100 * (time.process_time() - started) / 20
+
+
+def scan_rows(path: Path, days: int) -> list[tuple[str, float, float | None]]:
+    megabytes = fill_scan(path, days) / 1e6
+    _, cpu_s, peak_mb = measure(path)
+    _, all_cpu_s, all_peak_mb = measure(path, "--events", f"{path}.events.csv")
+    return [
+        (f"{days} days of 2,280 channels, CPU s", cpu_s, 60),
+        ("Peak MB", peak_mb, 500),
+        ("With --events, CPU s", all_cpu_s, 60),
+        ("Peak MB", all_peak_mb, 500),
+        ("That history, MB", megabytes, None),
+    ]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="a day in place of the long cases")
@@ -185,8 +151,7 @@ def main() -> None:
             (f"CPU time, {growth}", results[many][1] / results[few][1], many / few),
             (f"Peak memory, {growth}", results[many][2] / results[few][2], many / few),
         ]
-        _, cpu_s, peak_mb, _ = report("scan", days, 2280, 114)
-        rows += [(f"{days} days of 2,280 channels, CPU s", cpu_s, 60), ("Peak MB", peak_mb, 500)]
+        rows += scan_rows(Path(folder, "scan"), days)
         count = days * 1438 * 200
         _, cpu_s, peak_mb, size = report("signals", days, 1, 0, 200)
         rows += [(f"{count:,} signals, CPU s", cpu_s, None), ("Peak MB", peak_mb, None)]
@@ -202,6 +167,10 @@ def main() -> None:
     for frames, channels in ((4, 1), (256, 1), (4, 64), (4, 512)):
         name = f"Counting {frames} windows of {channels} channels, µs"
         rows.append((name, counting_cost(frames, channels), None))
+    for antennas, rate_hz in ((1, 2.4e6), (5, 2.4e6), (1, 61.44e6)):
+        name = f"Metering {antennas} x {rate_hz / 1e6:g} MS/s, % of a core"
+        rows.append((name, listening_cost(antennas, rate_hz), None))
+    rows += intervals.rows(quick)
     print(f"{'Figure':44}{'Measured':>10}{'At most':>10}")
     for name, value, most in rows:
         verdict = "" if most is None else f"{most:10g}  {'PASS' if value <= most else 'MISS'}"
