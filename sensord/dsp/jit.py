@@ -13,13 +13,15 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core import event
+from numba.core.registry import CPUDispatcher
 
-from sensord.dsp.kernel_cache import CheckedCacheFile
+from sensord.dsp.kernel_cache import KernelCache
 from sensord.errors import InputError
 
 log = logging.getLogger(__name__)
 
 _COMPILER_BYTES = 100_000_000
+_OPTIONS = {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -43,22 +45,37 @@ class _Notice(event.Listener):  # type: ignore[misc]
 event.register("numba:compile", _Notice())
 
 
+class _Kernel(CPUDispatcher):  # type: ignore[misc]
+    """What Python calls. It is cached whole, with a copy of each kernel that it calls."""
+
+    def __init__(self, function: Callable[..., Any], **options: object) -> None:
+        super().__init__(function, targetoptions=_OPTIONS | options)
+        # Numba checks only the kernel's own file. After an upgrade it would run a cached copy of
+        # an old helper or constant from another file, on arrays that are sized for the new one.
+        self._cache = KernelCache(function, _fingerprint(function.__module__))
+
+    @functools.cached_property
+    def _callee(self) -> CPUDispatcher:
+        """What other kernels call. Unpacking Python's arguments is often most of a small kernel."""
+        options = self.targetoptions | {"no_cpython_wrapper": True}
+        return CPUDispatcher(self.py_func, targetoptions=options)
+
+    @property
+    def _numba_type_(self) -> Any:
+        return self._callee._numba_type_
+
+
 def _compiler(**options: object) -> Callable[[Function], Function]:
     def compile_(function: Function) -> Function:
         if numba.config.DISABLE_JIT:
             return _interpreted(function)
         try:
-            compiled = numba.njit(nogil=True, cache=True, error_model="numpy", **options)(function)
+            return cast(Function, _Kernel(function, **options))
         except RuntimeError as error:
             raise InputError(
                 "there is nowhere to keep compiled kernels: set NUMBA_CACHE_DIR to a folder that "
                 "this user can write to"
             ) from error
-        # Numba checks only the kernel's own file. After an upgrade it would run a cached copy of
-        # an old helper or constant from another file, on arrays that are sized for the new one.
-        cache, stamp = compiled._cache, _fingerprint(function.__module__)
-        cache._cache_file = CheckedCacheFile(cache.cache_path, cache._impl.filename_base, stamp)
-        return cast(Function, compiled)
 
     return compile_
 

@@ -4,11 +4,26 @@ import functools
 import logging
 import pickle
 import zlib
+from collections.abc import Callable
 from typing import Any
 
-from numba.core.caching import IndexDataCacheFile
+from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.runtime import rtsys
 
 log = logging.getLogger(__name__)
+
+
+class KernelCache(FunctionCache):  # type: ignore[misc]
+    """What was kept under another ``stamp`` is out of date."""
+
+    def __init__(self, function: Callable[..., Any], stamp: bytes) -> None:
+        super().__init__(function)
+        self._cache_file = CheckedCacheFile(self.cache_path, self._impl.filename_base, stamp)
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """Machine code needs only the runtime. Numba would import its whole compiler, of 20 MB."""
+        rtsys.initialize(target_context)
+        return self._load_overload(sig, target_context)
 
 
 class CheckedCacheFile(IndexDataCacheFile):  # type: ignore[misc]
@@ -19,11 +34,15 @@ class CheckedCacheFile(IndexDataCacheFile):  # type: ignore[misc]
     kernel, so the data file also says which kernel it holds.
     """
 
+    failing = False
+    """This process could not save a kernel."""
+
     def save(self, key: Any, data: Any) -> None:
         content = self._dump((self._version, self._source_stamp, key, data))
         try:
             super().save(key, (zlib.crc32(content), content))
         except OSError as error:
+            CheckedCacheFile.failing = True
             _warn_once(f"compiled kernels cannot be kept ({error.strerror}), so starts stay slow")
 
     def load(self, key: Any) -> Any:

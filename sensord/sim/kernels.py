@@ -126,8 +126,9 @@ def interpolate(values: Samples, pulse: Floats, position: float, step: float, ou
 def filter_in_place(row: Samples, history: Samples, taps: Floats) -> None:
     """Apply a real FIR filter. ``history`` holds the last ``len(taps) - 1`` inputs."""
     delay = 2 * history.size
-    line = np.empty(delay + 2 * _TILE, np.float32)
-    line[:delay] = history.view(np.float32)
+    line, kept = np.empty(delay + 2 * _TILE, np.float32), history.view(np.float32)
+    for n in range(delay):  # assigning to a slice would take over a second to compile
+        line[n] = kept[n]
     for start in range(0, row.size, _TILE):
         tile, fresh = row[start : start + _TILE].view(np.float32), line[delay:]
         for n in range(tile.size):
@@ -139,7 +140,8 @@ def filter_in_place(row: Samples, history: Samples, taps: Floats) -> None:
                 tile[n] += tap * delayed[n]
         for n in range(delay):
             line[n] = line[tile.size + n]
-    history.view(np.float32)[:] = line[:delay]
+    for n in range(delay):
+        kept[n] = line[n]
 
 
 @vector_kernel
