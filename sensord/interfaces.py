@@ -71,6 +71,8 @@ class Driver(Generic[SettingsT]):
     retuning: Callable[[SettingsT], Retuning] = lambda settings: Retuning()
     scan_defaults: Callable[[float, float], Mapping[str, Any]] | None = None
     """Keys of ``[source]`` for a scan between two frequencies. By default, ``center_hz``."""
+    compile: Callable[[SettingsT], object] = lambda settings: None
+    """Calls the kernels that `Source.read` will, without a radio, before the daemon is ready."""
 
 
 class Scorer(Protocol):

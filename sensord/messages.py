@@ -21,7 +21,7 @@ STATE_NAMES: tuple[StateName, ...] = ("unknown", "idle", "occupied")
 SourceState = Literal["connecting", "streaming", "waiting", "lost", "stopped"]
 ProblemKind = Literal[
     "overload", "source_loss", "low_rate", "high_rate", "repeated", "dead_antenna", "clipping",
-    "history", "file_handles", "mqtt", "tuning", "clips",
+    "history", "file_handles", "mqtt", "tuning", "clips", "compiling",
 ]  # fmt: skip
 SkipReason = Literal["size", "rate", "backlog", "disk", "late"]
 
@@ -244,6 +244,15 @@ class ClipStatus(msgspec.Struct, frozen=True):
     stored_bytes: int
 
 
+class CompileStatus(msgspec.Struct, frozen=True):
+    """How far the kernels are, at a start that did not find them in the cache."""
+
+    parts: int
+    """0 until it is known."""
+    parts_done: int
+    kernels_done: int
+
+
 class Status(_Envelope):
     """The sensor as a whole. Totals count from the daemon's start."""
 
@@ -271,6 +280,7 @@ class Status(_Envelope):
     scan: ScanStatus | None = None
     array: ArrayStatus | None = None
     clips: ClipStatus | None = None
+    compiling: CompileStatus | None = None
 
 
 Message = Decision | Event | Signal | Status

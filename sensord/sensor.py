@@ -2,7 +2,8 @@
 
 import logging
 from collections.abc import Generator, Iterable
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from sensord.analysis.signals import SignalSearch
 from sensord.config.keywords import Keywords
 from sensord.config.settings import Config
 from sensord.dsp.calibration import Calibration
+from sensord.dsp.compiling import Rehearsal, on_all_cores
 from sensord.errors import InputError
 from sensord.frames import Channel, Findings, IQBlock, SteadyLine, StreamInfo
 from sensord.interfaces import Detector
@@ -175,9 +177,16 @@ class Sensor:
 
     def compile(self) -> None:
         """Load every kernel now, so that the first block is not held up. Call it before any."""
-        self.pipeline.compile()
-        if self.locator:
-            self.locator.compile()
+        with self.compiling():
+            for rehearse in self.rehearsals():
+                rehearse()
+
+    def compiling(self) -> AbstractContextManager[None]:
+        """Within this, a kernel that the cache lacks has all of them compiled, on every core."""
+        return on_all_cores(partial(_rehearsals, self.info, self.settings))
+
+    def rehearsals(self) -> list[Rehearsal]:
+        return self.pipeline.rehearsals() + ([self.locator.compile] if self.locator else [])
 
     def _build(self, info: StreamInfo) -> Pipeline | Scanner:
         table, least_dbfs = self.settings.detector, self.settings.min_level_dbfs
@@ -231,3 +240,7 @@ class Sensor:
         findings.detector, findings.origin_ns = self.detector.name, self.origin_ns
         findings.full_scale_dbm = self.settings.site.full_scale_dbm
         return findings
+
+
+def _rehearsals(info: StreamInfo, settings: Config) -> list[Rehearsal]:
+    return Sensor(info, settings).rehearsals()

@@ -54,7 +54,7 @@ class GnuRadio:
         self._after_gap: IQBlock | None = None
         self._tagged: bool | None = None
         self._first_item: int | None = None
-        self._to_samples(memoryview(b""))  # Compiling later would overflow the queue.
+        _compile(settings)  # later, it would overflow the queue
 
         self._context = zmq.Context()
         self._socket = self._context.socket(zmq.SUB)
@@ -132,13 +132,9 @@ class GnuRadio:
             )
         if not message:
             return None
-        block = IQBlock(self._to_samples(message), first)
+        block = IQBlock(_to_samples(message, antennas), first)
         self._next_sample = block.end_sample
         return block
-
-    def _to_samples(self, message: memoryview) -> Samples:
-        raw = np.require(np.frombuffer(message, "<f4"), requirements=["ALIGNED", "WRITEABLE"])
-        return deinterleave(raw, self.info.antennas, 1.0)
 
     def _strip_tags(self, message: memoryview) -> tuple[int, memoryview]:
         """Return the index of the message's first sample, and its samples."""
@@ -188,4 +184,13 @@ def skip_pmts(data: memoryview, offset: int, count: int) -> int:
     return offset
 
 
-DRIVER = Driver(GnuRadioSettings, GnuRadio, describe)
+def _to_samples(message: memoryview, antennas: int) -> Samples:
+    raw = np.require(np.frombuffer(message, "<f4"), requirements=["ALIGNED", "WRITEABLE"])
+    return deinterleave(raw, antennas, 1.0)
+
+
+def _compile(settings: GnuRadioSettings) -> None:
+    _to_samples(memoryview(b""), settings.antennas)
+
+
+DRIVER = Driver(GnuRadioSettings, GnuRadio, describe, compile=_compile)

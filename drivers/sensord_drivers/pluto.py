@@ -86,10 +86,9 @@ class Pluto:
         self._uri = settings.uri
         self._radio: Any = None
         self._size = settings.buffer_samples or _default_size(settings.sample_rate_hz)
-        # An FMComms5's kernel driver streams one, two or four receivers, and never three.
-        self._streamed = 4 if settings.antennas == 3 else settings.antennas
+        self._streamed = _count_streamed(settings)
         self._queued = min(max(_KERNEL_BYTES // (4 * self._streamed * self._size), 4), 16)
-        _to_samples(bytearray(), self._streamed)  # Compiling later would overflow the radio.
+        _compile(settings)  # later, it would overflow the radio
         with self._closing_on_failure("cannot open"):
             self._radio = _connect(settings)
             self.info = _tune(self._radio, settings)
@@ -300,4 +299,13 @@ def _to_samples(raw: bytearray, antennas: int) -> Samples:
     return deinterleave(np.frombuffer(raw, "<i2"), antennas, _FULL_SCALE)
 
 
-DRIVER = Driver(PlutoSettings, Pluto, describe, lambda _: Retuning(0.05, 0.02))
+def _count_streamed(settings: PlutoSettings) -> int:
+    """An FMComms5's kernel driver streams one, two or four receivers, and never three."""
+    return 4 if settings.antennas == 3 else settings.antennas
+
+
+def _compile(settings: PlutoSettings) -> None:
+    _to_samples(bytearray(), _count_streamed(settings))
+
+
+DRIVER = Driver(PlutoSettings, Pluto, describe, lambda _: Retuning(0.05, 0.02), compile=_compile)

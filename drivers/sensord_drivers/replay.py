@@ -1,13 +1,14 @@
 """A recording or a pipe as a source, read as fast as its blocks are taken."""
 
 import logging
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 
 import msgspec
 
 from sensord.config.settings import Config
+from sensord.errors import EndOfStream, SensordError
 from sensord.frames import StreamInfo
 from sensord.interfaces import Driver, DriverSettings, Source
 from sensord.recording import Pipe, Reader, describe_provenance, is_pipe, open_recording
@@ -94,4 +95,15 @@ def _open_and_log(settings: ReplaySettings) -> Source:
     return source
 
 
-DRIVER = Driver(ReplaySettings, _open_and_log, describe, scan_defaults=lambda *_: {})
+def _compile(settings: ReplaySettings) -> None:
+    """Each format has its own kernel. A fault in the file is left for the real reading to meet."""
+    with closing(open_file(settings)) as source, suppress(SensordError, EndOfStream):
+        if isinstance(source, Pipe):
+            source.compile()
+        else:
+            source.read(0)
+
+
+DRIVER = Driver(
+    ReplaySettings, _open_and_log, describe, scan_defaults=lambda *_: {}, compile=_compile
+)

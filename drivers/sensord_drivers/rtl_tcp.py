@@ -43,7 +43,7 @@ class RtlTcpSettings(rtl.DongleSettings, frozen=True, kw_only=True):
 
 class RtlTcp:
     def __init__(self, settings: RtlTcpSettings) -> None:
-        rtl.to_samples(bytearray())  # Compiling later would leave a backlog.
+        _compile(settings)  # later, it would leave a backlog
         advice = "Start rtl_tcp there, with -a ADDRESS if that is another host"
         self._link = Link("rtl_tcp", settings.host, settings.port, advice)
         try:
@@ -193,4 +193,8 @@ def _retuning(settings: RtlTcpSettings) -> Retuning:
     return Retuning(tune_s, RETUNE_SETTLE_S, max(0.75, 3 * (tune_s + RETUNE_SETTLE_S)))
 
 
-DRIVER = Driver(RtlTcpSettings, RtlTcp, rtl.describe, _retuning)
+def _compile(_: RtlTcpSettings) -> None:
+    rtl.to_samples(bytearray())
+
+
+DRIVER = Driver(RtlTcpSettings, RtlTcp, rtl.describe, _retuning, compile=_compile)

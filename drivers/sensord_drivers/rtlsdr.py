@@ -51,7 +51,7 @@ class RtlSdrSettings(rtl.DongleSettings, frozen=True, kw_only=True):
 class RtlSdr:
     def __init__(self, settings: RtlSdrSettings) -> None:
         library = import_vendor("rtlsdr", _INSTALL)
-        rtl.to_samples(b"")  # Compiling later would overflow the queue.
+        _compile(settings)  # later, it would overflow the queue
         self._dongle = _open(library.RtlSdr, settings)
         # pyrtlsdr frees the device when a call fails, even while another thread is using it.
         self._free, self._dongle.close = self._dongle.close, lambda: None
@@ -216,4 +216,10 @@ def _attached(serials: list[str] | None) -> str:
     return f"The serials attached are {serials}" if serials else "None is plugged in"
 
 
-DRIVER = Driver(RtlSdrSettings, RtlSdr, rtl.describe, lambda _: Retuning(0.05, 0.03))
+def _compile(_: RtlSdrSettings) -> None:
+    rtl.to_samples(b"")
+
+
+DRIVER = Driver(
+    RtlSdrSettings, RtlSdr, rtl.describe, lambda _: Retuning(0.05, 0.03), compile=_compile
+)

@@ -15,6 +15,7 @@ from sensord.errors import EndOfStream
 from sensord.frames import IQBlock, StreamInfo, Tuning
 from sensord.interfaces import Driver, DriverSettings, Retuning
 from sensord.sim import RECEIVERS, Emitter, Receiver, Scene, Simulator, Spur, Traffic
+from sensord.sim.scene import rehearse
 from sensord.sim.waveforms import Waveform
 
 # The default scene scales with the sample rate. Its times are in samples: 2.4 million a second.
@@ -194,4 +195,10 @@ def _scan_defaults(low_hz: float, high_hz: float) -> dict[str, Any]:
     return {"antennas": 1, "center_hz": (low_hz + high_hz) / 2, "band_hz": [low_hz, high_hz]}
 
 
-DRIVER = Driver(SimSettings, SimSource, describe, lambda _: Retuning(_RETUNE_S, 0), _scan_defaults)
+def _compile(settings: SimSettings) -> None:
+    rehearse(settings.scene())
+
+
+DRIVER = Driver(
+    SimSettings, SimSource, describe, lambda _: Retuning(_RETUNE_S, 0), _scan_defaults, _compile
+)

@@ -137,14 +137,21 @@ class ChannelAnalyser:
         self.latest = None
         return findings
 
-    def compile(self) -> None:
+    def compile_front(self) -> None:
         silence = np.zeros((self.front.antennas, 4096), np.complex64)
         while not self.front.bank.process(silence).size:
             pass
         self.front.restart(0)
-        self.background.compile()
-        start, end, matrices, bands = self.front.measure(silence[:, :0].copy())
-        self._judge_windows(start, end, end, CovarianceFrames(matrices, bands), None)
+        self.front.measure(silence[:, :0].copy())
+
+    def compile_judging(self) -> None:
+        channels, antennas, _ = self.background.dimensions
+        frames = CovarianceFrames(
+            np.zeros((0, channels, antennas, antennas), np.complex64),
+            np.zeros((0, *self.front.passband.shape), np.float32),
+        )
+        edges = np.zeros(0, np.int64)
+        self._judge_windows(edges, edges, edges, frames, None)
 
     def _release(self, findings: Findings, *, everything: bool) -> None:
         """Judge the windows that wait, having started from ``everything`` or the first usable one.

@@ -1,8 +1,9 @@
 """The way of one tuning's samples: what all analysers share, and then each of them."""
 
 import math
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing
+from functools import partial
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from sensord.analysis.channels import ChannelAnalyser
 from sensord.analysis.signals import SignalAnalyser, SignalSearch, reach_samples
 from sensord.dsp.calibration import Calibration
 from sensord.dsp.channelizer import make_banks
+from sensord.dsp.compiling import Rehearsal
 from sensord.dsp.conditioning.clipping import ClipLog
 from sensord.dsp.frontend import FrontEnd, Windows
 from sensord.dsp.intake import Intake, Stretch
@@ -106,13 +108,21 @@ class Pipeline:
         self._first_sample = 0
         """Of the present unbroken run."""
 
-    def compile(self) -> None:
-        """Load every kernel now, so that the first block is not held up. Call it before any."""
-        self._intake.conditioner.push(np.zeros((self.info.antennas, 0), np.complex64))
-        for bank in self._banks:
-            bank.compile()
-        if self._signals:
-            self._signals.compile()
+    def rehearsals(self) -> list[Rehearsal]:
+        """Between them they load every kernel. Run them before any block, in any order."""
+
+        def for_each_bank(rehearse: Callable[[ChannelAnalyser], None]) -> None:
+            for bank in self._banks:
+                rehearse(bank)
+
+        no_samples = np.zeros((self.info.antennas, 0), np.complex64)
+        return [
+            partial(self._intake.conditioner.push, no_samples),
+            partial(for_each_bank, ChannelAnalyser.compile_front),
+            partial(for_each_bank, ChannelAnalyser.compile_judging),
+            *([self._signals.compile] if self._signals else []),
+            partial(for_each_bank, lambda bank: bank.background.compile()),
+        ]
 
     def push(self, block: IQBlock) -> Findings:
         findings, intake = Findings(self._tuning), self._intake

@@ -21,6 +21,7 @@ COMMANDS = {
     "scan": "Survey a range that is wider than the radio.",
     "watch": "Show one sensor or several, live.",
     "check": "Validate a configuration without opening a radio.",
+    "compile": "Compile a configuration's kernels ahead of its start.",
     "report": "Occupancy over time, from a history database.",
     "simulate": "Write a simulated scene as annotated SigMF.",
     "record": "Record a radio to SigMF.",
@@ -101,8 +102,11 @@ def main(arguments: list[str] | None = None) -> None:
     logging.basicConfig(handlers=[handler])
     for package in ("sensord", "sensord_drivers", "sensord_models"):
         logging.getLogger(package).setLevel(logging.INFO)
-    watched = chosen == "run" or sys.stderr.isatty()  # a script's log must not depend on a cache
-    logging.getLogger("sensord.dsp.jit").setLevel(logging.INFO if watched else logging.WARNING)
+    # A script's log must not depend on a cache.
+    watched = chosen in ("run", "compile") or sys.stderr.isatty()
+    logging.getLogger("sensord.dsp.compiling").setLevel(
+        logging.INFO if watched else logging.WARNING
+    )
     warnings.filterwarnings("ignore", "Glyph .* missing from")  # the plot shows a box there
 
     app = typer.Typer(

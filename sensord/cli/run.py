@@ -19,6 +19,7 @@ from sensord.cli.terminal import Terminal
 from sensord.config.settings import Config
 from sensord.daemon.engine import Engine
 from sensord.daemon.service import assemble
+from sensord.dsp.compiling import kill_workers
 from sensord.outputs.subscribers import raise_handle_limit
 from sensord.outputs.vitals import Vitals
 
@@ -51,8 +52,7 @@ def command(
     """
     options.check_duration(duration)
     for number in _SIGNALS:
-        # Compiling cannot be interrupted, and until it ends there is nothing to save.
-        signal.signal(number, lambda *_: os._exit(0))
+        signal.signal(number, _leave)
     stop, early_hangups = threading.Event(), []
     signal.signal(signal.SIGHUP, lambda number, _: early_hangups.append(number))
     terminal = Terminal()
@@ -74,6 +74,12 @@ def command(
         shown = not (quiet or in_journal(1))
         with _display(engine.vitals, output) if shown else contextlib.nullcontext():
             engine.run(stop, duration or math.inf)
+
+
+def _leave(*_: object) -> None:
+    """Compiling cannot be interrupted, and until it ends there is nothing to save."""
+    kill_workers()
+    os._exit(0)
 
 
 def _on_hangup(engine: Engine, stop: threading.Event, terminal: Terminal, *_: object) -> None:

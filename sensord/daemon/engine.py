@@ -5,16 +5,20 @@ import math
 import threading
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from sensord.config.settings import Config
 from sensord.daemon.duration import Duration
+from sensord.daemon.kernels import LateKernels, load_kernels
 from sensord.daemon.monitor import Monitor
 from sensord.daemon.reloading import Reloader
 from sensord.daemon.systemd import Notifier
+from sensord.dsp.compiling import Progress
 from sensord.errors import EndOfStream, InputError
 from sensord.frames import ChannelGroup, DecisionBatch, Findings, StreamInfo
 from sensord.interfaces import Sink
+from sensord.messages import CompileStatus
 from sensord.outputs.history.run import settings_of
 from sensord.scanning.stream import TunedBlock
 from sensord.sensor import Sensor
@@ -63,6 +67,21 @@ class Engine:
         self._tick_due_s = self._status_due_s = self._unknown_due_s = 0.0
         self._status_seq = 0
         self._published: object = None
+        self._late_kernels = LateKernels()
+
+    def compile(self, expected: StreamInfo | None) -> None:
+        """Load every kernel. While any must be compiled, the status says how far that is."""
+        self._sensor = load_kernels(self._config, expected, self._report_compiling)
+        self._monitor.compile(None)
+        if expected:
+            self.prepare(expected)
+        self._tick_due_s = 0.0
+
+    def _report_compiling(self, progress: Progress) -> None:
+        if (now_s := time.monotonic()) >= self._tick_due_s:
+            done = CompileStatus(progress.rehearsals, progress.rehearsed, progress.kernels)
+            self._monitor.compile(done)
+            self._tick(now_s)
 
     def prepare(self, info: StreamInfo) -> None:
         """Have a compiled sensor, and a clock, for this new stream."""
@@ -83,6 +102,7 @@ class Engine:
     def run(self, stop: threading.Event, duration_s: float = math.inf) -> None:
         """Return on ``stop``, or when the duration or the stream ends. Channels end as unknown."""
         self._duration = Duration(duration_s)
+        self._late_kernels.excuse()
         self._notifier.ready()
         self._unknown_due_s = time.monotonic() + HEARTBEAT_S
         reason = "an error"
@@ -132,7 +152,12 @@ class Engine:
             self._tick(now_s)
         if isinstance(item, Arrival):
             monitor.add_work(time.monotonic() - began_s)
+        reloading = self._reloader.busy
+        if not reloading:
+            self._late_kernels.report()
         self._take_reload()
+        if reloading:
+            self._late_kernels.excuse()
 
     @property
     def _live(self) -> bool:
@@ -193,6 +218,8 @@ class Engine:
         sensor = self._sensor
         assert sensor is not None
         block = self._duration.trim(arrival.block, sensor.info)
+        if not block.samples.flags.carray:  # a plug-in's may be read-only, and so of a new type
+            block = replace(block, samples=block.samples.copy())
         count = block.samples.shape[1]
         self._clock.observe(block.end_sample, arrival.arrived_s)
         sensor.origin_ns = self._clock.origin_ns()

@@ -18,7 +18,7 @@ from sensord.daemon.rate import rate_problem
 from sensord.daemon.scanning import ScanWatch
 from sensord.daemon.tally import ChannelTally, SampleAccount, SignalTally
 from sensord.dsp.levels import CLIPPING_LIMIT, is_flat, measure_levels
-from sensord.frames import ChannelGroup, DecisionBatch, Findings
+from sensord.frames import Findings
 from sensord.messages import (
     STATE_NAMES,
     VERSION,
@@ -26,6 +26,7 @@ from sensord.messages import (
     ArrayStatus,
     ChannelStatus,
     ClipStatus,
+    CompileStatus,
     ProblemKind,
     SiteStatus,
     SourceState,
@@ -53,6 +54,7 @@ SOURCE_LOSS = (
     "samples are lost before they reach sensord: lower source.sample_rate_hz, "
     "or use a faster link to the radio"
 )
+_OPENING = "opening the radio"
 _DEAFENING: tuple[ProblemKind, ...] = ("dead_antenna", "overload", "source_loss", "tuning")
 
 
@@ -90,7 +92,8 @@ class Monitor:
         self._busy_s = 0.0
         self._driver, self._false_alarm, self._history_error = driver, false_alarm, history_error
         self._output_problems = output_problems or {}
-        self._reason = "opening the radio"
+        self._reason = _OPENING
+        self._compiling: CompileStatus | None = None
         self._failures = 0
         self._problems, self._outages = Problems(), Outages()
         self._sensor: Sensor | None = None
@@ -125,7 +128,7 @@ class Monitor:
         return self._account.decided
 
     def expect(self, sensor: Sensor, clock: SampleClock) -> None:
-        """Take up a new stream, and load the kernels that its blocks will need."""
+        """Take up a new stream."""
         self._sensor, self._clock = sensor, clock
         info, channels, scanner = sensor.info, sensor.channels, sensor.scanner
         if scanner is not (self._scan and self._scan.scanner):
@@ -143,8 +146,11 @@ class Monitor:
         self._false_alarm, matrix = sensor.detector.false_alarm, sensor.pipeline.covariance
         # Until the next refresh, a reader may still go by the channels of the plan before.
         self.vitals.covariance = lambda row: matrix(row) if row < len(channels) else None
-        measure_levels(np.zeros((1, 1), np.complex64))
-        ChannelTally(channels).add(DecisionBatch.unknown(ChannelGroup.of(channels), 0, 0))
+
+    def compile(self, progress: CompileStatus | None) -> None:
+        """None when the kernels are there."""
+        self._compiling = progress
+        self._reason = _describe_compiling(progress) if progress else _OPENING
 
     def wait(self, reason: str) -> None:
         self._state, self._reason = "waiting", reason
@@ -226,6 +232,8 @@ class Monitor:
         problems = self._problems.current(now_s)
         if error := self._history_error():
             problems["history"] = error
+        if self._compiling:
+            problems["compiling"] = f"{self._reason}. Nothing is heard until they are done"
 
         rise_db = self._sensor.pipeline.floor_rise_db if self._sensor else 0.0
         hearing = self._scan.is_hearing(now_s) if self._scan else self._tally.state.any()
@@ -265,6 +273,7 @@ class Monitor:
             scan=self._scan.status() if self._scan else None,
             array=self._array(now_s, healthy),
             clips=self._clips() if self._clips else None,
+            compiling=self._compiling,
         )
 
     def _array(self, now_s: float, healthy: bool) -> ArrayStatus | None:
@@ -359,6 +368,11 @@ class Monitor:
             ChannelStatus(channel.name, channel.center_hz, channel.bandwidth_hz, *row, *more)
             for channel, row, more in zip(tally.channels, rows, scanned, strict=False)
         ]
+
+
+def _describe_compiling(progress: CompileStatus) -> str:
+    parts = f", {progress.parts_done} of {progress.parts} parts done" * bool(progress.parts)
+    return f"compiling kernels ({progress.kernels_done} so far{parts})"
 
 
 def _ratio(part: float, whole: float, digits: int) -> float | None:

@@ -8,10 +8,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from sensord.config.settings import Config
+from sensord.daemon.kernels import load_kernels
 from sensord.errors import InputError
 from sensord.frames import StreamInfo
 from sensord.outputs.zmq import load_keys
-from sensord.sensor import Sensor
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +32,10 @@ class Reloader:
         self._load, self._keys = load, load_keys(first.zmq)
         self._asked = False
         self._outcome: Future[Reloaded] | None = None
+
+    @property
+    def busy(self) -> bool:
+        return self._outcome is not None
 
     def ask(self) -> None:
         """Safe in a signal handler."""
@@ -64,10 +68,7 @@ class Reloader:
                 raise InputError(
                     "a change to [source] or [scan] takes a restart, unless it is a live radio"
                 )
-        if expected:
-            Sensor(expected, config).compile()  # so that the processing thread finds the kernels
-        else:
-            config.detector.load()
+        load_kernels(config, expected)  # so that the processing thread finds them
         ignored = [key for key in _FIXED if getattr(config, key) != getattr(running, key)]
         if load_keys(config.zmq) != self._keys:
             ignored.append("the CURVE keys")

@@ -4,17 +4,12 @@ import gc
 import logging
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import replace
+from contextlib import ExitStack, closing, contextmanager
 
-from sensord.config.array import ArrayConfig
-from sensord.config.plans import equal_channels
-from sensord.config.settings import Config, DetectorConfig
+from sensord.config.settings import Config
 from sensord.daemon.engine import Engine
 from sensord.daemon.monitor import Monitor
 from sensord.daemon.reloading import Reloader
-from sensord.errors import InputError
-from sensord.frames import StreamInfo
 from sensord.interfaces import Source
 from sensord.outputs import doa, metrics
 from sensord.outputs.clips import ClipSink
@@ -28,7 +23,6 @@ from sensord.outputs.vitals import RecentEvents
 from sensord.outputs.web import page
 from sensord.outputs.web.journal import Journal
 from sensord.outputs.zmq import Publisher, load_keys
-from sensord.sensor import Sensor
 from sensord.sources.feed import Feed, Patience
 
 log = logging.getLogger(__name__)
@@ -44,7 +38,7 @@ def assemble(
     patience: Patience | None = None,
     load: Callable[[], Config] | None = None,
 ) -> Iterator[Engine]:
-    """Bind the ports and compile the kernels. The radio is not opened until the engine runs.
+    """Serve the ports, and load the kernels. The radio is not opened until the engine runs.
 
     ``open_source`` takes the place of the configured driver, and ``load`` gives the configuration
     for a reload. On leaving, it raises SensordError if the history could not store everything.
@@ -84,8 +78,6 @@ def assemble(
         sinks = [sink for sink in outputs if sink]
         engine = Engine(config, feed, monitor, sinks, Reloader(config, load or (lambda: config)))
         expected = None if open_source else config.describe_source()
-        if expected:
-            engine.prepare(expected)
 
         collector = metrics.SensorCollector(vitals, monitor.latency, history, mqtt)
         server.routes = metrics.routes(vitals, collector) | status_page.routes
@@ -100,26 +92,16 @@ def assemble(
             " with CURVE" if config.zmq.secret_key else "",
             config.http.listen,
         )
-        if not (expected or open_source):
-            _compile_blind(config)
         stack.callback(gc.unfreeze)
         gc.freeze()  # A full collection over Numba's objects would stall detection for 50 ms.
+        engine.compile(expected)
+        gc.collect()  # the rehearsals' buffers
+        gc.freeze()
         stack.callback(sys.setswitchinterval, sys.getswitchinterval())
         sys.setswitchinterval(SWITCH_INTERVAL_S)
         yield engine
     if history:
         history.check_stored()
-
-
-def _compile_blind(config: Config) -> None:
-    """Kernels do not depend on the stream, so any stream serves while the real one is unknown."""
-    config.detector.load()  # a wrong name or model must not wait for the radio
-    detector = DetectorConfig(name=config.detector.name)
-    channels = (equal_channels(2),) if config.channels else ()
-    array = config.array and ArrayConfig("linear", spacing_m=1)
-    blind = replace(config, detector=detector, channels=channels, array=array, clips=None)
-    with suppress(InputError):  # a plug-in may refuse this stream, and yet take the real one
-        Sensor(StreamInfo(2, 1e6, 1e8), blind).compile()
 
 
 def _history(config: Config) -> HistorySink:

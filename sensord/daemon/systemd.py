@@ -9,6 +9,9 @@ import time
 from sensord.interfaces import Sink
 from sensord.messages import Status
 
+KERNEL_PATIENCE_S = 180
+"""For the next kernel. The largest takes about a second on a desktop."""
+
 
 class Notifier(Sink):
     def __init__(self) -> None:
@@ -17,6 +20,7 @@ class Notifier(Sink):
         self._period_s = int(os.environ.get("WATCHDOG_USEC") or 0) / 4e6 or math.inf
         self._fed_s = 0.0
         self._status = ""
+        self._kernels: int | None = None
 
     def ready(self) -> None:
         self._send("READY=1")
@@ -25,7 +29,11 @@ class Notifier(Sink):
         self._send("STOPPING=1")
 
     def status(self, status: Status) -> None:
-        text = "; ".join([status.summary, *(kind.replace("_", " ") for kind in status.problems)])
+        if status.compiling and status.compiling.kernels_done != self._kernels:
+            self._kernels = status.compiling.kernels_done
+            self._send(f"EXTEND_TIMEOUT_USEC={KERNEL_PATIENCE_S * 1_000_000}")
+        kinds = (kind.replace("_", " ") for kind in status.problems if kind != "compiling")
+        text = "; ".join([status.summary, *kinds])
         if text != self._status:
             self._status = text
             self._send("STATUS=" + " ".join(text.split()))

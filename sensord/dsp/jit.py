@@ -3,8 +3,6 @@
 import ast
 import functools
 import hashlib
-import logging
-import mmap
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -12,37 +10,14 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core import event
 from numba.core.registry import CPUDispatcher
 
 from sensord.dsp.kernel_cache import KernelCache
 from sensord.errors import InputError
 
-log = logging.getLogger(__name__)
-
-_COMPILER_BYTES = 100_000_000
 _OPTIONS = {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-
-class _Notice(event.Listener):  # type: ignore[misc]
-    """Explains the pause, once. A kernel that is loaded from the cache raises no event."""
-
-    given = False
-
-    def on_start(self, _: object) -> None:
-        # Under a memory cap this raises OSError, where LLVM would abort.
-        mmap.mmap(-1, _COMPILER_BYTES, mmap.MAP_PRIVATE).close()
-        if not self.given:
-            self.given = True
-            log.info("compiling kernels, which can take a minute. Later runs reuse them")
-
-    def on_end(self, _: object) -> None:
-        pass
-
-
-event.register("numba:compile", _Notice())
 
 
 class _Kernel(CPUDispatcher):  # type: ignore[misc]

@@ -5,16 +5,21 @@ import logging
 import pickle
 import zlib
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.runtime import rtsys
+
+from sensord.dsp.compiling import fill_cache
 
 log = logging.getLogger(__name__)
 
 
 class KernelCache(FunctionCache):  # type: ignore[misc]
     """What was kept under another ``stamp`` is out of date."""
+
+    wanted: ClassVar[list[str]] = []
+    """Each kernel that this process has looked for, once for each set of argument types."""
 
     def __init__(self, function: Callable[..., Any], stamp: bytes) -> None:
         super().__init__(function)
@@ -23,7 +28,11 @@ class KernelCache(FunctionCache):  # type: ignore[misc]
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         """Machine code needs only the runtime. Numba would import its whole compiler, of 20 MB."""
         rtsys.initialize(target_context)
-        return self._load_overload(sig, target_context)
+        self.wanted.append(f"{self._py_func.__module__}.{self._py_func.__name__}")
+        found = self._load_overload(sig, target_context)
+        if found is None and fill_cache():
+            return self._load_overload(sig, target_context)
+        return found
 
 
 class CheckedCacheFile(IndexDataCacheFile):  # type: ignore[misc]

@@ -66,6 +66,7 @@ class SensorCollector(Collector):
         yield _metric("healthy", "1 while fresh samples are being classified.", healthy)
         problems = {(kind,): kind in status.problems for kind in get_args(ProblemKind)}
         yield _metric("problem", "1 while the sensor has this problem.", problems, "kind")
+        yield _metric("compiled_ratio", "Share of the kernels that is ready.", _compiled(status))
         refused = self._vitals.config_refused
         yield _metric("config_refused", "1 if the last reload was refused.", refused)
         yield _metric("processing_load", "Share of the time spent processing.", status.load)
@@ -120,6 +121,11 @@ def _metric(
     for key, value in (values if isinstance(values, Mapping) else {(): values}).items():
         family.add_metric(key, math.nan if value is None else float(value))
     return family
+
+
+def _compiled(status: Status) -> float:
+    progress = status.compiling
+    return progress.parts_done / max(progress.parts, 1) if progress else 1.0
 
 
 def _input_metrics(status: Status) -> Iterator[Metric]:

@@ -96,8 +96,11 @@ class Pipe:
             os.close(self._descriptor)
         self._descriptor, self._ended = None, True
 
+    def compile(self) -> None:
+        self._encoding.decode(np.zeros(self._stride, np.uint8), self.info.antennas)
+
     def _open(self) -> int:
-        self._encoding.decode(np.zeros(self._stride, np.uint8), self.info.antennas)  # compiles it
+        self.compile()
         # Without O_NONBLOCK, opening would wait for a writer, and could not be interrupted.
         flags = os.O_RDONLY | os.O_NONBLOCK
         descriptor = os.dup(0) if self._path == STDIN else os.open(self._path, flags)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+from msgspec import structs
 
 from sensord.dsp.geometry import Array, antenna_positions
 from sensord.frames import MAX_ANTENNAS, IQBlock, Samples, StreamInfo
@@ -208,3 +209,12 @@ class Simulator:
         """Yield blocks until sample ``total_samples`` is reached."""
         while (first := self.position) < total_samples:
             yield IQBlock(self.read(min(block_samples, total_samples - first)), first)
+
+
+def rehearse(scene: Scene) -> None:
+    """Load the kernels of the scene's receiver, and of each emitter, however late it starts."""
+    always_on = (
+        structs.replace(emitter, start_sample=0, traffic=None, bursts=None)
+        for emitter in scene.emitters
+    )
+    Simulator(structs.replace(scene, emitters=tuple(always_on))).read(1)

@@ -35,7 +35,8 @@ def test_findings_do_not_depend_on_how_the_input_is_cut(troubled, plan, cuts):
     edges = itertools.pairwise([0, *sorted(cuts), troubled.shape[1]])
     blocks = [IQBlock(troubled[:, start:end].copy(), start) for start, end in edges]
     pipeline = pipeline_for(2, **plan)
-    pipeline.compile()
+    for rehearse in pipeline.rehearsals():
+        rehearse()
     cut = outcome_of(pipeline, blocks)
     for name in ("start_sample", "end_sample", "new_samples", "state", "score", "snr_db"):
         np.testing.assert_array_equal(getattr(cut, name), getattr(whole, name), name)

@@ -10,6 +10,7 @@ import sys
 import time
 import urllib.error
 import urllib.request
+from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -37,6 +38,17 @@ def wait_until(condition, timeout_s=60):
         assert time.monotonic() < deadline, f"still false after {timeout_s} s: {condition}"
         time.sleep(0.02)
     return value
+
+
+def descendants(pid):
+    parents = {}
+    for file in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError):
+            parents[int(file.parent.name)] = int(file.read_text().rpartition(")")[2].split()[1])
+    family = [pid]
+    for member in family:
+        family += [child for child, parent in parents.items() if parent == member]
+    return family[1:]
 
 
 def http_get(url):
@@ -67,12 +79,17 @@ class Client:
         )
         return path
 
-    def wait_for(self, matches, timeout_s=DEADLINE_S):
-        """Return the next message that matches. All that were received are kept in ``seen``."""
+    def wait_for(self, matches, timeout_s=DEADLINE_S, compiling=False):
+        """Return the next message that matches. All that were received are kept in ``seen``.
+
+        Statuses from ``compiling`` are passed over, so that tests do not depend on the cache.
+        """
         deadline = time.monotonic() + timeout_s
         while time.monotonic() < deadline:
             alive = self.alive()
             message = self.subscriber.receive(0.5)
+            if getattr(message, "compiling", None) and not compiling:
+                continue
             if message is not None:
                 self.seen.append(message)
                 if matches(message):

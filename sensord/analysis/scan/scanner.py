@@ -19,6 +19,7 @@ from sensord.analysis.scan.signals import Signals
 from sensord.analysis.scan.stretches import Cutter, Stretch
 from sensord.analysis.scan.visit import Judging, Learnt, Visit
 from sensord.analysis.signals import reach_samples
+from sensord.dsp.compiling import Rehearsal
 from sensord.dsp.conditioning import Conditioner
 from sensord.dsp.survey import Survey, survey_samples
 from sensord.frames import Channel, Findings, IQBlock, Samples, SteadyLine, Transmission, Tuning
@@ -83,12 +84,12 @@ class Scanner:
         """The last matrix of the latest visit. Any thread may ask."""
         return self._matrices.get(self.channels[channel])
 
-    def compile(self) -> None:
-        """Load the kernels of both kinds of filter bank, as a spur's notch changes the kind."""
+    def rehearsals(self) -> list[Rehearsal]:
+        """For both kinds of filter bank, as a spur's notch changes the kind."""
         judging, window = self._judging, self.channels[0].window
         info, widths = judging.info, (self.tuning.sample_rate_hz / n for n in (4, 4.5))
         channels = [Channel(str(hz), info.center_hz, hz, window, window) for hz in widths]
-        Pipeline(info, channels, judging.detector, search=judging.search).compile()
+        return Pipeline(info, channels, judging.detector, search=judging.search).rehearsals()
 
     def push(self, block: IQBlock) -> Findings:
         """The decisions are all of one visit, whose tuning the findings have."""

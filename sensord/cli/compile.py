@@ -1,0 +1,23 @@
+"""``sensord compile``: fill the kernel cache, so that the daemon's next start is quick."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sensord.cli import options
+from sensord.daemon.kernels import load_kernels
+from sensord.dsp.kernel_cache import CheckedCacheFile
+from sensord.errors import SensordError
+
+
+def command(config_file: Annotated[Path | None, typer.Argument(metavar="CONFIG")] = None) -> None:
+    """Compile the kernels that `sensord run CONFIG` needs. No radio, port or broker is opened.
+
+    Run it as the daemon's user, with the same NUMBA_CACHE_DIR. A daemon that is running goes on.
+    """
+    config = options.configure(config_file, signals=None if config_file else True)
+    config = options.with_scene_channels(config)
+    load_kernels(config, config.describe_source())
+    if CheckedCacheFile.failing:
+        raise SensordError("the cache is not filled: make room, or set another NUMBA_CACHE_DIR")

@@ -1,0 +1,91 @@
+"""Every kernel that a configuration needs, loaded before the daemon is ready."""
+
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from sensord.config.array import ArrayConfig
+from sensord.config.plans import ChannelSpec, equal_channels
+from sensord.config.settings import Config, DetectorConfig
+from sensord.daemon.tally import ChannelTally
+from sensord.dsp.compiling import Progress, Rehearsal, on_all_cores
+from sensord.dsp.downconvert import downconvert
+from sensord.dsp.kernel_cache import KernelCache
+from sensord.dsp.levels import measure_levels
+from sensord.dsp.repeats import RepeatGuard
+from sensord.errors import InputError
+from sensord.frames import Channel, ChannelGroup, DecisionBatch, StreamInfo
+from sensord.outputs.history import visits
+from sensord.plugins import load_driver
+from sensord.sensor import Sensor
+
+log = logging.getLogger(__name__)
+
+
+def load_kernels(
+    config: Config,
+    expected: StreamInfo | None,
+    report: Callable[[Progress], None] = lambda progress: None,
+) -> Sensor | None:
+    """Compile those that the cache lacks. Return the sensor for the stream, if that is known."""
+    with on_all_cores(partial(_recipe, config, expected), report):
+        sensor = Sensor(expected, config) if expected else None
+        for rehearse in _rehearsals(config, sensor):
+            rehearse()
+    return sensor
+
+
+def _recipe(config: Config, expected: StreamInfo | None) -> list[Rehearsal]:
+    return _rehearsals(config, Sensor(expected, config) if expected else None)
+
+
+def _rehearsals(config: Config, sensor: Sensor | None) -> list[Rehearsal]:
+    return [
+        *(sensor.rehearsals() if sensor else _blind_rehearsals(config)),
+        partial(load_driver(config.driver).compile, config.source),
+        partial(_rehearse_outputs, config),
+    ]
+
+
+def _blind_rehearsals(config: Config) -> list[Rehearsal]:
+    """Any stream serves while the real one is unknown. That may need either kind of filter bank."""
+    config.detector.load()  # a wrong name or model must not wait for the radio
+    info, detector = StreamInfo(2, 1e6, 1e8), DetectorConfig(name=config.detector.name)
+    odd = ChannelSpec(name="odd", center_hz=info.center_hz, bandwidth_hz=info.sample_rate_hz / 4.5)
+    filtered = config.channels or config.detector.ignore or config.scan
+    channels = (equal_channels(2), odd) if filtered else ()
+    array = config.array and ArrayConfig("linear", spacing_m=1, beacons=config.array.beacons)
+    blind = replace(config, detector=detector, channels=channels, array=array, clips=None)
+    with suppress(InputError):  # a plug-in may refuse this stream, and yet take the real one
+        return Sensor(info, blind).rehearsals()
+    return []
+
+
+def _rehearse_outputs(config: Config) -> None:
+    channels, samples = [Channel("", 0, 1)], np.zeros((1, 1), np.complex64)
+    RepeatGuard()
+    measure_levels(samples)
+    ChannelTally(channels).add(DecisionBatch.unknown(ChannelGroup.of(channels), 0, 0))
+    if config.history.enabled:
+        visits.compile_kernels()
+    if config.clips and config.clips.narrow:
+        downconvert([samples], 0.0, 2)
+
+
+class LateKernels:
+    """A kernel that is loaded after this was made has held up the samples: a rehearsal lacks it."""
+
+    def __init__(self) -> None:
+        self.excuse()
+
+    def excuse(self) -> None:
+        self._known = len(KernelCache.wanted)
+
+    def report(self) -> None:
+        for name in KernelCache.wanted[self._known :]:
+            self._known += 1
+            log.info("the kernel %s was loaded late, which may have cost samples", name)
