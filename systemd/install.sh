@@ -8,6 +8,7 @@ usage: sudo systemd/install.sh [--extras LIST] [--no-package] [--root DIR] [CONF
 
 Puts sensord in /opt/sensord, and adds its user, unit and udev rules. Each CONFIG is
 checked, copied to /etc/sensord and started as sensord@NAME, where NAME is the file's name.
+Sensors that are running go on until their new kernels are compiled, and then restart.
 
   --extras LIST  libraries to install, with commas: pluto, rtlsdr, mqtt
                  (the soapy driver needs none, only the radio's SoapySDR module)
@@ -84,7 +85,21 @@ for config in "$@"; do
     fi
 done
 
+# With the unit's user, command and cache. The sensors that are running need the CPU first.
+compile() (
+    name=$(basename "$1" .toml)
+    cache=/var/cache/sensord/$name
+    echo "Preparing the kernels of sensord@$name"
+    cd /
+    install -d -o sensord -g sensord "$cache" &&
+        nice -n 19 runuser -u sensord -- env NUMBA_CACHE_DIR="$cache" \
+            PATH=/opt/sensord/bin:/usr/local/bin:/usr/bin:/bin sensord compile "$1" </dev/null
+)
+
 if [ -z "$root" ]; then
+    find /etc/sensord -maxdepth 1 -name '*.toml' | while read -r config; do
+        compile "$config" || echo "install.sh: $config will be compiled when it starts" >&2
+    done
     case $extras in
         # The blacklist only stops it from loading again. rtl2832_sdr keeps it in use.
         *rtlsdr*) modprobe --remove rtl2832_sdr dvb_usb_rtl28xxu ||

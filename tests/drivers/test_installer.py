@@ -1,5 +1,6 @@
 """What install.sh asks of the running system. Its PATH has only stand-ins, so nothing is done."""
 
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -8,7 +9,7 @@ import pytest
 
 INSTALLER = Path(__file__).parents[2] / "systemd" / "install.sh"
 COMMANDS = dict.fromkeys(
-    ["install", "mkdir", "modprobe", "systemctl", "systemd-sysusers", "udevadm"], ""
+    ["find", "install", "mkdir", "modprobe", "nice", "systemctl", "systemd-sysusers", "udevadm"], ""
 ) | {"id": "echo 0", "getconf": "echo 64"}
 
 
@@ -20,7 +21,7 @@ def install(tmp_path):
         for name, script in (COMMANDS | behaviour).items():
             (tmp_path / name).write_text(f'#!/bin/sh\necho "{name} $*" >>"{calls}"\n{script}\n')
             (tmp_path / name).chmod(0o755)
-        for harmless in ("dirname", "realpath"):
+        for harmless in ("basename", "dirname", "realpath"):
             (tmp_path / harmless).symlink_to(shutil.which(harmless))
         command, env = [INSTALLER, "--no-package", *arguments], {"PATH": str(tmp_path)}
         result = subprocess.run(command, env=env, capture_output=True, text=True)
@@ -48,6 +49,27 @@ def test_the_tv_driver_stays_for_another_radio_or_another_root(install, argument
 def test_a_tv_driver_that_is_in_use_does_not_stop_the_installation(install):
     result, _ = install("--extras", "rtlsdr", modprobe="exit 1")
     assert result.returncode == 0 and "reboot" in result.stderr
+
+
+TWO_SENSORS = "echo /etc/sensord/roof.toml; echo /etc/sensord/mast.toml"
+
+
+def test_each_cache_is_filled_as_the_unit_would_before_any_sensor_restarts(install):
+    result, calls = install(find=TWO_SENSORS)
+    assert (result.returncode, result.stderr) == (0, "")
+    unit = INSTALLER.with_name("sensord@.service").read_text().replace("%C", "/var/cache")
+    path, cache = re.findall(r"^Environment=((?:PATH|NUMBA_CACHE_DIR)=.*)", unit, re.M)
+    for name in ("roof", "mast"):
+        as_user = f"nice -n 19 runuser -u sensord -- env {cache.replace('%i', name)} {path}"
+        filled = calls.index(f"{as_user} sensord compile /etc/sensord/{name}.toml")
+        assert calls[filled - 1] == f"install -d -o sensord -g sensord /var/cache/sensord/{name}"
+        assert filled < calls.index("systemctl try-restart sensord@*")
+
+
+def test_a_cache_that_cannot_be_filled_does_not_stop_the_upgrade(install):
+    result, calls = install(find=TWO_SENSORS, nice="exit 1")
+    assert result.returncode == 0 and result.stderr.count("compiled when it starts") == 2
+    assert "systemctl try-restart sensord@*" in calls
 
 
 def test_a_32_bit_system_is_refused_before_anything_is_installed(install):
