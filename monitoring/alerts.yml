@@ -10,12 +10,22 @@ groups:
           description: Check the host, and systemctl status sensord@NAME.
 
       - alert: SensordDeaf
-        expr: avg_over_time(sensord_healthy[2m]) < 0.5
+        expr: >-
+          avg_over_time(sensord_healthy[2m]) < 0.5
+          unless min_over_time(sensord_compiled_ratio[2m]) < 1
         for: 1m
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }} is not classifying samples"
           description: Its /healthz gives the reason.
+
+      - alert: SensordStillCompiling
+        expr: min_over_time(sensord_compiled_ratio[2m]) < 1
+        for: 15m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} is deaf, as it is still compiling its kernels"
+          description: Its log shows if it keeps restarting. Check its memory and its disk.
 
       - alert: SensordDropping
         expr: >-

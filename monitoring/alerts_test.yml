@@ -32,6 +32,23 @@ tests:
 
   - interval: 1m
     input_series:
+      - {series: 'sensord_healthy{instance="well"}', values: "0x7 1x12"}
+      - {series: 'sensord_healthy{instance="ill"}', values: "0x20"}
+      - {series: 'sensord_compiled_ratio{instance="well"}', values: "0+0.125x7 1x12"}
+      - {series: 'sensord_compiled_ratio{instance="ill"}', values: "0.5x20"}
+    alert_rule_test:
+      - {eval_time: 6m, alertname: SensordDeaf, exp_alerts: []}
+      - {eval_time: 9m, alertname: SensordDeaf, exp_alerts: []}
+      - eval_time: 20m
+        alertname: SensordStillCompiling
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: ill}
+            exp_annotations:
+              summary: "ill is deaf, as it is still compiling its kernels"
+              description: Its log shows if it keeps restarting. Check its memory and its disk.
+
+  - interval: 1m
+    input_series:
       - {series: 'sensord_input_dropped_samples_total{instance="well"}', values: "0x5 2400000x15"}
       - {series: 'sensord_input_dropped_samples_total{instance="ill"}', values: "0+1440000x20"}
       - {series: 'sensord_source_sample_rate_hertz{instance="well"}', values: "2400000x20"}

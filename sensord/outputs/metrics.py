@@ -124,8 +124,9 @@ def _metric(
 
 
 def _compiled(status: Status) -> float:
+    """Loading them counts as a last part, so that 1 means ready."""
     progress = status.compiling
-    return progress.parts_done / max(progress.parts, 1) if progress else 1.0
+    return progress.parts_done / (progress.parts + 1) if progress else 1.0
 
 
 def _input_metrics(status: Status) -> Iterator[Metric]:
