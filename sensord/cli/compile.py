@@ -9,6 +9,7 @@ from sensord.cli import options
 from sensord.daemon.kernels import load_kernels
 from sensord.dsp.kernel_cache import CheckedCacheFile
 from sensord.errors import SensordError
+from sensord.sensor import Sensor
 
 
 def command(config_file: Annotated[Path | None, typer.Argument(metavar="CONFIG")] = None) -> None:
@@ -18,6 +19,7 @@ def command(config_file: Annotated[Path | None, typer.Argument(metavar="CONFIG")
     """
     config = options.configure(config_file, signals=None if config_file else True)
     config = options.with_scene_channels(config)
-    load_kernels(config, config.describe_source())
+    expected = config.describe_source()
+    load_kernels(config, Sensor(expected, config) if expected else None)
     if CheckedCacheFile.failing:
         raise SensordError("the cache is not filled: make room, or set another NUMBA_CACHE_DIR")

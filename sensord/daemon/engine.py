@@ -69,12 +69,15 @@ class Engine:
         self._published: object = None
         self._late_kernels = LateKernels()
 
-    def compile(self, expected: StreamInfo | None) -> None:
+    def expect(self, info: StreamInfo) -> None:
+        """Show the channels of this stream, before there is a kernel or a radio."""
+        self._sensor, self._clock = Sensor(info, self._config), SampleClock(info)
+        self._fit_sensor(info)
+
+    def compile(self) -> None:
         """Load every kernel. While any must be compiled, the status says how far that is."""
-        self._sensor = load_kernels(self._config, expected, self._report_compiling)
+        load_kernels(self._config, self._sensor, self._report_compiling)
         self._monitor.compile(None)
-        if expected:
-            self.prepare(expected)
         self._tick_due_s = 0.0
 
     def _report_compiling(self, progress: Progress) -> None:

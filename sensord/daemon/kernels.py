@@ -28,15 +28,13 @@ log = logging.getLogger(__name__)
 
 def load_kernels(
     config: Config,
-    expected: StreamInfo | None,
+    sensor: Sensor | None,
     report: Callable[[Progress], None] = lambda progress: None,
-) -> Sensor | None:
-    """Compile those that the cache lacks. Return the sensor for the stream, if that is known."""
-    with on_all_cores(partial(_recipe, config, expected), report):
-        sensor = Sensor(expected, config) if expected else None
+) -> None:
+    """Compile those that the cache lacks. ``sensor`` is a new one, if the stream is known."""
+    with on_all_cores(partial(_recipe, config, sensor.info if sensor else None), report):
         for rehearse in _rehearsals(config, sensor):
             rehearse()
-    return sensor
 
 
 def _recipe(config: Config, expected: StreamInfo | None) -> list[Rehearsal]:

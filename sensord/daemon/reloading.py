@@ -12,6 +12,7 @@ from sensord.daemon.kernels import load_kernels
 from sensord.errors import InputError
 from sensord.frames import StreamInfo
 from sensord.outputs.zmq import load_keys
+from sensord.sensor import Sensor
 
 log = logging.getLogger(__name__)
 
@@ -68,7 +69,8 @@ class Reloader:
                 raise InputError(
                     "a change to [source] or [scan] takes a restart, unless it is a live radio"
                 )
-        load_kernels(config, expected)  # so that the processing thread finds them
+        # So that the processing thread finds them.
+        load_kernels(config, Sensor(expected, config) if expected else None)
         ignored = [key for key in _FIXED if getattr(config, key) != getattr(running, key)]
         if load_keys(config.zmq) != self._keys:
             ignored.append("the CURVE keys")

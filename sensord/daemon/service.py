@@ -77,7 +77,8 @@ def assemble(
         outputs = clips, publisher, pmt, mqtt, status_page, journal, RecentEvents(vitals), history
         sinks = [sink for sink in outputs if sink]
         engine = Engine(config, feed, monitor, sinks, Reloader(config, load or (lambda: config)))
-        expected = None if open_source else config.describe_source()
+        if not open_source and (expected := config.describe_source()):
+            engine.expect(expected)
 
         collector = metrics.SensorCollector(vitals, monitor.latency, history, mqtt)
         server.routes = metrics.routes(vitals, collector) | status_page.routes
@@ -94,7 +95,7 @@ def assemble(
         )
         stack.callback(gc.unfreeze)
         gc.freeze()  # A full collection over Numba's objects would stall detection for 50 ms.
-        engine.compile(expected)
+        engine.compile()
         gc.collect()  # the rehearsals' buffers
         gc.freeze()
         stack.callback(sys.setswitchinterval, sys.getswitchinterval())

@@ -23,11 +23,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 class _Kernel(CPUDispatcher):  # type: ignore[misc]
     """What Python calls. It is cached whole, with a copy of each kernel that it calls."""
 
-    def __init__(self, function: Callable[..., Any], **options: object) -> None:
-        super().__init__(function, targetoptions=_OPTIONS | options)
+    def enable_caching(self) -> None:
         # Numba checks only the kernel's own file. After an upgrade it would run a cached copy of
         # an old helper or constant from another file, on arrays that are sized for the new one.
-        self._cache = KernelCache(function, _fingerprint(function.__module__))
+        self._cache = KernelCache(self.py_func, _fingerprint(self.py_func.__module__))
 
     @functools.cached_property
     def _callee(self) -> CPUDispatcher:
@@ -44,13 +43,15 @@ def _compiler(**options: object) -> Callable[[Function], Function]:
     def compile_(function: Function) -> Function:
         if numba.config.DISABLE_JIT:
             return _interpreted(function)
+        compiled = _Kernel(function, targetoptions=_OPTIONS | options)
         try:
-            return cast(Function, _Kernel(function, **options))
+            compiled.enable_caching()
         except RuntimeError as error:
             raise InputError(
                 "there is nowhere to keep compiled kernels: set NUMBA_CACHE_DIR to a folder that "
                 "this user can write to"
             ) from error
+        return cast(Function, compiled)
 
     return compile_
 

@@ -31,7 +31,9 @@ class KernelCache(FunctionCache):  # type: ignore[misc]
         self.wanted.append(f"{self._py_func.__module__}.{self._py_func.__name__}")
         found = self._load_overload(sig, target_context)
         if found is None and fill_cache():
-            return self._load_overload(sig, target_context)
+            found = self._load_overload(sig, target_context)
+        if found:
+            found.library._shared_module = None  # only a callee is linked into another kernel
         return found
 
 
