@@ -4,23 +4,17 @@ import json
 import os
 import re
 import shlex
-import shutil
 import signal
 import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
 from tests.support.broker import Broker
 from tests.support.daemon import running, wait_until
 from tests.support.radios.soapy import SoapyRadio
+from tests.support.systemd import CONFINED, SYSTEMD, allowed_system_calls, needs_systemd
 
-SYSTEMD = Path(__file__).parents[1] / "systemd"
-
-pytestmark = pytest.mark.skipif(
-    not shutil.which("systemd-analyze"), reason="needs systemd's tools: apt install systemd"
-)
+pytestmark = needs_systemd
 
 
 def run(*command):
@@ -48,34 +42,6 @@ def test_the_exposure_is_3_or_less():
     options = ["--offline=true", "--threshold=30"]
     result = run("systemd-analyze", "security", *options, SYSTEMD / "sensord@.service")
     assert result.returncode == 0, result.stdout + result.stderr
-
-
-def allowed_system_calls():
-    listing = re.sub("#.*", "", run("systemd-analyze", "syscall-filter").stdout)
-    groups = {name: calls.split() for name, calls in re.findall(r"(@.*)\n((?: .*\n)*)", listing)}
-
-    def expand(names):
-        return {call for n in names for call in (expand(groups[n]) if n in groups else [n])}
-
-    allowed, unit = set(), (SYSTEMD / "sensord@.service").read_text()
-    for refuse, names in re.findall(r"^SystemCallFilter=(~?)(.*)", unit, re.M):
-        calls = expand(names.split())
-        allowed = allowed - calls if refuse else allowed | calls
-    return allowed
-
-
-# The two actions are libseccomp's ERRNO(EPERM) and ALLOW.
-CONFINED = """
-import ctypes, os
-seccomp = ctypes.CDLL("libseccomp.so.2")
-seccomp.seccomp_init.restype = ctypes.c_void_p
-rules = ctypes.c_void_p(seccomp.seccomp_init(0x50001))
-for name in os.environ["ALLOWED"].split():
-    number = seccomp.seccomp_syscall_resolve_name(name.encode())
-    seccomp.seccomp_rule_add(rules, 0x7FFF0000, number, 0)
-assert seccomp.seccomp_load(rules) == 0
-import sensord.__main__
-"""
 
 
 def test_the_daemon_works_within_the_units_system_call_filter(tmp_path):

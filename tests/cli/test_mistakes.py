@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from sensord.cli.main import COMMANDS
-from sensord.dsp import jit
+from sensord.dsp import compiling
 from tests.support.command import sensord
 from tests.support.scenes import samples_of
 
@@ -104,4 +104,4 @@ def test_a_full_disk_under_standard_output_gets_no_traceback():
 def test_compiling_is_announced_on_a_terminal_and_by_the_daemon(monkeypatch, name, terminal, shown):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
     assert sensord(f"{name} missing") == 2
-    assert jit.log.isEnabledFor(logging.INFO) == shown
+    assert compiling.log.isEnabledFor(logging.INFO) == shown

@@ -1,45 +1,24 @@
 """What systemd sees on its notification socket."""
 
-import socket
 import threading
 
 import pytest
 
+from sensord.config.file import load_config
+from sensord.daemon.kernels import load_kernels
 from sensord.outputs import vitals
 from sensord.sources import connection, feed
 from tests.support.daemon import wait_until
-
-
-class Manager:
-    def __init__(self, listener):
-        self._listener, self.heard = listener, []
-
-    def next(self, timeout_s=60):
-        self._listener.settimeout(timeout_s)
-        self.heard.append(self._listener.recv(4096).decode())
-        return self.heard[-1]
-
-    def wait_for(self, start):
-        while not self.next().startswith(start):
-            pass
-
-    def hears_nothing_more(self):
-        """The socket queues a few datagrams, and a live daemon sends four a second."""
-        for _ in range(30):
-            try:
-                self.next(1)
-            except TimeoutError:
-                return True
-        return False
+from tests.support.systemd import Manager
 
 
 @pytest.fixture
 def manager(tmp_path, monkeypatch):
+    load_kernels(load_config(None), None)  # or else the daemon would first tell of compiling
     monkeypatch.setenv("NOTIFY_SOCKET", str(tmp_path / "notify"))
     monkeypatch.setenv("WATCHDOG_USEC", "400000")
-    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as listener:
-        listener.bind(str(tmp_path / "notify"))
-        yield Manager(listener)
+    with Manager(tmp_path / "notify") as manager:
+        yield manager
 
 
 def test_the_watchdog_stops_when_the_pipeline_hangs(manager, start, monkeypatch):

@@ -174,3 +174,4 @@ def running(
             finally:
                 daemon.process.kill()
                 daemon.process.wait()
+    assert "loaded late" not in daemon.log, daemon.log

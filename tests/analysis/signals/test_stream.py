@@ -1,8 +1,6 @@
 """Blocks, gaps and broken samples."""
 
 import itertools
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -95,30 +93,6 @@ def test_whatever_the_samples_every_report_is_sound(iq, antennas, length, faults
         assert 0 <= signal.start_sample < signal.end_sample <= length
         assert abs(signal.center_hz) <= 1.21e6 and 0 < signal.bandwidth_hz <= 2.4e6
         assert np.isfinite([signal.snr_db, signal.level_dbfs]).all()
-
-
-def test_no_kernel_of_the_search_is_loaded_after_compile():
-    script = """
-import gc, numba.extending, sensord
-from benchmarks.signals import cost, scenes
-from benchmarks.detection.bench import Bench
-
-def loaded():
-    kernels = filter(numba.extending.is_jitted, gc.get_objects())
-    ours = (each for each in kernels if {"cells", "signals"} & set(each.__module__.split(".")))
-    return {(each.__name__, str(types)) for each in ours for types in each.signatures}
-
-scene = cost.busy_band(2, Bench())
-sensor = sensord.Sensor(scene.info, signals=True)
-sensor.compile()
-before = loaded()
-for block in scenes.Simulator(scene).blocks(3_000_000):
-    sensor.push(block)
-sensor.pause()
-assert before and loaded() == before, loaded() - before
-"""
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
 
 
 def test_an_allowance_gives_two_seconds_at_once_and_then_its_rate():
