@@ -9,9 +9,10 @@ from functools import partial
 import numpy as np
 
 from sensord.config.array import ArrayConfig
-from sensord.config.plans import ChannelSpec, equal_channels
+from sensord.config.plans import ChannelSpec
 from sensord.config.settings import Config, DetectorConfig
 from sensord.daemon.tally import ChannelTally
+from sensord.dsp.channelizer import plan_for_every_bank
 from sensord.dsp.compiling import Progress, Rehearsal, on_all_cores
 from sensord.dsp.downconvert import downconvert
 from sensord.dsp.kernel_cache import KernelCache
@@ -50,12 +51,17 @@ def _rehearsals(config: Config, sensor: Sensor | None) -> list[Rehearsal]:
 
 
 def _blind_rehearsals(config: Config) -> list[Rehearsal]:
-    """Any stream serves while the real one is unknown. That may need either kind of filter bank."""
+    """Any stream serves while the real one is unknown. That may need any kind of filter bank."""
     config.detector.load()  # a wrong name or model must not wait for the radio
     info, detector = StreamInfo(2, 1e6, 1e8), DetectorConfig(name=config.detector.name)
-    odd = ChannelSpec(name="odd", center_hz=info.center_hz, bandwidth_hz=info.sample_rate_hz / 4.5)
-    filtered = config.channels or config.detector.ignore or config.scan
-    channels = (equal_channels(2), odd) if filtered else ()
+    channels: tuple[ChannelSpec, ...] = ()
+    if config.channels or config.detector.ignore or config.scan:
+        plan, ignore = plan_for_every_bank(info, detector.window)
+        channels = tuple(
+            ChannelSpec(center_hz=c.center_hz, bandwidth_hz=c.bandwidth_hz, name=c.name)
+            for c in plan
+        )
+        detector = DetectorConfig(name=detector.name, ignore=ignore)
     array = config.array and ArrayConfig("linear", spacing_m=1, beacons=config.array.beacons)
     blind = replace(config, detector=detector, channels=channels, array=array, clips=None)
     with suppress(InputError):  # a plug-in may refuse this stream, and yet take the real one

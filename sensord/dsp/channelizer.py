@@ -11,7 +11,7 @@ from sensord.errors import InputError
 from sensord.frames import Channel, StreamInfo
 from sensord.units import format_hz
 
-__all__ = ["MAX_DECIMATION", "Bank", "make_banks"]
+__all__ = ["MAX_DECIMATION", "Bank", "make_banks", "plan_for_every_bank"]
 
 MAX_DECIMATION = 1 << 14
 
@@ -50,6 +50,15 @@ def make_banks(
 
             banks.append(FastConvolutionBank(info, group, own))
     return banks
+
+
+def plan_for_every_bank(
+    info: StreamInfo, window: int
+) -> tuple[list[Channel], tuple[tuple[float, float], ...]]:
+    """Channels and ranges to ignore that call the kernels of each kind, for a rehearsal."""
+    center_hz, widths_hz = info.center_hz, (info.sample_rate_hz / n for n in (64, 4.5))
+    channels = [Channel(str(n), center_hz, hz, window, window) for n, hz in enumerate(widths_hz)]
+    return channels, ((center_hz, center_hz + channels[0].bandwidth_hz / 10),)
 
 
 def _merge(ranges: Sequence[tuple[float, float]]) -> list[tuple[float, float]]:

@@ -85,10 +85,10 @@ class _Job:
                 self.report(self.progress)
 
     def kill(self) -> None:
-        if self.group:
+        group, self.group = self.group, None
+        if group:
             with contextlib.suppress(OSError):
-                os.killpg(self.group, signal.SIGKILL)
-            self.group = None
+                os.killpg(group, signal.SIGKILL)
 
 
 _jobs: list[_Job] = []
@@ -108,6 +108,7 @@ def on_all_cores(
         yield
     finally:
         _jobs.remove(job)
+        job.kill()  # after Ctrl-C, another thread may still be waiting for them
 
 
 def fill_cache() -> bool:

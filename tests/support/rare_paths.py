@@ -54,6 +54,11 @@ center_hz = 100.06e6
 bandwidth_hz = 11e3
 window = 128
 hop = 32
+[[channels]]
+count = 4
+name = "wide"
+[detector]
+ignore = [[100.11e6, 100.111e6]]
 [signals]
 [array]
 layout = "circular"

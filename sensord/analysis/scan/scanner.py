@@ -19,6 +19,7 @@ from sensord.analysis.scan.signals import Signals
 from sensord.analysis.scan.stretches import Cutter, Stretch
 from sensord.analysis.scan.visit import Judging, Learnt, Visit
 from sensord.analysis.signals import reach_samples
+from sensord.dsp.channelizer import plan_for_every_bank
 from sensord.dsp.compiling import Rehearsal
 from sensord.dsp.conditioning import Conditioner
 from sensord.dsp.survey import Survey, survey_samples
@@ -85,11 +86,10 @@ class Scanner:
         return self._matrices.get(self.channels[channel])
 
     def rehearsals(self) -> list[Rehearsal]:
-        """For both kinds of filter bank, as a spur's notch changes the kind."""
-        judging, window = self._judging, self.channels[0].window
-        info, widths = judging.info, (self.tuning.sample_rate_hz / n for n in (4, 4.5))
-        channels = [Channel(str(hz), info.center_hz, hz, window, window) for hz in widths]
-        return Pipeline(info, channels, judging.detector, search=judging.search).rehearsals()
+        """For every kind of filter bank, as a spur's notch changes the kind."""
+        info, detector, search = self._judging.info, self._judging.detector, self._judging.search
+        channels, ignore = plan_for_every_bank(info, self.channels[0].window)
+        return Pipeline(info, channels, detector, ignore=ignore, search=search).rehearsals()
 
     def push(self, block: IQBlock) -> Findings:
         """The decisions are all of one visit, whose tuning the findings have."""
