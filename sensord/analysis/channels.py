@@ -145,6 +145,7 @@ class ChannelAnalyser:
         self.front.measure(silence[:, :0].copy())
 
     def compile_judging(self) -> None:
+        self.background.compile()
         channels, antennas, _ = self.background.dimensions
         frames = CovarianceFrames(
             np.zeros((0, channels, antennas, antennas), np.complex64),

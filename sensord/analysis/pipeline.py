@@ -109,7 +109,11 @@ class Pipeline:
         """Of the present unbroken run."""
 
     def rehearsals(self) -> list[Rehearsal]:
-        """Between them they load every kernel. Run them before any block, in any order."""
+        """Between them they load every kernel. Run them before any block, in any order.
+
+        The first is the longest, and is listed early enough that the search finds its detector's
+        kernels in the cache.
+        """
 
         def for_each_bank(rehearse: Callable[[ChannelAnalyser], None]) -> None:
             for bank in self._banks:
@@ -117,11 +121,10 @@ class Pipeline:
 
         no_samples = np.zeros((self.info.antennas, 0), np.complex64)
         return [
-            partial(self._intake.conditioner.push, no_samples),
-            partial(for_each_bank, ChannelAnalyser.compile_front),
             partial(for_each_bank, ChannelAnalyser.compile_judging),
+            partial(self._intake.conditioner.push, no_samples),
             *([self._signals.compile] if self._signals else []),
-            partial(for_each_bank, lambda bank: bank.background.compile()),
+            partial(for_each_bank, ChannelAnalyser.compile_front),
         ]
 
     def push(self, block: IQBlock) -> Findings:

@@ -71,7 +71,7 @@ def _blind_rehearsals(config: Config) -> list[Rehearsal]:
 
 def _rehearse_outputs(config: Config) -> None:
     channels, samples = [Channel("", 0, 1)], np.zeros((1, 1), np.complex64)
-    RepeatGuard()
+    RepeatGuard().compile()
     measure_levels(samples)
     ChannelTally(channels).add(DecisionBatch.unknown(ChannelGroup.of(channels), 0, 0))
     if config.history.enabled:

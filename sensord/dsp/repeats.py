@@ -36,7 +36,9 @@ class RepeatGuard:
         self._past = np.zeros(2 * _SPAN, np.complex64)
         self._filled = self._unsearched = self._antenna = 0
         self._hashes = np.empty(1 << _HASH_BITS, np.bool_)
-        _ends_as_before(self._past[:_MATCH].view(np.uint64), self._hashes)  # loads the kernel
+
+    def compile(self) -> None:
+        _ends_as_before(self._past[:_MATCH].view(np.uint64), self._hashes)
 
     def is_repeat(self, samples: Samples) -> bool:
         if not samples.size:

@@ -77,6 +77,7 @@ class Feed:
         if isinstance(item, StreamInfo):
             self._info, self._opened_s, self._just_opened = item, time.monotonic(), True
             self._overdue = self._silence
+            self._repeats.compile()  # while the reader holds off
             return item
         can_retry = self._info is None or self._info.live
         if isinstance(item, Exception):

@@ -45,8 +45,6 @@ class ClipSink(Sink):
 
     def __init__(self, config: ClipsConfig, *, wait: bool = False) -> None:
         self._config, self._wait = config, wait
-        if config.narrow:  # compiling on the saver's thread would hold up detection
-            downconvert([np.zeros((1, 1), np.complex64)], 0.0, 2)
         self._max_bytes = config.max_size_mb * 1e6
         self.saver = Saver(Folder(config.folder), self._max_bytes, config.replace_oldest)
         self.saved, self.skipped = 0, Counter[SkipReason]()
@@ -92,6 +90,8 @@ class ClipSink(Sink):
         return name in self.saver.stored and all(map(os.path.isfile, self.saver.folder.pair(name)))
 
     def begin(self, info: StreamInfo) -> None:
+        if self._config.narrow:  # compiling on the saver's thread would hold up detection
+            downconvert([np.zeros((1, 1), np.complex64)], 0.0, 2)
         self._break_off()
         self._info = StreamInfo(**{f.name: getattr(info, f.name) for f in fields(StreamInfo)})
         before = self._samples(self._config.before_s) * self._sample_bytes
