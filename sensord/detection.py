@@ -4,7 +4,7 @@ import logging
 import os
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -102,7 +102,8 @@ def analyse(blocks: Iterable[IQBlock], sensor: Sensor, sinks: Sequence[Sink]) ->
     for sink in sinks:
         sink.begin(sensor.info)
     timed = sensor.info.piped or sensor.info.live
-    with closing(_as_they_come(blocks, sensor) if timed else sensor.push_all(blocks)) as results:
+    results = _as_they_come(blocks, sensor) if timed else sensor.push_all(blocks)
+    with closing(results), nullcontext() if timed else sensor.compiling():
         for block, findings in results:
             for sink in sinks:
                 sink.samples(block)

@@ -77,7 +77,6 @@ class HistorySink(Sink):
         resolution_s: int = 60,
         flush_s: float = FLUSH_S,
     ) -> None:
-        compile_kernels()
         self.problem = ""
         self.failures = dict.fromkeys(CAUSES, 0)
         self.size_bytes = 0
@@ -114,6 +113,7 @@ class HistorySink(Sink):
         self._settings = on_record(settings)
 
     def begin(self, info: StreamInfo) -> None:
+        compile_kernels()
         run = self._describe(info, self._settings)
         with self._lock:
             self._ledger = self._ledger or Ledger(run)
