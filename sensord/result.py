@@ -16,7 +16,8 @@ from sensord.analysis.occupancy import Occupancy
 from sensord.errors import InputError
 from sensord.frames import ChannelGroup, DecisionBatch, Findings, Floats, IQBlock, join_batches
 from sensord.interfaces import Sink
-from sensord.messages import Composer, Event, Signal
+from sensord.messages import Event, Signal
+from sensord.outputs.composer import Composer
 from sensord.sensor import Sensor
 
 if TYPE_CHECKING:

@@ -14,7 +14,8 @@ from sensord.daemon.engine import TICK_S
 from sensord.daemon.service import assemble
 from sensord.errors import EndOfStream
 from sensord.frames import IQBlock
-from sensord.messages import Composer, encode
+from sensord.messages import encode
+from sensord.outputs.composer import Composer
 from sensord.sensor import Sensor
 from sensord.sim import TEST_RECEIVER, Emitter, Scene, Simulator, Traffic
 from tests.support.daemon import free_port

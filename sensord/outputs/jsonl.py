@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from sensord.errors import SensordError
 from sensord.frames import Findings
 from sensord.interfaces import Sink
-from sensord.messages import Composer, Message, encode_lines
+from sensord.messages import Message, encode_lines
+from sensord.outputs.composer import Composer
 
 
 class JsonLines(Sink):

@@ -16,8 +16,9 @@ import zmq
 from sensord.errors import InputError
 from sensord.frames import MAX_CHANNELS, DecisionBatch, Findings, State, StreamInfo
 from sensord.interfaces import Sink
-from sensord.messages import Composer, Message, Status
+from sensord.messages import Message, Status
 from sensord.outputs import sockets
+from sensord.outputs.composer import Composer
 from sensord.outputs.subscribers import SubscriberWatch
 
 _TRUE, _FALSE, _SYMBOL, _DOUBLE, _NIL, _PAIR, _VECTOR, _LINK, _INT64 = 0, 1, 2, 4, 6, 7, 8, 9, 13

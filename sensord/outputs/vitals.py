@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from sensord.frames import Findings, Samples
 from sensord.interfaces import Sink
-from sensord.messages import Composer, Event, Signal, Status
+from sensord.messages import Event, Signal, Status
+from sensord.outputs.composer import Composer
 
 STALE_S = 3.0
 RECENT_EVENTS = 50

@@ -10,8 +10,9 @@ from sensord.config.settings import ZmqConfig
 from sensord.errors import InputError
 from sensord.frames import ChannelGroup, DecisionBatch, Findings, StreamInfo
 from sensord.interfaces import Sink
-from sensord.messages import Composer, Status
+from sensord.messages import Status
 from sensord.outputs import sockets
+from sensord.outputs.composer import Composer
 from sensord.outputs.subscribers import SubscriberWatch
 
 _MORE = int(zmq.SNDMORE)

@@ -1,7 +1,8 @@
 from rich.console import Console
 
 from sensord.cli.view import SensorView, one_line
-from sensord.messages import ChannelStatus, Composer, OpenSignal, SignalStatus, SourceStatus, Status
+from sensord.messages import ChannelStatus, OpenSignal, SignalStatus, SourceStatus, Status
+from sensord.outputs.composer import Composer
 from tests.support.findings import findings, signal
 
 

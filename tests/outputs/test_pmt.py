@@ -16,7 +16,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sensord.errors import InputError
-from sensord.messages import Composer, Decision, Event, encode
+from sensord.messages import Decision, Event, encode
+from sensord.outputs.composer import Composer
 from sensord.outputs.pmt import PmtPublisher, serialise
 from tests.support.daemon import DEADLINE_S, free_port, running, wait_until
 from tests.support.findings import batch, findings

@@ -12,8 +12,9 @@ import zmq
 from sensord import curve, frames
 from sensord.client import Subscriber
 from sensord.errors import InputError, SensordError
-from sensord.messages import ChannelStatus, Composer, Decision, SourceStatus, Status, encode
+from sensord.messages import ChannelStatus, Decision, SourceStatus, Status, encode
 from sensord.outputs import sockets
+from sensord.outputs.composer import Composer
 from sensord.outputs.zmq import Publisher
 from tests.support.daemon import free_port, wait_until
 from tests.support.findings import batch, event, findings, signal

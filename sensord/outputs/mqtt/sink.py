@@ -15,7 +15,8 @@ from sensord import messages
 from sensord.config.mqtt import MqttConfig
 from sensord.frames import Findings
 from sensord.interfaces import Sink
-from sensord.messages import ChannelStatus, Composer, SignalStatus, StateName, Status
+from sensord.messages import ChannelStatus, SignalStatus, StateName, Status
+from sensord.outputs.composer import Composer
 from sensord.outputs.mqtt.access import check_access
 from sensord.outputs.mqtt.discovery import Discovery
 from sensord.outputs.mqtt.outbox import Outbox
