@@ -12,6 +12,7 @@ import numba
 import numpy as np
 from numba.core.registry import CPUDispatcher
 
+from sensord.dsp.callees import callee
 from sensord.dsp.kernel_cache import KernelCache
 from sensord.errors import InputError
 
@@ -30,9 +31,7 @@ class _Kernel(CPUDispatcher):  # type: ignore[misc]
 
     @functools.cached_property
     def _callee(self) -> CPUDispatcher:
-        """What other kernels call. Unpacking Python's arguments is often most of a small kernel."""
-        options = self.targetoptions | {"no_cpython_wrapper": True}
-        return CPUDispatcher(self.py_func, targetoptions=options)
+        return callee(self.py_func, self.targetoptions)
 
     @property
     def _numba_type_(self) -> Any:
