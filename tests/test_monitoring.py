@@ -73,7 +73,8 @@ def test_promtool_accepts_the_metrics_the_example_and_the_rules(daemon):
 
 def test_every_alert_has_a_unit_test():
     alerts = re.findall(r"- alert: (\w+)", (MONITORING / "alerts.yml").read_text())
-    assert alerts == re.findall(r"alertname: (\w+)", (MONITORING / "alerts_test.yml").read_text())
+    tests = (MONITORING / "alerts_test.yml").read_text()
+    assert alerts == re.findall(r"alertname: (\w+)\n", tests)  # on a line of its own, it must fire
 
 
 def test_every_dashboard_query_returns_numbers(query):

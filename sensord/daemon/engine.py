@@ -84,6 +84,7 @@ class Engine:
         if (now_s := time.monotonic()) >= self._tick_due_s:
             done = CompileStatus(progress.rehearsals, progress.rehearsed, progress.kernels)
             self._monitor.compile(done)
+            self._status_due_s = 0.0  # the first may come before any subscriber has connected
             self._tick(now_s)
 
     def prepare(self, info: StreamInfo) -> None:
