@@ -4,6 +4,7 @@ import logging
 from collections.abc import Generator, Iterable
 from contextlib import AbstractContextManager, closing
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -147,6 +148,9 @@ class Sensor:
         if isinstance(self.pipeline, Scanner) or usable_cores() == 1:
             yield from ((block, self.push(block)) for block in blocks)
             return
+        blocks = iter(blocks)
+        for block in islice(blocks, 1):  # any compiling is then on the thread that Ctrl-C reaches
+            yield block, self.push(block)
         with closing(self.pipeline.push_all(blocks)) as results:
             for block, findings in results:
                 self.end_sample = block.end_sample
