@@ -23,7 +23,7 @@ from sensord.dsp.compiling import Rehearsal, on_all_cores
 from sensord.errors import InputError
 from sensord.frames import Channel, Findings, IQBlock, SteadyLine, StreamInfo
 from sensord.interfaces import Detector
-from sensord.overlap import usable_cores
+from sensord.overlap import overlapped, usable_cores
 from sensord.plugins import DEFAULT_DETECTOR, load_detector
 from sensord.scanning.stream import ScanInfo
 from sensord.sources.arrays import array_blocks, as_iq
@@ -151,10 +151,12 @@ class Sensor:
         blocks = iter(blocks)
         for block in islice(blocks, 1):  # any compiling is then on the thread that Ctrl-C reaches
             yield block, self.push(block)
-        with closing(self.pipeline.push_all(blocks)) as results:
+        *earlier, last = self.pipeline.stages()
+        results = overlapped(blocks, *earlier, lambda part: self._stamp(last(part)))
+        with closing(results):
             for block, findings in results:
                 self.end_sample = block.end_sample
-                yield block, self._stamp(findings)
+                yield block, findings
 
     def pause(self) -> Findings:
         """The stream has ended or broken off: settle what is open. More blocks may follow."""

@@ -1,9 +1,9 @@
 """The way of one tuning's samples: what all analysers share, and then each of them."""
 
 import math
-from collections.abc import Callable, Generator, Iterable, Sequence
-from contextlib import closing
+from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -29,7 +29,6 @@ from sensord.frames import (
     StreamInfo,
 )
 from sensord.interfaces import Detector
-from sensord.overlap import overlapped
 
 MAX_MEMORY_BYTES = 1 << 30
 MIN_SAMPLES_PER_ANTENNA = 4
@@ -133,18 +132,14 @@ class Pipeline:
             self._judge(intake.measure(intake.condition(piece)), findings)
         return findings
 
-    def push_all(
-        self, blocks: Iterable[IQBlock]
-    ) -> Generator[tuple[IQBlock, Findings], None, None]:
-        """Each block and what `push` would give for it. Other threads run the intake ahead."""
+    def stages(self) -> list[Callable[[Any], Any]]:
+        """`push` in parts. Each takes what the one before gave, and may be on another block."""
         intake = self._intake
 
         def condition(block: IQBlock) -> list[Stretch]:
             return [stretch for piece in intake.cut(block) for stretch in intake.condition(piece)]
 
-        with closing(overlapped(blocks, condition, intake.measure)) as measured:
-            for block, stretches in measured:
-                yield block, self._judge(stretches, Findings(self._tuning))
+        return [condition, intake.measure, lambda part: self._judge(part, Findings(self._tuning))]
 
     def pause(self) -> Findings:
         """The stream has ended or broken off. What was learnt of the noise is kept."""

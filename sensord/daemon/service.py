@@ -10,6 +10,7 @@ from sensord.config.settings import Config
 from sensord.daemon.engine import Engine
 from sensord.daemon.monitor import Monitor
 from sensord.daemon.reloading import Reloader
+from sensord.dsp.buffers import share_one_heap
 from sensord.interfaces import Source
 from sensord.outputs import doa, metrics
 from sensord.outputs.clips import ClipSink
@@ -43,6 +44,7 @@ def assemble(
     ``open_source`` takes the place of the configured driver, and ``load`` gives the configuration
     for a reload. On leaving, it raises SensordError if the history could not store everything.
     """
+    share_one_heap()
     with ExitStack() as stack:
         publisher = stack.enter_context(
             closing(Publisher(config.name, config.zmq.bind, *load_keys(config.zmq)))

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 _LEAST_BYTES = 1 << 24
 _spare: deque[NDArray[np.uint8]] = deque(maxlen=1)
-_trim_heap = getattr(ctypes.CDLL(None), "malloc_trim", lambda _: 0)
+_LIBC, _M_ARENA_MAX = ctypes.CDLL(None), -8
+_IS_GLIBC = hasattr(_LIBC, "malloc_trim")
 
 
 def empty_bytes(size: int) -> NDArray[np.uint8]:
@@ -32,6 +33,16 @@ def empty_bytes(size: int) -> NDArray[np.uint8]:
     return lent
 
 
+def share_one_heap() -> None:
+    """Call it before any thread starts.
+
+    glibc would give each its own, which `return_free_memory` cannot empty, and every connection to
+    a radio has a new thread.
+    """
+    if _IS_GLIBC:
+        _LIBC.mallopt(_M_ARENA_MAX, 1)
+
+
 def return_free_memory() -> None:
-    """glibc keeps freed blocks for the thread that made them, and each connection has a new one."""
-    _trim_heap(0)
+    if _IS_GLIBC:
+        _LIBC.malloc_trim(0)

@@ -1,6 +1,6 @@
 """The stages from raw samples to covariance windows.
 
-Nothing that is decided later feeds back into them, so each may run ahead on a thread of its own.
+Nothing that is decided later feeds back into them, so they may be a block or more ahead.
 """
 
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from sensord.dsp.conditioning.clipping import Clipped
 from sensord.dsp.frontend import FrontEnd, Windows, conditioner_for
 from sensord.frames import IQBlock, Samples
 
-_MOST_VALUES = 1 << 20
+_MOST_VALUES = 1 << 19
 """In a stretch, over all antennas. A longer one would leave the cache between two stages."""
 
 

@@ -13,8 +13,8 @@ from sensord.recording.containers import READ_ERRORS, unreadable
 from sensord.recording.layout import Recording, Segment
 from sensord.scanning.stream import ScanInfo, TunedBlock
 
-_BLOCK_SAMPLES = 1 << 17
-_BLOCK_VALUES = 1 << 20
+_BLOCK_SAMPLES = 1 << 18
+_BLOCK_VALUES = 1 << 19
 """Over all antennas. Shorter blocks pay more fixed costs, and longer ones fall out of the cache."""
 
 

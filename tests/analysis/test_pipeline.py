@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from sensord.analysis.pipeline import Pipeline
 from sensord.errors import InputError
 from sensord.frames import Channel, IQBlock, State, StreamInfo
+from sensord.overlap import overlapped
 from sensord.plugins import detector_names, load_detector
 from sensord.sim import Emitter
 from tests.support.scenes import WINDOW, burst, outcome_of, pipeline_for, samples_of, states_of
@@ -52,7 +53,7 @@ def test_running_ahead_on_other_threads_changes_nothing(ignore):
     firsts = [first for n, first in enumerate(range(0, 2500 * WINDOW, 30_001)) if n % 40 != 20]
     blocks = [IQBlock(samples[:, first : first + 30_001].copy(), first) for first in firsts]
     one, other = (pipeline_for(2, channels=8, window=128, ignore=ignore) for _ in range(2))
-    for block, (taken, ahead) in zip(blocks, other.push_all(blocks), strict=True):
+    for block, (taken, ahead) in zip(blocks, overlapped(blocks, *other.stages()), strict=True):
         in_turn = one.push(block)
         assert taken is block
         assert (ahead.events, ahead.peak) == (in_turn.events, in_turn.peak)
