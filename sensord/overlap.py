@@ -12,8 +12,8 @@ from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
-_THREADS = 2
-_IN_HAND = 3
+_ASKED = 3
+"""Items that the second thread may take before the caller's next has gone through."""
 
 
 def usable_cores() -> int:
@@ -25,36 +25,43 @@ def overlapped(
 ) -> Generator[tuple[Any, Any], None, None]:
     """Each item and its last stage's result, and then the first error if there is one.
 
-    Drawing an item is a stage too. Once this is closed, its threads have ended.
+    Drawing an item is a stage too. The caller's thread is one of the two, and once this is closed
+    the other has ended.
     """
-    source = iter(items)
+    source, locks = iter(items), [threading.Lock() for _ in range(len(stages) + 1)]
+    done: deque[tuple[Any, Any]] = deque()
 
-    def carry(
-        before: list[threading.Event], passed: list[threading.Event]
-    ) -> tuple[Any, Any] | None:
+    def carry() -> None:
+        """It takes each lock before it leaves the last, so no item overtakes another."""
+        (held := locks[0]).acquire()
         try:
-            before[0].wait()
-            for item in source:
-                result = item
-                for at, stage in enumerate(stages):
-                    passed[at].set()
-                    before[at + 1].wait()
-                    result = stage(result)
-                return item, result
-            return None
+            item = result = _attempt(next, source)
+            for lock, stage in zip(locks[1:], stages, strict=True):
+                lock.acquire()
+                held, left = lock, held
+                left.release()
+                result = result if isinstance(result, Exception) else _attempt(stage, result)
+            done.append((item, result))
         finally:
-            for gate in passed:
-                gate.set()
+            held.release()
 
-    gates = [threading.Event() for _ in range(len(stages) + 1)]
-    for gate in gates:
-        gate.set()
-    pending: deque[Future[tuple[Any, Any] | None]] = deque()
-    with ThreadPoolExecutor(_THREADS, "overlap") as threads:
+    asked: list[Future[None]] = []
+    with ThreadPoolExecutor(1, "overlap") as second:
         while True:
-            while len(pending) < _IN_HAND:
-                before, gates = gates, [threading.Event() for _ in gates]
-                pending.append(threads.submit(carry, before, gates))
-            if (done := pending.popleft().result()) is None:
-                return
-            yield done
+            asked = [future for future in asked if not future.done()]
+            asked += [second.submit(carry) for _ in range(_ASKED - len(asked))]
+            carry()
+            while done:
+                item, result = done.popleft()
+                if isinstance(item, StopIteration):
+                    return
+                if isinstance(result, Exception):
+                    raise result
+                yield item, result
+
+
+def _attempt(stage: Callable[[Any], Any], given: Any) -> Any:
+    try:
+        return stage(given)
+    except Exception as error:
+        return error

@@ -54,4 +54,4 @@ def test_closing_it_ends_the_threads_and_the_reading():
     next(results)
     results.close()
     assert set(threading.enumerate()) <= threads
-    assert next(source) < 5
+    assert next(source) < 9

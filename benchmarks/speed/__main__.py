@@ -6,10 +6,11 @@ from importlib import import_module
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks import live
+from benchmarks import first_start, live
 from benchmarks.speed.timing import FULL, QUICK
 
-PARTS = "job", "cores", "kernel", "network", "scaling", "live"
+DAEMONS = {"live": live, "start": first_start}
+PARTS = "job", "cores", "kernel", "network", "scaling", *DAEMONS
 
 
 def main() -> None:
@@ -19,8 +20,8 @@ def main() -> None:
     arguments = parser.parse_args()
     passed = True
     for name in arguments.only:
-        if name == "live":
-            passed &= not live.main(["--quick"] if arguments.quick else [])
+        if name in DAEMONS:
+            passed &= not DAEMONS[name].main(["--quick"] if arguments.quick else [])
             continue
         part = import_module(f"benchmarks.speed.{name}")
         with threadpool_limits(1):  # idle BLAS threads spin, which would count against the peers

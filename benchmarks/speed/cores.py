@@ -9,7 +9,7 @@ from benchmarks.speed.timing import Effort, Table
 from benchmarks.speed.workload import Workload, describe, detect
 
 TARGET = 1.6
-_LARGER = 4
+_LARGER = 8
 """Times the usual file. The search for signals is slow enough without."""
 
 
