@@ -95,6 +95,8 @@ def _fail(message: str, status: int) -> NoReturn:
 
 def main(arguments: list[str] | None = None) -> None:
     open_closed_streams()
+    # The matrices are small, while each further thread reserves buffers and spins when idle.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     arguments = sys.argv[1:] if arguments is None else arguments
     chosen = next((word for word in arguments if not word.startswith("-")), None)
     handler = _Stderr()

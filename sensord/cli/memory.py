@@ -17,7 +17,6 @@ def caps() -> dict[int, int]:
 def check_caps() -> None:
     """Call it before NumPy is imported."""
     for kind, size in caps().items():
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # each thread reserves its own buffers
         flag, least = _LEAST_BYTES[kind]
         if size < least:
             raise SensordError(
