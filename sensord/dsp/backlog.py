@@ -4,6 +4,9 @@ import numpy as np
 
 from sensord.frames import Samples
 
+SLACK = 64
+"""A kernel may read so far past the last sample."""
+
 
 class Backlog:
     """A queue along the last axis. ``shape`` is that of the others."""
@@ -22,8 +25,8 @@ class Backlog:
         if list(block.shape[:-1]) != shape:
             raise ValueError(f"expected {shape} rows, not {block.shape[:-1]}")
         end = self.size + block.shape[-1]
-        if end > capacity:
-            held, self.room = self.samples, np.empty((*shape, end + end // 2), np.complex64)
+        if end + SLACK > capacity:
+            held, self.room = self.samples, np.zeros((*shape, end * 3 // 2 + SLACK), np.complex64)
             self.samples[:] = held
         self.room[..., self.size : end] = block
         self.size = end

@@ -12,13 +12,13 @@ The other channels are only delayed by S/2.
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sensord.dsp.backlog import Backlog
 from sensord.dsp.bank import Bank
 from sensord.dsp.filters import SPAN, Ranges, channel_response, notch_span, notch_taps, response
-from sensord.dsp.jit import step
-from sensord.dsp.polyphase import PolyphaseBank
+from sensord.dsp.jit import inline, step
+from sensord.dsp.polyphase import PolyphaseBank, Row, Words, add_rows, load_row
+from sensord.dsp.simd import LANES, interleave, splat, store, unzip
 from sensord.frames import Channel, Floats, Samples, StreamInfo
 
 _MOST_TAPS_PER_INPUT = 32
@@ -27,6 +27,9 @@ _MOST_TAPS_PER_INPUT = 32
 
 class NotchedBank(Bank):
     """``notches`` are as for `FastConvolutionBank`, which gives the same samples."""
+
+    _count: int
+    """The samples that the plain bank has given since a `reset`."""
 
     def __init__(
         self, info: StreamInfo, channels: tuple[Channel, ...], notches: Sequence[Ranges | None]
@@ -47,9 +50,9 @@ class NotchedBank(Bank):
             self._set_noise(row, frequency, gain)
         # The lead has turned the early bank's mixer by half a channel sample.
         unturn = np.exp(1j * np.pi * self._early.centers * self.decimation)[:, np.newaxis]
-        self._taps = _as_rows(taps[:, ::-2]), _as_rows(taps[:, -2::-2] * unturn)
-        self._on_time = Backlog(len(channels), info.antennas)
-        self._between = Backlog(len(self._rows), info.antennas)
+        self._taps = taps[:, ::-2].astype(np.complex64), (taps[:, -2::-2] * unturn).astype("c8")
+        self._on_time, self._between = (Backlog(len(taps), info.antennas) for _ in range(2))
+        self._delayed = np.zeros((len(channels), info.antennas, self._span // 2), np.uint64)
         self.reset()
 
     @staticmethod
@@ -74,47 +77,66 @@ class NotchedBank(Bank):
         self._plain.reset()
         self._early.reset()
         self._early.process(self._lead)
-        self._on_time.size = self._between.size = 0
+        for backlog in self._on_time, self._between:
+            backlog.size = 0
+            backlog.append(np.zeros((len(self._rows), self._antennas, self._span), np.complex64))
+        self._count = 0
 
-    def _filter(self, on_time: Samples, between: Samples) -> Samples:
-        self._on_time.append(on_time)
+    def _filter(self, samples: Samples, between: Samples) -> Samples:
+        """Work in place. The first S samples only fill the filter."""
+        count = samples.shape[2]
+        self._on_time.append(samples[self._rows])
         self._between.append(between)
-        count = max(0, self._on_time.size - self._span)
-        out = self._on_time.room[..., self._span // 2 :][..., :count].copy()
+        notched = np.empty((len(self._rows), self._antennas, 2 * count + 4 * LANES), np.float32)
         held = self._on_time.room.view(np.float32), self._between.room.view(np.float32)
-        _notch(*held, *self._taps, self._rows, out)
-        out[self._off] = np.nan
+        _notch(*held, *self._taps, count, notched)
+        _delay(samples.view(np.uint64), self._count, self._delayed)
+        samples[self._rows], samples[self._off] = notched.view(np.complex64)[..., :count], np.nan
         self._on_time.drop(count)
         self._between.drop(count)
-        return out
+        filling, self._count = max(0, self._span - self._count), self._count + count
+        return samples[..., filling:]
 
 
-def _as_rows(taps: NDArray[np.complex128]) -> Floats:
-    """``(channel, 2, value)``: with I and Q in turn, these give the product's two parts."""
-    parts = np.stack([taps.conj(), 1j * taps.conj()], axis=1)
-    return np.ascontiguousarray(parts, np.complex64).view(np.float32)
+@step
+def _delay(samples: Words, first: int, rings: Words) -> None:
+    """Swap the samples, the ``first`` of which has this index, with those of a ring before."""
+    length = rings.shape[2]
+    for channel in range(len(rings)):
+        for antenna in range(rings.shape[1]):
+            done = 0
+            while done < samples.shape[2]:
+                ring = rings[channel, antenna, (first + done) % length :]
+                row = samples[channel, antenna, done : done + len(ring)]
+                for n in range(len(row)):
+                    row[n], ring[n] = ring[n], row[n]
+                done += len(row)
 
 
 @step
 def _notch(
-    on_time: Floats,
-    between: Floats,
-    whole: Floats,
-    halves: Floats,
-    rows: NDArray[np.int64],
-    out: Samples,
+    on_time: Floats, between: Floats, whole: Samples, halves: Samples, count: int, out: Floats
 ) -> None:
-    for index, row in enumerate(rows):
+    """Four vectors of outputs at a time, so it reads and writes a little past ``count``."""
+    for row in range(len(out)):
         for antenna in range(out.shape[1]):
-            for n in range(out.shape[2]):
-                x, later = on_time[row, antenna, 2 * n :], between[index, antenna, 2 * (n + 1) :]
-                out[row, antenna, n] = _dot(whole[index], x) + _dot(halves[index], later)
+            for at in range(0, 2 * count, 4 * LANES):
+                zeros = splat(0), splat(0), splat(0), splat(0)
+                sums = _convolve((zeros, zeros), whole[row], on_time[row, antenna, at:])
+                real, imag = _convolve(sums, halves[row], between[row, antenna, at + 2 :])
+                for k in (0, 2):
+                    (a, b), (c, d) = unzip(real[k], real[k + 1]), unzip(imag[k], imag[k + 1])
+                    early, late = interleave(a - d, b + c)
+                    store(out[row, antenna], at + k * LANES, early)
+                    store(out[row, antenna], at + (k + 1) * LANES, late)
 
 
-@step
-def _dot(taps: Floats, values: Floats) -> complex:
-    real = imag = np.float32(0)
-    for n in range(taps.shape[1]):
-        real += taps[0, n] * values[n]
-        imag += taps[1, n] * values[n]
-    return complex(real, imag)
+@inline
+def _convolve(sums: tuple[Row, Row], taps: Samples, values: Floats) -> tuple[Row, Row]:
+    """Add the samples times the taps' real parts, and times their imaginary parts."""
+    real, imag = sums
+    for n in range(len(taps)):
+        x = load_row(values, 2 * n)
+        real = add_rows(real, splat(taps[n].real), x)
+        imag = add_rows(imag, splat(taps[n].imag), x)
+    return real, imag

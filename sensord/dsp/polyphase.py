@@ -302,7 +302,7 @@ def _store_row(rows: Floats, at: int, a: Vector, b: Vector, c: Vector, d: Vector
 
 
 @inline
-def _load_row(rows: Floats, at: int) -> Row:
+def load_row(rows: Floats, at: int) -> Row:
     middle = at + _TILE
     return load(rows, at), load(rows, at + LANES), load(rows, middle), load(rows, middle + LANES)
 
@@ -324,7 +324,7 @@ def _transform(
     for p in range(len(radices)):
         before, after, radix = rows[p % 2], rows[1 - p % 2], radices[p]
         for _ in range(counts[p]):
-            even = _load_row(before, sources[np.uint64(term)])  # its weight is 1
+            even = load_row(before, sources[np.uint64(term)])  # its weight is 1
             odd = splat(0), splat(0), splat(0), splat(0)
             for q in range(term + 1, term + radix, 2):
                 odd = _add_term(odd, before, sources, weights, q)
@@ -334,7 +334,7 @@ def _transform(
                 row = targets[np.uint64(butterfly), half]
                 if row < 0:
                     continue
-                a, b, c, d = _add_rows(even, splat(1 - 2 * half), odd)
+                a, b, c, d = add_rows(even, splat(1 - 2 * half), odd)
                 if p + 1 < len(radices):
                     _store_row(after, row * _ROW, a, b, c, d)
                 else:
@@ -343,8 +343,8 @@ def _transform(
 
 
 @inline
-def _add_rows(x: Row, sign: Vector, y: Row) -> Row:
-    return x[0] + sign * y[0], x[1] + sign * y[1], x[2] + sign * y[2], x[3] + sign * y[3]
+def add_rows(x: Row, gain: Vector, y: Row) -> Row:
+    return x[0] + gain * y[0], x[1] + gain * y[1], x[2] + gain * y[2], x[3] + gain * y[3]
 
 
 @inline
@@ -359,7 +359,7 @@ def _store_samples(out: Floats, at: int, a: Vector, b: Vector, c: Vector, d: Vec
 def _add_term(sums: Row, rows: Floats, sources: Indices, weights: Samples, term: int) -> Row:
     weight = weights[np.uint64(term)]
     real, imag = splat(weight.real), splat(weight.imag)
-    (a, b, c, d), (e, f, g, h) = sums, _load_row(rows, sources[np.uint64(term)])
+    (a, b, c, d), (e, f, g, h) = sums, load_row(rows, sources[np.uint64(term)])
     return (
         a + e * real - g * imag,
         b + f * real - h * imag,
