@@ -143,9 +143,10 @@ class Sensor:
     ) -> Generator[tuple[IQBlock, Findings], None, None]:
         """Each block with its findings, from a source that can wait: it is read ahead.
 
-        The stages run side by side where there are cores for that. Close this to stop early.
+        Close this to stop early. The stages run on two cores, but not in a scan or a search for
+        signals: one stage then has most of the work, and too much state to move between them.
         """
-        if isinstance(self.pipeline, Scanner) or usable_cores() == 1:
+        if isinstance(self.pipeline, Scanner) or self.settings.signals or usable_cores() == 1:
             yield from ((block, self.push(block)) for block in blocks)
             return
         blocks = iter(blocks)

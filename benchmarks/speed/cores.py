@@ -42,6 +42,6 @@ def run(effort: Effort) -> bool:
             workload.write(path, workload.length(_LARGER * effort.file_mb))
             for channels in 1, 16:
                 race(describe(antennas, channels), path, "--channels", str(channels))
-            workload.write(path, workload.length(effort.file_mb))
-            race(f"{antennas} antennas, signals", path, "--output", "signals")
+        workload.write(path, workload.length(effort.file_mb))
+        race(f"{antennas} antennas, signals", path, "--output", "signals")
     return table.passed

@@ -8,11 +8,10 @@ import numpy as np
 from benchmarks.speed.timing import Effort, Table
 from benchmarks.speed.workload import Workload, detect
 
-_CHANNELS = (4, 40), (16, 160), (48, 480)
-_MOST_TIME = 6.0
+_CHANNELS = {(4, 40): 1.5, (16, 160): 1.8, (48, 480): 2.1}
+"""The most that a sample may cost in the larger plan, over the smaller. Each has a quarter to spare."""
+_MOST_TIME = 4.0
 """Under 10, as the time to open a file and survey it does not grow."""
-_MOST_COST = 2.0
-"""A filter bank's cost for each sample grows as the logarithm of the channels."""
 _MEMORY_NOISE = 1.02
 """Two runs on one file differ in their peak memory by up to this factor."""
 
@@ -36,7 +35,7 @@ def run(effort: Effort) -> bool:
     compare(f"{size}, CPU ms", *cpu_ms, _MOST_TIME)
     compare(f"{size}, peak MB", *peak_mb, _MEMORY_NOISE)
 
-    for few, many in _CHANNELS:
+    for (few, many), most in _CHANNELS.items():
         rate = effort.race({str(count): workload.pipeline(count, effort) for count in (few, many)})
-        compare(f"{few} channels, CPU ns per sample", *(1e9 / r for r in rate.values()), _MOST_COST)
+        compare(f"{few} channels, CPU ns per sample", *(1e9 / r for r in rate.values()), most)
     return table.passed

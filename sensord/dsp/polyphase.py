@@ -349,7 +349,9 @@ def add_rows(x: Row, gain: Vector, y: Row) -> Row:
 
 @inline
 def _store_samples(out: Floats, at: int, a: Vector, b: Vector, c: Vector, d: Vector) -> None:
-    """A row in order of time, with I and Q in turn."""
+    """A row in order of time, with I and Q in turn. No processor foresees so many streams."""
+    for line in range(_ROW, 2 * _ROW, 16):
+        prefetch(out, at + line)
     real, imag = interleave(a, b), interleave(c, d)
     early, late = interleave(real[0], imag[0]), interleave(real[1], imag[1])
     _store_row(out, at, early[0], early[1], late[0], late[1])

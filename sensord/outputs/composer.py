@@ -33,7 +33,7 @@ class Composer:
         self.skip(batch)
         times = frames.sample_time_ns(batch.end_sample, rate_hz, findings.origin_ns)
         spans = zip(times.tolist(), batch.start_sample.tolist(), batch.end_sample.tolist())  # noqa: B905
-        cells = zip(batch.state.ravel().tolist(), _short(batch.score), _short(batch.snr_db))  # noqa: B905
+        cells = zip(batch.state.ravel().tolist(), *_short(batch.score, batch.snr_db))  # noqa: B905
         return [
             Decision(
                 VERSION, sensor, seq + frame, time_ns, name, center_hz, bandwidth_hz,
@@ -51,7 +51,7 @@ class Composer:
         channel, end = batch.channels[column], batch.end_sample.item(frame)
         seq = self._decisions[channel.name]
         self._decisions[channel.name] += 1
-        score, snr_db = _short(np.array([batch.score[frame, column], batch.snr_db[frame, column]]))
+        (score,), (snr_db,) = _short(batch.score[frame, column], batch.snr_db[frame, column])
         return Decision(
             VERSION, self._sensor, seq, findings.time_ns(end), channel.name, channel.center_hz,
             channel.bandwidth_hz, batch.start_sample.item(frame), end,
@@ -126,7 +126,8 @@ def _fill_strength(
         message.level_dbm = rounded_db(findings.dbm(of.level_dbfs))
 
 
-def _short(values: frames.Floats) -> list[float]:
-    """Three decimals, which spares the wire the seventeen digits of a widened float32."""
-    rounded: list[float] = (np.rint(np.multiply(values.ravel(), 1e3, dtype=float)) / 1e3).tolist()
+def _short(*arrays: frames.Floats) -> list[list[float]]:
+    """Each one flat, to three decimals, which spares the wire a widened float32's seventeen."""
+    values = np.array(arrays, float).reshape(len(arrays), -1)
+    rounded: list[list[float]] = (np.rint(values * 1e3) / 1e3).tolist()
     return rounded
