@@ -28,7 +28,7 @@ SAYS_SO = {
     "/live.json": "compiling kernels",
     "/healthz": "compiling kernels",
     "/status.json": "compiling kernels",
-    "/metrics": 'sensord_problem{kind="compiling"} 1',
+    "/metrics": "sensord_compiled_ratio 0",
 }
 
 

@@ -19,7 +19,7 @@ STATE_NAMES: tuple[StateName, ...] = ("unknown", "idle", "occupied")
 SourceState = Literal["connecting", "streaming", "waiting", "lost", "stopped"]
 ProblemKind = Literal[
     "overload", "source_loss", "low_rate", "high_rate", "repeated", "dead_antenna", "clipping",
-    "history", "file_handles", "mqtt", "tuning", "clips", "compiling",
+    "history", "file_handles", "mqtt", "tuning", "clips",
 ]  # fmt: skip
 SkipReason = Literal["size", "rate", "backlog", "disk", "late"]
 

@@ -9,7 +9,7 @@ from benchmarks.speed.timing import Effort, Table
 from benchmarks.speed.workload import Workload, detect
 
 _CHANNELS = {(4, 40): 1.5, (16, 160): 1.8, (48, 480): 2.1}
-"""The most that a sample may cost in the larger plan, over the smaller. Each has a quarter to spare."""
+"""The most that a sample may cost in the larger plan, over the smaller: a quarter to spare."""
 _MOST_TIME = 4.0
 """Under 10, as the time to open a file and survey it does not grow."""
 _MEMORY_NOISE = 1.02

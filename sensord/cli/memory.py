@@ -1,6 +1,5 @@
 """A cap on the process's memory, as ``ulimit -v`` or ``ulimit -d`` sets it."""
 
-import os
 import resource
 
 from sensord.errors import SensordError

@@ -232,8 +232,6 @@ class Monitor:
         problems = self._problems.current(now_s)
         if error := self._history_error():
             problems["history"] = error
-        if self._compiling:
-            problems["compiling"] = f"{self._reason}. Nothing is heard until they are done"
 
         rise_db = self._sensor.pipeline.floor_rise_db if self._sensor else 0.0
         hearing = self._scan.is_hearing(now_s) if self._scan else self._tally.state.any()

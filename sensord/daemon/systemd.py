@@ -32,7 +32,7 @@ class Notifier(Sink):
         if status.compiling and status.compiling.kernels_done != self._kernels:
             self._kernels = status.compiling.kernels_done
             self._send(f"EXTEND_TIMEOUT_USEC={KERNEL_PATIENCE_S * 1_000_000}")
-        kinds = (kind.replace("_", " ") for kind in status.problems if kind != "compiling")
+        kinds = (kind.replace("_", " ") for kind in status.problems)
         text = "; ".join([status.summary, *kinds])
         if text != self._status:
             self._status = text

@@ -212,9 +212,9 @@ class Simulator:
 
 
 def rehearse(scene: Scene) -> None:
-    """Load the kernels of the scene's receiver, and of each emitter, however late it starts."""
+    """Load the kernels of the receiver, and of each emitter, wherever and whenever it is on."""
     always_on = (
-        structs.replace(emitter, start_sample=0, traffic=None, bursts=None)
+        structs.replace(emitter, offset_hz=0.0, start_sample=0, traffic=None, bursts=None)
         for emitter in scene.emitters
     )
     Simulator(structs.replace(scene, emitters=tuple(always_on))).read(1)

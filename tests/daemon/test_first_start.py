@@ -70,12 +70,12 @@ def test_every_output_tells_of_compiling_within_the_units_filter(tmp_path, varia
         status = wait_for_the_last_part(daemon)
         assert (status.healthy, status.source.state) == (False, "connecting")
         assert {channel.state for channel in status.channels} == {"unknown"}
-        assert f"of {status.compiling.parts} parts done" in status.problems["compiling"]
+        assert f"of {status.compiling.parts} parts done" in status.summary
+        assert not status.problems  # a subscriber of 0.1.0 cannot decode a new kind
         code, text = daemon.get("/healthz")
         assert code == 503 and "compiling kernels" in text
         assert json.loads(daemon.get("/status.json")[1])["compiling"]["kernels_done"]
         assert daemon.get("/")[0] == 200 and "compiling kernels" in daemon.get("/live.json")[1]
-        assert daemon.metric("sensord_problem", kind="compiling") == 1
         assert 0 < daemon.metric("sensord_compiled_ratio") < 1
         wait_until(manager.hears_nothing_more)  # a start that hangs is given no more time
         assert "READY=1" not in manager.heard

@@ -150,7 +150,7 @@ def test_memory_does_not_grow_with_a_compressed_file(tmp_path):
     finally:
         tracemalloc.stop()
     assert count == 8 << 20
-    assert peak_bytes < 8 << 20
+    assert peak_bytes < 12 << 20  # a few blocks of 2 MiB, of the 64 MiB
 
 
 @pytest.mark.parametrize(

@@ -259,13 +259,12 @@ def test_a_start_shows_its_progress_and_then_since_when_the_figures_count(show):
         source=SourceStatus("rtlsdr", "connecting", reason),
         healthy=False,
         summary=f"connecting: {reason}",
-        problems={"compiling": f"{reason}. Nothing is heard yet"},
         antennas=[],
         samples=SampleCounts(),
     )
     stage.vitals.samples = None
     page = show(stage)
-    expect(page.locator("#banner")).to_have_text(f"Starting C{reason[1:]}. Nothing is heard yet.")
+    expect(page.locator("#banner")).to_have_text(f"Starting C{reason[1:]}.")
     expect(page.locator("section:visible h2")).to_have_text(["Source"])
     expect(page.locator("#advice li")).to_have_count(0)
 

@@ -3,7 +3,8 @@ import threading
 import numpy as np
 
 from sensord.frames import IQBlock, StreamInfo
-from sensord.sources.connection import Arrival, Connection
+from sensord.sources.connection import Arrival
+from sensord.sources.feed import Feed, Patience
 from tests.support.memory import resident_mb
 
 BLOCKS, BLOCK = 2500, 8192
@@ -12,7 +13,7 @@ BLOCKS, BLOCK = 2500, 8192
 class Flood:
     """160 MB at once. Small things that outlive the blocks lie between them in the heap."""
 
-    info = StreamInfo(1, 1e6)
+    info = StreamInfo(1, 1e6, simulated=True)
 
     def __init__(self):
         self.kept, self.sent = [], threading.Event()
@@ -28,13 +29,14 @@ class Flood:
         pass
 
 
-def test_a_backlog_gives_its_memory_back():
+def test_a_backlog_gives_its_memory_back(monkeypatch):
+    monkeypatch.setattr("sensord.sources.feed._TRIM_S", 0)
     flood, before_mb = Flood(), resident_mb()
-    connection = Connection(lambda: flood)
-    assert connection.get(60) == flood.info
-    assert isinstance(connection.get(60), Arrival)
+    feed = Feed(lambda: flood, Patience(silence_s=600))
+    assert [feed.next(60), feed.next(60)] == [None, flood.info]
+    assert isinstance(feed.next(60), Arrival)
     assert flood.sent.wait(60)
-    while isinstance(connection.get(0), Arrival):
+    while isinstance(feed.next(0), Arrival):
         pass
     assert resident_mb() - before_mb < 60
-    connection.cancel()
+    feed.close()
