@@ -20,7 +20,7 @@ from sensord.outputs.history.page import (
     SignalRow,
     Tally,
 )
-from sensord.outputs.history.run import Run
+from sensord.outputs.history.run import SECOND_NS, Run
 from sensord.outputs.history.spectra import SpectrumRow
 
 _BEARING_AND_CLIP = "bearing_deg, bearing_error_deg, bearing_reason, bearing_candidates, clip"
@@ -107,7 +107,7 @@ class RunWriter:
 
     def add_events(self, events: Iterable[EventRow]) -> None:
         """Each event also goes into the totals of the slot where it began, which outlive it."""
-        rows, totals = [], []
+        rows, totals, shortened = [], [], []
         for event in events:
             duration, level = event.duration_us, event.level_dbfs
             key = self._id, event.start_ns, self._channel_id(event.channel)
@@ -118,6 +118,10 @@ class RunWriter:
             slot = self._run.slot_s(event.start_ns), self._position(event.channel, event.reception)
             added = event.counted_us is None, duration - (event.counted_us or 0), duration
             totals.append((self._id, *slot, *added, level is not None, round(10 * (level or 0))))
+            if duration < (event.counted_us or 0):
+                shortened.append(
+                    (self._id, *slot, event.counted_us, key[2], self._run.resolution_s)
+                )
         self._db.executemany(
             "INSERT OR REPLACE INTO event_details (run, start_ns, channel, duration_us, snr_db,"
             f" cut_short, level_dbfs, tuning, {_BEARING_AND_CLIP})"
@@ -133,6 +137,14 @@ class RunWriter:
             " longest_event_us = max(longest_event_us, ?6),"
             " levels = levels + ?7, level_tenths = level_tenths + ?8",
             totals,
+        )
+        # An open event counts up to the present, and may turn out to have ended some time before.
+        self._db.executemany(
+            "UPDATE slot_events SET longest_event_us = (SELECT max(duration_us) FROM event_details"
+            f" WHERE run = ?1 AND channel = ?5 AND start_ns >= ?2 * {SECOND_NS}"
+            f" AND start_ns < (?2 + ?6) * {SECOND_NS})"
+            " WHERE run = ?1 AND start_s = ?2 AND position = ?3 AND longest_event_us = ?4",
+            shortened,
         )
 
     def add_signals(self, signals: list[SignalRow]) -> None:

@@ -1,4 +1,5 @@
 from collections import Counter
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
@@ -10,8 +11,19 @@ from sensord.frames import State
 from sensord.outputs.history import ledger as module
 from sensord.outputs.history.ledger import Ledger
 from sensord.outputs.history.run import SECOND_NS, Run
+from sensord.outputs.history.store import Store
 from tests.support.findings import event
-from tests.support.history import CHANNELS, ORIGIN_NS, RADIO, RATE, batch, found, second
+from tests.support.history import (
+    CHANNELS,
+    ORIGIN_NS,
+    RADIO,
+    RATE,
+    batch,
+    found,
+    query,
+    quiet,
+    second,
+)
 
 FRAMES = st.tuples(st.integers(1, 2500), st.lists(st.integers(0, 2), min_size=2, max_size=2))
 
@@ -113,3 +125,15 @@ def test_a_batch_of_the_wrong_shape_never_reaches_the_kernel():
     wrong = replace(batch(0, [10, 10], [[1, 1], [1, 1]]), state=np.ones((2, 1), np.uint8))
     with pytest.raises(ValueError, match="shape"):
         new_ledger().add(found([wrong]))
+
+
+@pytest.mark.parametrize(("end", "longest_us"), [(1100, 250_000), (1700, 700_000)])
+def test_an_event_that_was_stored_while_open_counts_only_to_its_end(tmp_path, end, longest_us):
+    ledger, path = new_ledger(), tmp_path / "history.db"
+    ledger.add(second(0))
+    with closing(Store(path, ledger.run)) as store:
+        for index, ended in (1, None), (2, end):
+            ledger.add(quiet(index, events=[event(CHANNELS[0], 1000, ended)]))
+            store.write(ledger.take())
+    stored = query(path, "SELECT events, longest_event_us FROM occupancy WHERE events")
+    assert stored == [(2, longest_us)]
