@@ -23,6 +23,7 @@ CASES = (
     ("The eu868 preset", ChannelSpec(preset="eu868"), [], None),
     ("The whole band, with a notch", equal_channels(1), SPUR, None),
     ("16 equal channels, with a notch", equal_channels(16), SPUR, None),
+    ("64 equal channels, with a notch", equal_channels(64), SPUR, None),
 )
 
 
