@@ -10,6 +10,8 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from itertools import pairwise
 from typing import Any
 
 _ASKED = 3
@@ -28,22 +30,23 @@ def overlapped(
     Drawing an item is a stage too. The caller's thread is one of the two, and once this is closed
     the other has ended.
     """
-    source, locks = iter(items), [threading.Lock() for _ in range(len(stages) + 1)]
+    source, locks = iter(items), [threading.RLock() for _ in range(len(stages) + 1)]
     done: deque[tuple[Any, Any]] = deque()
 
     def carry() -> None:
         """It takes each lock before it leaves the last, so no item overtakes another."""
-        (held := locks[0]).acquire()
         try:
+            locks[0].acquire()
             item = result = _attempt(next, source)
-            for lock, stage in zip(locks[1:], stages, strict=True):
-                lock.acquire()
-                held, left = lock, held
+            for (left, entered), stage in zip(pairwise(locks), stages, strict=True):
+                entered.acquire()
                 left.release()
                 result = result if isinstance(result, Exception) else _attempt(stage, result)
             done.append((item, result))
         finally:
-            held.release()
+            for lock in locks:  # after Ctrl-C, only a lock itself knows whether it is ours
+                with suppress(RuntimeError):
+                    lock.release()
 
     asked: list[Future[None]] = []
     with ThreadPoolExecutor(1, "overlap") as second:

@@ -48,6 +48,18 @@ def test_an_error_comes_after_the_items_before_it(in_source):
     assert got == [0.25, 0.5]
 
 
+def test_ctrl_c_in_a_stage_leaves_no_thread_waiting():
+    def interrupted(n):
+        if threading.current_thread() is caller:
+            raise KeyboardInterrupt
+        return n
+
+    caller, threads = threading.current_thread(), set(threading.enumerate())
+    with pytest.raises(KeyboardInterrupt):
+        list(overlapped(itertools.count(), abs, interrupted, abs))
+    assert set(threading.enumerate()) <= threads
+
+
 def test_closing_it_ends_the_threads_and_the_reading():
     source, threads = itertools.count(), set(threading.enumerate())
     results = overlapped(source, abs)

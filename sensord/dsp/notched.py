@@ -15,9 +15,10 @@ import numpy as np
 
 from sensord.dsp.backlog import Backlog
 from sensord.dsp.bank import Bank
+from sensord.dsp.branch_dft import Row, add_rows, load_row
 from sensord.dsp.filters import SPAN, Ranges, channel_response, notch_span, notch_taps, response
 from sensord.dsp.jit import inline, step
-from sensord.dsp.polyphase import PolyphaseBank, Row, Words, add_rows, load_row
+from sensord.dsp.polyphase import PolyphaseBank, Words
 from sensord.dsp.simd import LANES, interleave, splat, store, unzip
 from sensord.frames import Channel, Floats, Samples, StreamInfo
 
