@@ -32,10 +32,10 @@ def cost_ns(spec: ChannelSpec, ignore: list[tuple[float, float]], rounds: int) -
     pairs = np.random.default_rng(0).standard_normal((INFO.antennas, 1 << 17), np.float32)
     block, times = pairs.view(np.complex64), []
     for _ in range(rounds):
-        started = time.process_time()
+        started = time.thread_time()
         for _ in range(16):
             bank.process(block)
-        times.append(time.process_time() - started)
+        times.append(time.thread_time() - started)
     return float(np.median(times)) / (16 * block.size) * 1e9
 
 
