@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from sensord.outputs.history.tables import BEARING_AND_CLIP_COLUMNS
 from sensord.report.grid import Doubles, ratio
 from sensord.report.runs import Record
 
-_BEARING_AND_CLIP = "bearing_deg, bearing_error_deg, bearing_reason, bearing_candidates, clip"
 _BEGAN_INSIDE = "run = :run AND start_ns >= :low_ns AND start_ns < :high_ns"
 
 _LISTED = f"""
@@ -19,13 +19,13 @@ FROM events_v1 CROSS JOIN channels ON channel = id WHERE {_BEGAN_INSIDE}
 UNION ALL
 SELECT start_ns, 'event', duration_us / 1e6, name, c.center_hz, bandwidth_hz, round(snr_db, 1),
     round(level_dbfs, 1), round(level_dbfs + full_scale_dbm, 1), cut_short, NULL, NULL,
-    {_BEARING_AND_CLIP}
+    {BEARING_AND_CLIP_COLUMNS}
 FROM event_details CROSS JOIN channels AS c ON channel = c.id
     CROSS JOIN tunings ON tuning = tunings.id WHERE {_BEGAN_INSIDE}
 UNION ALL
 SELECT start_ns, 'signal', duration_us / 1e6, NULL, s.center_hz, bandwidth_hz, round(snr_db, 1),
     round(level_dbfs, 1), round(level_dbfs + full_scale_dbm, 1), cut_short, steady_line,
-    away_us / 1e6, {_BEARING_AND_CLIP}
+    away_us / 1e6, {BEARING_AND_CLIP_COLUMNS}
 FROM signals AS s CROSS JOIN tunings ON tuning = id
 WHERE run = :run AND start_ns < :high_ns AND start_ns + 1000 * duration_us >= :low_ns
 ORDER BY 1
@@ -33,7 +33,7 @@ ORDER BY 1
 LISTED_COLUMNS = (
     *("start", "type", "duration_s", "channel", "center_hz", "bandwidth_hz", "snr_db"),
     *("level_dbfs", "level_dbm", "cut_short", "steady_line", "away_s"),
-    *_BEARING_AND_CLIP.split(", "),
+    *BEARING_AND_CLIP_COLUMNS.split(", "),
 )
 
 _BY_CHANNEL = f"""

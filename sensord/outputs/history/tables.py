@@ -56,6 +56,9 @@ CREATE TABLE events (
 RENAMED = ("occupancy", "events")
 """Version 2 has views with these names, and the tables end in ``_v1``."""
 
+BEARING_AND_CLIP_COLUMNS = (
+    "bearing_deg, bearing_error_deg, bearing_reason, bearing_candidates, clip"
+)
 _BEARING_AND_CLIP = """
     bearing_deg REAL,
     bearing_error_deg REAL,

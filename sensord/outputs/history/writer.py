@@ -22,8 +22,8 @@ from sensord.outputs.history.page import (
 )
 from sensord.outputs.history.run import SECOND_NS, Run
 from sensord.outputs.history.spectra import SpectrumRow
+from sensord.outputs.history.tables import BEARING_AND_CLIP_COLUMNS
 
-_BEARING_AND_CLIP = "bearing_deg, bearing_error_deg, bearing_reason, bearing_candidates, clip"
 _NO_BEARING = Bearing()
 
 
@@ -124,7 +124,7 @@ class RunWriter:
                 )
         self._db.executemany(
             "INSERT OR REPLACE INTO event_details (run, start_ns, channel, duration_us, snr_db,"
-            f" cut_short, level_dbfs, tuning, {_BEARING_AND_CLIP})"
+            f" cut_short, level_dbfs, tuning, {BEARING_AND_CLIP_COLUMNS})"
             " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             rows,
         )
@@ -157,7 +157,7 @@ class RunWriter:
         self._db.executemany(
             "INSERT OR REPLACE INTO signals (run, start_ns, number, duration_us, center_hz,"
             " bandwidth_hz, snr_db, level_dbfs, steady_line, cut_short, tuning, away_us,"
-            f" {_BEARING_AND_CLIP})"
+            f" {BEARING_AND_CLIP_COLUMNS})"
             " VALUES (?, ?, ?, ?, round(?), round(?), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (
                 (
