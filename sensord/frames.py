@@ -271,7 +271,7 @@ class Snapshots:
         return replace(self, total=self.total - earlier.total, count=self.count - earlier.count)
 
 
-Doubt = Literal["poor_fit", "weak", "too_few_antennas", "ambiguous", "uncalibrated"]
+NoBearing = Literal["poor_fit", "weak", "too_few_antennas", "ambiguous", "uncalibrated"]
 
 
 @dataclass(frozen=True)
@@ -281,7 +281,7 @@ class Bearing:
     deg: float | None = None
     error_deg: float | None = None
     """The standard error."""
-    reason: Doubt | None = None
+    reason: NoBearing | None = None
     candidates_deg: tuple[float, ...] = ()
     """If it is ambiguous, the bearings that fit, in rising order."""
 

@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from sensord.analysis.emitters import Emitter, Emitters
-from sensord.analysis.occupancy import Occupancy
+from sensord.channels.occupancy import Occupancy
+from sensord.emitters.grouping import Emitter, Emitters
 from sensord.errors import InputError
 from sensord.frames import ChannelGroup, DecisionBatch, Findings, Floats, IQBlock, join_batches
 from sensord.interfaces import Sink
 from sensord.messages import Event, Signal
-from sensord.outputs.composer import Composer
 from sensord.sensor import Sensor
+from sensord.sinks.composer import Composer
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -142,7 +142,7 @@ class Result:
         is pyplot's, for a notebook or ``matplotlib.pyplot.show()``.
         """
         try:
-            from sensord.outputs.scan.plot import picture_for
+            from sensord.scan.outputs.plot import picture_for
         except ModuleNotFoundError as error:
             raise InputError(f"plot() needs {error.name}: run pip install matplotlib") from None
 

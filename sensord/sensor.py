@@ -10,22 +10,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sensord.analysis.bearings import AntennaArray, Locator
-from sensord.analysis.bearings.alignment import load_references
-from sensord.analysis.bearings.locator import UPDATE_S, Beacon
-from sensord.analysis.pipeline import Pipeline
-from sensord.analysis.scan import Judging, Scanner
-from sensord.analysis.signals import SignalSearch
+from sensord.bearings import AntennaArray, Locator
+from sensord.bearings.alignment import load_references
+from sensord.bearings.locator import UPDATE_S, Beacon
 from sensord.config.keywords import Keywords
 from sensord.config.settings import Config
-from sensord.dsp.calibration import Calibration
-from sensord.dsp.compiling import Rehearsal, on_all_cores
 from sensord.errors import InputError
 from sensord.frames import Channel, Findings, IQBlock, SteadyLine, StreamInfo
 from sensord.interfaces import Detector
+from sensord.jit.compiling import CacheWarmer, on_all_cores
+from sensord.noise.calibration import Calibration
 from sensord.overlap import overlapped, usable_cores
+from sensord.pipeline import Pipeline
 from sensord.plugins import DEFAULT_DETECTOR, load_detector
-from sensord.scanning.stream import ScanInfo
+from sensord.scan.analysis import Judging, Scanner
+from sensord.scan.tuning.stream import ScanInfo
+from sensord.signals import SignalSearch
 from sensord.sources.arrays import array_blocks, as_iq
 
 log = logging.getLogger(__name__)
@@ -185,15 +185,15 @@ class Sensor:
     def compile(self) -> None:
         """Load every kernel now, so that the first block is not held up. Call it before any."""
         with self.compiling():
-            for rehearse in self.rehearsals():
-                rehearse()
+            for warm_cache in self.cache_warmers():
+                warm_cache()
 
     def compiling(self) -> AbstractContextManager[None]:
         """Within this, a kernel that the cache lacks has all of them compiled, on every core."""
-        return on_all_cores(partial(_rehearsals, self.info, self.settings))
+        return on_all_cores(partial(_cache_warmers, self.info, self.settings))
 
-    def rehearsals(self) -> list[Rehearsal]:
-        return self.pipeline.rehearsals() + ([self.locator.compile] if self.locator else [])
+    def cache_warmers(self) -> list[CacheWarmer]:
+        return self.pipeline.cache_warmers() + ([self.locator.compile] if self.locator else [])
 
     def _build(self, info: StreamInfo) -> Pipeline | Scanner:
         table, least_dbfs = self.settings.detector, self.settings.min_level_dbfs
@@ -249,5 +249,5 @@ class Sensor:
         return findings
 
 
-def _rehearsals(info: StreamInfo, settings: Config) -> list[Rehearsal]:
-    return Sensor(info, settings).rehearsals()
+def _cache_warmers(info: StreamInfo, settings: Config) -> list[CacheWarmer]:
+    return Sensor(info, settings).cache_warmers()

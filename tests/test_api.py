@@ -10,7 +10,7 @@ from matplotlib import pyplot
 
 import sensord
 from sensord import InputError, State, messages
-from sensord.detectors.energy import EnergyDetector
+from sensord.channels.detectors.energy import EnergyDetector
 from sensord.frames import IQBlock, StreamInfo
 from sensord.recording import Writer
 from tests.support.command import exit_status

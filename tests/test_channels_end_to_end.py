@@ -4,10 +4,10 @@ import msgspec
 import numpy as np
 import pytest
 
-from sensord.analysis.pipeline import Pipeline
 from sensord.config.plans import ChannelSpec, plan_channels
 from sensord.frames import State
 from sensord.messages import Event
+from sensord.pipeline import Pipeline
 from sensord.plugins import load_detector
 from sensord.sim import TEST_RECEIVER, Emitter, Scene, Simulator, Spur, coverage
 from tests.support.daemon import running

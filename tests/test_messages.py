@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sensord import frames, messages
-from sensord.outputs.composer import Composer
+from sensord.sinks.composer import Composer
 from tests.support.findings import batch, event, findings, signal
 
 ORIGIN_NS = 1_700_000_000 * 10**9

@@ -4,8 +4,8 @@ import numpy as np
 
 from sensord.config.file import load_config
 from sensord.frames import Channel
+from sensord.history.sink import default_path
 from sensord.messages import Decision
-from sensord.outputs.history.sink import default_path
 from tests.support.daemon import running
 from tests.support.history import CHANNELS, query, write_minutes
 

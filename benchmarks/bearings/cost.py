@@ -15,9 +15,9 @@ from sensord.daemon.service import assemble
 from sensord.errors import EndOfStream
 from sensord.frames import IQBlock
 from sensord.messages import encode
-from sensord.outputs.composer import Composer
 from sensord.sensor import Sensor
 from sensord.sim import TEST_RECEIVER, Emitter, Scene, Simulator, Traffic
+from sensord.sinks.composer import Composer
 from tests.support.daemon import free_port
 
 RATE_HZ, CHANNELS = 2.4e6, 64

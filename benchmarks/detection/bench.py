@@ -6,10 +6,10 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from sensord.analysis.pipeline import Pipeline
 from sensord.config.plans import plan_channels
 from sensord.frames import StreamInfo
 from sensord.interfaces import Detector
+from sensord.pipeline import Pipeline
 from sensord.plugins import DEFAULT_DETECTOR, load_detector
 from sensord.sim import TEST_RECEIVER, Emitter, Receiver, Scene
 from sensord_models.evaluation.material import Material, from_scene

@@ -11,9 +11,9 @@ from msgspec.structs import replace
 from benchmarks.detection.bench import WINDOW, Bench, Figure, count
 from benchmarks.detection.listening import RATE_HZ, in_channel, listen, scene_of, span
 from sensord.config.plans import ChannelSpec, plan_channels
-from sensord.dsp.calibration import Calibration
 from sensord.dsp.geometry import antenna_positions
 from sensord.frames import State
+from sensord.noise.calibration import Calibration
 from sensord.sim import Emitter, NoiseStep, Simulator, Traffic
 
 _STEP_DBFS = -42.14

@@ -16,10 +16,10 @@ from benchmarks.detection.bench import (
     count,
 )
 from benchmarks.detection.false_alarms import ALLOWANCE
-from sensord.analysis.pipeline import Pipeline
 from sensord.config.plans import plan_channels
-from sensord.dsp.calibration import Calibration
 from sensord.frames import State
+from sensord.noise.calibration import Calibration
+from sensord.pipeline import Pipeline
 from sensord.sim import TEST_RECEIVER, Emitter, NoiseStep, Simulator
 
 WINDOWS = 30_000

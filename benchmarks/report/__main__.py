@@ -25,12 +25,12 @@ from sensord.frames import (
     IQBlock,
     State,
 )
-from sensord.outputs.history import pruning, schema, tables
-from sensord.outputs.history.ledger import Ledger
-from sensord.outputs.history.page import Page
-from sensord.outputs.history.run import SECOND_NS
-from sensord.outputs.history.store import Store
-from sensord.outputs.history.visits import compile_kernels
+from sensord.history import pruning, schema, tables
+from sensord.history.ledger import Ledger
+from sensord.history.page import Page
+from sensord.history.run import SECOND_NS
+from sensord.history.store import Store
+from sensord.history.visits import compile_kernels
 
 # A child inherits its parent's peak memory, so a small process stands in between.
 LAUNCHER = """

@@ -15,13 +15,13 @@ from sensord.frames import (
     StreamInfo,
     Tuning,
 )
-from sensord.outputs.history import pruning
-from sensord.outputs.history.meter import Reading
-from sensord.outputs.history.page import EventRow, Page, Reception, SignalRow, Tally
-from sensord.outputs.history.run import SECOND_NS, Run
-from sensord.outputs.history.spectra import Setting, Spectra
-from sensord.outputs.history.store import Store
-from sensord.scanning.stream import ScanInfo
+from sensord.history import pruning
+from sensord.history.meter import Reading
+from sensord.history.page import EventRow, Page, Reception, SignalRow, Tally
+from sensord.history.run import SECOND_NS, Run
+from sensord.history.spectra import Setting, Spectra
+from sensord.history.store import Store
+from sensord.scan.tuning.stream import ScanInfo
 
 START_S = 1_772_409_600
 INFO = StreamInfo(antennas=5, sample_rate_hz=2.4e6, center_hz=433.92e6, simulated=True)

@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks.speed.timing import Effort, Table, Trial
 from benchmarks.speed.workload import BLOCK, SAMPLE_RATE_HZ, Workload, describe, detect
-from sensord.dsp.filters import SPAN, prototype
+from sensord.dsp.channelizer.filters import SPAN, prototype
 
 TARGETS = {(2, 1): 3, (5, 1): 8, (2, 16): 8, (5, 16): 15}
 """Times GNU Radio's rate, by antennas and channels."""

@@ -72,7 +72,7 @@ class Kraken:
         self._timeline = Timeline(wanted)
         self._timeline.count(first)
         self._mistuned_since = math.inf
-        self._doubtful_frames = _LEFTOVER_FRAMES + 1
+        self._suspect_frames = _LEFTOVER_FRAMES + 1
         self._frame_at_s = self._block_at_s = time.monotonic()
 
     def _first_data_frame(self) -> Header:
@@ -123,11 +123,11 @@ class Kraken:
         self._frame_at_s = self._block_at_s = now_s
         # Frames that were held or begun before GAIN may have had automatic gain, which no header
         # shows. The dummy frames that follow GAIN end the doubt, unless they were dropped.
-        if self._doubtful_frames and frame[0].frame_type == DATA:
-            self._doubtful_frames -= 1
+        if self._suspect_frames and frame[0].frame_type == DATA:
+            self._suspect_frames -= 1
             self._timeline.count(frame[0])
             return self._timeline.pause("Heimdall is changing its settings")
-        self._doubtful_frames = 0
+        self._suspect_frames = 0
         block = self._timeline.place(*frame)
         # Heimdall acknowledges even a command that it ignores, so only the headers confirm one.
         if not block.note:

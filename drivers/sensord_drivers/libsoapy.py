@@ -36,11 +36,11 @@ class SoapyError(Exception):
     """What a module threw, or the name of the code that it returned."""
 
 
-class Range(ctypes.Structure):
+class SoapyRange(ctypes.Structure):
     _fields_ = (("low", c_double), ("high", c_double), ("step", c_double))
 
 
-class Piece(NamedTuple):
+class StreamRead(NamedTuple):
     """What one read gave."""
 
     result: int
@@ -63,23 +63,23 @@ _DEVICE_CALLS: dict[str, tuple[Any, ...]] = {  # The result, then the arguments.
     "getHardwareTime": (c_longlong, c_void_p, c_char_p),
     "listAntennas": (POINTER(c_char_p), *_CHANNEL, _LENGTH),
     "setAntenna": (c_int, *_CHANNEL, c_char_p),
-    "getSampleRateRange": (POINTER(Range), *_CHANNEL, _LENGTH),
+    "getSampleRateRange": (POINTER(SoapyRange), *_CHANNEL, _LENGTH),
     "setSampleRate": (c_int, *_CHANNEL, c_double),
     "getSampleRate": (c_double, *_CHANNEL),
-    "getBandwidthRange": (POINTER(Range), *_CHANNEL, _LENGTH),
+    "getBandwidthRange": (POINTER(SoapyRange), *_CHANNEL, _LENGTH),
     "setBandwidth": (c_int, *_CHANNEL, c_double),
     "hasFrequencyCorrection": (c_bool, *_CHANNEL),
     "setFrequencyCorrection": (c_int, *_CHANNEL, c_double),
-    "getFrequencyRange": (POINTER(Range), *_CHANNEL, _LENGTH),
+    "getFrequencyRange": (POINTER(SoapyRange), *_CHANNEL, _LENGTH),
     "setFrequency": (c_int, *_CHANNEL, c_double, c_void_p),
     "getFrequency": (c_double, *_CHANNEL),
     "hasGainMode": (c_bool, *_CHANNEL),
     "setGainMode": (c_int, *_CHANNEL, c_bool),
-    "getGainRange": (Range, *_CHANNEL),
+    "getGainRange": (SoapyRange, *_CHANNEL),
     "setGain": (c_int, *_CHANNEL, c_double),
     "getGain": (c_double, *_CHANNEL),
     "listGains": (POINTER(c_char_p), *_CHANNEL, _LENGTH),
-    "getGainElementRange": (Range, *_CHANNEL, c_char_p),
+    "getGainElementRange": (SoapyRange, *_CHANNEL, c_char_p),
     "setGainElement": (c_int, *_CHANNEL, c_char_p, c_double),
     "listChannelSensors": (POINTER(c_char_p), *_CHANNEL, _LENGTH),
     "readChannelSensor": (c_void_p, *_CHANNEL, c_char_p),
@@ -201,7 +201,7 @@ class Device:
             time_ns = self._call("getHardwareTime", self._handle, "") + round(1e9 * delay_s)
         self._check(self._call("activateStream", self._handle, self._stream, flags, time_ns, 0))
 
-    def read(self, out: Samples, timeout_s: float) -> Piece:
+    def read(self, out: Samples, timeout_s: float) -> StreamRead:
         """Fill the start of ``out``, ``(receiver, sample)``, each of whose rows is contiguous."""
         rows = (c_void_p * len(out))(*(row.ctypes.data for row in out))
         flags, time_ns = c_int(), c_longlong()
@@ -211,7 +211,7 @@ class Device:
         )  # fmt: skip
         if result not in (TIMEOUT, CORRUPTION, OVERFLOW):
             self._check(result)
-        return Piece(result, time_ns.value if flags.value & _HAS_TIME else None)
+        return StreamRead(result, time_ns.value if flags.value & _HAS_TIME else None)
 
     def close(self) -> None:
         """Every step is taken whatever the last one gave, since the radio may be gone."""

@@ -15,7 +15,7 @@ from sensord.errors import EndOfStream
 from sensord.frames import IQBlock, StreamInfo, Tuning
 from sensord.interfaces import Driver, DriverSettings, Retuning
 from sensord.sim import RECEIVERS, Emitter, Receiver, Scene, Simulator, Spur, Traffic
-from sensord.sim.scene import rehearse
+from sensord.sim.scene import warm_cache
 from sensord.sim.waveforms import Waveform
 
 # The default scene scales with the sample rate. Its times are in samples: 2.4 million a second.
@@ -196,7 +196,7 @@ def _scan_defaults(low_hz: float, high_hz: float) -> dict[str, Any]:
 
 
 def _compile(settings: SimSettings) -> None:
-    rehearse(settings.scene())
+    warm_cache(settings.scene())
 
 
 DRIVER = Driver(

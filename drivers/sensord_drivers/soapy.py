@@ -17,7 +17,7 @@ from sensord.interfaces import Driver, DriverSettings
 from sensord.units import format_hz
 from sensord_drivers.checks import check_hz
 from sensord_drivers.libsoapy import Device, SoapyError
-from sensord_drivers.soapy_stream import Stream
+from sensord_drivers.soapy_stream import SoapyStream
 
 _SYNTHESISER_TOLERANCE = 5e-6
 """A miss by this share is no worse than a crystal's own error."""
@@ -69,7 +69,7 @@ class Soapy:
             raise SourceError(f"cannot open {self._name}: {error}. {advice}") from None
         with self._closing_on_failure("cannot set up"):
             self.info = _configure(self._device, settings)
-            self._stream = Stream(self._device, self.info)
+            self._stream = SoapyStream(self._device, self.info)
         self._closed, self._settings, self._gain_db = False, settings, self.info.gain_db
 
     def read(self, timeout_s: float) -> IQBlock | None:

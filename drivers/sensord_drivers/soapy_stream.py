@@ -7,7 +7,7 @@ import numpy as np
 
 from sensord.frames import IQBlock, StreamInfo
 from sensord_drivers.backlog import Backlog
-from sensord_drivers.libsoapy import CORRUPTION, OVERFLOW, TIMEOUT, Device, Piece
+from sensord_drivers.libsoapy import CORRUPTION, OVERFLOW, TIMEOUT, Device, StreamRead
 
 BLOCK_S = 0.01
 SETTLE_S = 0.05
@@ -18,7 +18,7 @@ _DRAIN_S = 0.25
 _STAMP_SLACK_S = 1.0
 
 
-class Stream:
+class SoapyStream:
     """The radio's time stamps measure a gap where it has them, and else the host's clock does."""
 
     def __init__(self, device: Device, info: StreamInfo) -> None:
@@ -29,7 +29,7 @@ class Stream:
         self._first = self._filled = self._unusable = 0
         """The buffer's first index, its samples so far, and the samples set aside before it."""
         self._fresh_from = SETTLE_S * self._rate_hz
-        self._previous: Piece | None = None
+        self._previous: StreamRead | None = None
         self._overflowed = False
         self._backlog = Backlog(self._rate_hz)
         # A USRP refuses to start several receivers "now", which would not align them.
@@ -61,13 +61,13 @@ class Stream:
             if time.monotonic() > deadline:
                 break
 
-    def _add(self, piece: Piece) -> IQBlock | None:
+    def _add(self, piece: StreamRead) -> IQBlock | None:
         start, self._filled = self._filled, self._filled + piece.result
         if gap := self._gap_before(piece):
             return self._cut(start, gap)
         return self._cut(self._filled, 0) if self._filled == self._buffer.shape[1] else None
 
-    def _gap_before(self, piece: Piece) -> int:
+    def _gap_before(self, piece: StreamRead) -> int:
         previous, self._previous = self._previous, piece
         overflowed, self._overflowed = self._overflowed, False
         if previous is None:

@@ -26,7 +26,7 @@ class TransferQueue:
         self._rate_hz, self._transfer_samples = sample_rate_hz, transfer_samples
         self._slack = (self.length - _MARGIN) * transfer_samples
         self._backlog = Backlog(sample_rate_hz)
-        self._doubtful = 0
+        self._suspect = 0
         self._known_owed = 0
         """The part of the backlog that the doubtful transfers already answer for."""
 
@@ -45,11 +45,11 @@ class TransferQueue:
         first, self.end_sample = self.end_sample, self.end_sample + samples
         self._known_owed = min(self._known_owed, owed)
         if owed - self._known_owed > self._slack:
-            self._doubtful, self._known_owed = self.length + 1, owed
-        if not self._doubtful:
+            self._suspect, self._known_owed = self.length + 1, owed
+        if not self._suspect:
             return first
-        self._doubtful -= 1
-        if not self._doubtful:
+        self._suspect -= 1
+        if not self._suspect:
             self.end_sample += owed
             self._backlog, self._known_owed = Backlog(self._rate_hz), 0
         return None

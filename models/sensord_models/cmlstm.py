@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sensord.dsp.covariance import aligned_zeros
-from sensord.dsp.jit import inline, step
-from sensord.dsp.simd import LANES, load, splat, store
 from sensord.frames import Floats
+from sensord.jit import inline, noalloc_kernel
+from sensord.jit.simd import LANES, load, splat, store
 from sensord_models.features import FEATURES
 
 UNITS = (32, 16)
@@ -58,7 +58,7 @@ class Network:
         return scores
 
 
-@step
+@noalloc_kernel
 def _run(
     features: Floats,
     usable: NDArray[np.bool_],
@@ -104,7 +104,7 @@ def _affine(inputs: Floats, weight: Floats, bias: Floats, out: Floats) -> None:
         store(out, m, d)
 
 
-@step
+@noalloc_kernel
 def _update(gates: Floats, cells: Floats, outputs: Floats) -> None:
     units, limit = len(cells), np.float32(CELL_LIMIT)
     admit, keep, new, emit = gates, gates[units:], gates[2 * units :], gates[3 * units :]
@@ -114,12 +114,12 @@ def _update(gates: Floats, cells: Floats, outputs: Floats) -> None:
         outputs[n] = _sigmoid(emit[n]) * _tanh(cell)
 
 
-@step
+@noalloc_kernel
 def _sigmoid(x: np.float32) -> np.float32:
     return _HALF + _HALF * _tanh(_HALF * x)
 
 
-@step
+@noalloc_kernel
 def _tanh(x: np.float32) -> np.float32:
     """Nine terms of Lambert's continued fraction: within 1e-5, and unlike libm's it vectorises."""
     f = np.float32

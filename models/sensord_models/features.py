@@ -12,8 +12,8 @@ import math
 
 import numpy as np
 
-from sensord.dsp.jit import Record, step
 from sensord.frames import BANDS, Floats, Samples, WhitenedFrames
+from sensord.jit import Record, noalloc_kernel
 
 VERSION = 2
 """A model holds only for the version of these features that it was trained on."""
@@ -61,7 +61,7 @@ class Features:
         return out
 
 
-@step
+@noalloc_kernel
 def _extract(
     matrices: Samples,
     bands: Floats,
@@ -98,14 +98,14 @@ def _extract(
             _follow_bands(bands[frame, channel], band_means[channel], fit, out[_BAND:])
 
 
-@step
+@noalloc_kernel
 def _squash(value: float | np.float32) -> float:
     """Nearly linear over the few standard deviations where the doubt lies, and bounded by 4."""
     x = float(value)
     return x / (2 + abs(x) / 4)
 
 
-@step
+@noalloc_kernel
 def _take_coherence(matrix: Samples, fit: Record, scratch: Samples, out: Samples) -> float:
     """Write the coherences in standard deviations, with a zero diagonal. Return their excess."""
     antennas, total = fit.antennas, _ZERO
@@ -124,7 +124,7 @@ def _take_coherence(matrix: Samples, fit: Record, scratch: Samples, out: Samples
     return (rms / math.sqrt(1 + fit.shape_error) - 1) * 2 * math.sqrt(pairs)
 
 
-@step
+@noalloc_kernel
 def _follow_directions(
     means: Samples, directions: Samples, fit: Record, scratch: Samples, out: Floats
 ) -> None:
@@ -149,7 +149,7 @@ def _follow_directions(
         out[2 * scale + 1] = _squash(2 * along / math.sqrt(1 - 1 / antennas))
 
 
-@step
+@noalloc_kernel
 def _iterate(
     matrix: Samples, shift: np.float32, antennas: int, vector: Samples, scratch: Samples
 ) -> np.float32:
@@ -167,7 +167,7 @@ def _iterate(
     return norm
 
 
-@step
+@noalloc_kernel
 def _follow_bands(bands: Floats, means: Floats, fit: Record, out: Floats) -> None:
     limit = np.float32(_LOUDEST)
     for scale in range(len(_BAND_RATES)):
@@ -185,7 +185,7 @@ def _follow_bands(bands: Floats, means: Floats, fit: Record, out: Floats) -> Non
         out[2 * scale] = _squash(1.5 * (peak / _deviation(rate, fit) - 1.6))
 
 
-@step
+@noalloc_kernel
 def _deviation(rate: np.float32, fit: Record) -> float:
     """Of an exponential average of unit noise, with the background's own error."""
     return math.sqrt(rate / (2 - rate) + fit.shape_error)

@@ -6,7 +6,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from sensord.dsp.tensorfile import read_tensors, write_tensors
+from sensord.tensorfile import read_tensors, write_tensors
 
 FORMAT_VERSION = 1
 DEFAULT_MODEL = Path(__file__).parent / "pretrained" / "cm-lstm.safetensors"

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from sensord.analysis.bearings import AntennaArray
-from sensord.analysis.bearings.alignment import (
+from sensord.bearings import AntennaArray
+from sensord.bearings.alignment import (
     REACH,
     Alignment,
     Reference,
@@ -19,15 +19,15 @@ from sensord.analysis.bearings.alignment import (
     load_references,
     save_references,
 )
-from sensord.analysis.bearings.cabling import check_cabling, describe_order
-from sensord.analysis.bearings.locator import Beacon
-from sensord.analysis.signals.analyser import MOST_ANTENNAS
+from sensord.bearings.cabling import check_cabling, describe_order
+from sensord.bearings.locator import Beacon
 from sensord.config.options import override
 from sensord.config.settings import Config
 from sensord.detection import analyse, start_sensor
 from sensord.errors import InputError
 from sensord.frames import Findings, IQBlock, StreamInfo, Transmission
 from sensord.interfaces import Sink
+from sensord.signals.analyser import MOST_ANTENNAS
 from sensord.units import format_hz, parse_hz
 
 

@@ -14,11 +14,11 @@ from sensord.cli import targets
 from sensord.errors import InputError
 from sensord.frames import IQBlock
 from sensord.interfaces import Sink
-from sensord.outputs.clips import ClipSink
 from sensord.sensor import Sensor
+from sensord.sinks.clips import ClipSink
 
 if TYPE_CHECKING:
-    from sensord.outputs.plot import Picture
+    from sensord.sinks.plot import Picture
 
 log = logging.getLogger(__name__)
 
@@ -30,8 +30,8 @@ def new_plot(path: Path, overwrite: bool, sensor: Sensor) -> "Picture":
     if sensor.info.piped:
         raise InputError("--plot needs to know the length: save the pipe's samples to a file first")
     try:
-        from sensord.outputs.plot import check_name
-        from sensord.outputs.scan.plot import picture_for
+        from sensord.scan.outputs.plot import picture_for
+        from sensord.sinks.plot import check_name
     except ModuleNotFoundError as error:
         raise InputError(
             f'--plot needs {error.name}: in sensord\'s folder, run pip install ".[plot]"'

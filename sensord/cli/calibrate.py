@@ -14,15 +14,15 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from sensord.analysis.pipeline import check_size
 from sensord.cli import options, reading, targets, writing
 from sensord.cli.aligning import Known, align
 from sensord.cli.interrupts import stop_on_signal
 from sensord.config.plans import window_samples
-from sensord.dsp.calibration import MIN_WINDOWS, Calibration
 from sensord.errors import InputError
 from sensord.frames import IQBlock, StreamInfo
-from sensord.outputs.jsonl import print_bytes
+from sensord.noise.calibration import MIN_WINDOWS, Calibration
+from sensord.pipeline import check_size
+from sensord.sinks.jsonl import print_bytes
 from sensord.sources.reading import listen
 from sensord.units import format_hz, format_seconds
 from sensord_drivers import replay

@@ -14,13 +14,13 @@ from sensord.config.options import warn_of_stray_ranges
 from sensord.config.settings import Config
 from sensord.errors import InputError
 from sensord.frames import StreamInfo
-from sensord.outputs.bearings import describe_ambiguity
-from sensord.outputs.jsonl import print_bytes
-from sensord.outputs.mqtt.access import check_access
-from sensord.outputs.mqtt.topics import Topics
-from sensord.outputs.scan.plan import describe_plan
-from sensord.outputs.zmq import load_keys
+from sensord.scan.outputs.plan import describe_plan
 from sensord.sensor import Sensor
+from sensord.sinks.bearings import describe_ambiguity
+from sensord.sinks.jsonl import print_bytes
+from sensord.sinks.mqtt.access import check_access
+from sensord.sinks.mqtt.topics import Topics
+from sensord.sinks.zmq import load_keys
 from sensord.units import format_hz, format_seconds, format_share
 from sensord_drivers import replay
 

@@ -7,8 +7,8 @@ import typer
 
 from sensord.cli import options
 from sensord.daemon.kernels import load_kernels
-from sensord.dsp.kernel_cache import CheckedCacheFile
 from sensord.errors import SensordError
+from sensord.jit.kernel_cache import CheckedCacheFile
 from sensord.sensor import Sensor
 
 

@@ -20,20 +20,20 @@ from sensord.config.clips import ClipsConfig
 from sensord.config.options import override
 from sensord.config.settings import Config
 from sensord.detection import analyse, start_sensor
+from sensord.emitters.table import channels_toml
 from sensord.errors import InputError
 from sensord.files import replacing
+from sensord.history import schema
+from sensord.history.recording import RecordingHistory
+from sensord.history.run import settings_of
 from sensord.interfaces import Sink, Source
-from sensord.outputs.annotations import Annotations
-from sensord.outputs.cautions import Cautions
-from sensord.outputs.emitters import channels_toml
-from sensord.outputs.history import schema
-from sensord.outputs.history.recording import RecordingHistory
-from sensord.outputs.history.run import settings_of
-from sensord.outputs.jsonl import JsonLines, print_bytes
-from sensord.outputs.scan.summary import summary_for
-from sensord.outputs.ticker import Ticker
 from sensord.recording import Pipe, Reader
 from sensord.recording.annotating import AnnotatedFile
+from sensord.scan.outputs.summary import summary_for
+from sensord.sinks.annotations import Annotations
+from sensord.sinks.cautions import Cautions
+from sensord.sinks.jsonl import JsonLines, print_bytes
+from sensord.sinks.ticker import Ticker
 from sensord.sources.reading import read_blocks
 from sensord_drivers import replay
 

@@ -106,7 +106,7 @@ def main(arguments: list[str] | None = None) -> None:
         logging.getLogger(package).setLevel(logging.INFO)
     # A script's log must not depend on a cache.
     watched = chosen in ("run", "compile") or sys.stderr.isatty()
-    logging.getLogger("sensord.dsp.compiling").setLevel(
+    logging.getLogger("sensord.jit.compiling").setLevel(
         logging.INFO if watched else logging.WARNING
     )
     warnings.filterwarnings("ignore", "Glyph .* missing from")  # the plot shows a box there

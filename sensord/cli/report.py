@@ -14,10 +14,10 @@ from rich.table import Column, Table
 
 from sensord.cli import targets
 from sensord.cli.view import plain
+from sensord.emitters.table import LISTED, channels_toml
 from sensord.errors import InputError
 from sensord.files import replacing
-from sensord.outputs.emitters import LISTED, channels_toml
-from sensord.outputs.history import schema
+from sensord.history import schema
 from sensord.report import summary, tables, times
 from sensord.report.cautions import find_cautions, unchecked
 from sensord.report.figures import Report, report_on

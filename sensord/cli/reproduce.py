@@ -11,7 +11,7 @@ from rich.table import Table
 
 from sensord.errors import InputError
 from sensord.frames import MAX_ANTENNAS, MAX_WINDOW, MIN_WINDOW
-from sensord_models.paper.plan import QUICK, Plan
+from sensord_models.paper.plan import QUICK, Design
 from sensord_models.paper.results import CaseResult
 
 MAX_SNR_DB = 40
@@ -37,8 +37,8 @@ def command(
     ] = None,
     window: Annotated[
         int, typer.Option(metavar="N", min=MIN_WINDOW, max=MAX_WINDOW, help="Samples per matrix.")
-    ] = Plan.window,
-    epochs: Annotated[int, typer.Option(metavar="N", min=1, help="Of training.")] = Plan.epochs,
+    ] = Design.window,
+    epochs: Annotated[int, typer.Option(metavar="N", min=1, help="Of training.")] = Design.epochs,
     seed: Annotated[int, typer.Option(metavar="N", min=0, help="Of data and training.")] = 0,
     ablation: Annotated[bool, typer.Option(help="Also vary the training, as in the paper.")] = True,
 ) -> None:
@@ -50,7 +50,7 @@ def command(
     for value in snr or ():
         if not abs(value) <= MAX_SNR_DB:
             raise InputError(f"--snr {value:g}: give a value from -{MAX_SNR_DB} to {MAX_SNR_DB} dB")
-    base = QUICK if quick else Plan()
+    base = QUICK if quick else Design()
     plan = replace(
         base,
         antennas=sorted(set(antennas or base.antennas)),

@@ -19,9 +19,9 @@ from sensord.cli.terminal import Terminal
 from sensord.config.settings import Config
 from sensord.daemon.engine import Engine
 from sensord.daemon.service import assemble
-from sensord.dsp.compiling import kill_workers
-from sensord.outputs.subscribers import raise_handle_limit
-from sensord.outputs.vitals import Vitals
+from sensord.jit.compiling import kill_workers
+from sensord.sinks.subscribers import raise_handle_limit
+from sensord.sinks.vitals import Vitals
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 

@@ -23,20 +23,20 @@ from sensord.config.scan import Range
 from sensord.daemon.duration import Duration
 from sensord.daemon.monitor import OVERLOAD
 from sensord.detection import analyse, start_sensor
+from sensord.emitters.table import channels_toml
 from sensord.errors import EndOfStream, InputError, SourceError
 from sensord.files import replacing
 from sensord.frames import IQBlock, StreamInfo
 from sensord.interfaces import Sink
-from sensord.outputs.cautions import Cautions
-from sensord.outputs.emitters import channels_toml
-from sensord.outputs.jsonl import print_bytes
-from sensord.outputs.scan import rtl_power
-from sensord.outputs.scan.plan import describe_timing
-from sensord.outputs.scan.summary import summary_for
-from sensord.outputs.scan.sweeps import Sweeps
-from sensord.scanning.steps import ScanPlan
-from sensord.scanning.stream import LOOKS, TunedBlock
+from sensord.scan.outputs import rtl_power
+from sensord.scan.outputs.plan import describe_timing
+from sensord.scan.outputs.summary import summary_for
+from sensord.scan.outputs.sweeps import Sweeps
+from sensord.scan.tuning.steps import ScanPlan
+from sensord.scan.tuning.stream import LOOKS, TunedBlock
 from sensord.sensor import Sensor
+from sensord.sinks.cautions import Cautions
+from sensord.sinks.jsonl import print_bytes
 from sensord.sources.connection import Arrival
 from sensord.sources.feed import Feed, Lost, Patience
 from sensord.units import format_seconds, parse_hz

@@ -8,9 +8,9 @@ from typing import Annotated
 
 import typer
 
-from sensord.dsp.tensorfile import is_tensor_file
 from sensord.errors import InputError
 from sensord.files import is_stream
+from sensord.tensorfile import is_tensor_file
 
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace output files that exist.")]
 

@@ -14,7 +14,7 @@ from rich.progress import Progress
 from sensord.errors import InputError
 from sensord.frames import StreamInfo
 from sensord.recording import Writer
-from sensord.scanning.stream import ScanInfo
+from sensord.scan.tuning.stream import ScanInfo
 from sensord.sim import Scene
 from sensord.units import format_hz
 from sensord_drivers.sim import SimSettings

@@ -12,7 +12,7 @@ from sensord.config.plans import ChannelSpec, equal_channels
 from sensord.config.settings import Config, DetectorConfig, SignalsConfig, SiteConfig
 from sensord.errors import InputError
 from sensord.frames import StreamInfo
-from sensord.scanning.stream import ScanInfo
+from sensord.scan.tuning.stream import ScanInfo
 from sensord.units import format_hz, parse_hz, parse_hz_range
 
 log = logging.getLogger(__name__)

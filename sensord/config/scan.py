@@ -13,9 +13,9 @@ from sensord.config.plans import ChannelSpec, check_width, list_channels
 from sensord.errors import InputError
 from sensord.frames import MAX_SCAN_CHANNELS, Channel, StreamInfo, Tuning
 from sensord.interfaces import Retuning
-from sensord.scanning import recorded
-from sensord.scanning.planner import Planner, shortest_dwell_s
-from sensord.scanning.steps import Part, ScanPlan, Span, Step, cut_evenly, edges, merge
+from sensord.scan.tuning import recorded
+from sensord.scan.tuning.planner import Planner, shortest_dwell_s
+from sensord.scan.tuning.steps import Part, ScanPlan, Span, Step, cut_evenly, edges, merge
 from sensord.units import format_hz, format_seconds, parse_hz_range
 
 Dwell = Annotated[float, Meta(ge=0.01, le=3600)]

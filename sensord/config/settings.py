@@ -22,9 +22,9 @@ from sensord.frames import MAX_OVERLAP, MAX_WINDOW, MIN_WINDOW, Channel, StreamI
 from sensord.interfaces import Detector, DriverSettings, Retuning, Source, Tunable
 from sensord.messages import DEFAULT_ENDPOINT
 from sensord.plugins import DEFAULT_DETECTOR, load_detector, load_driver
-from sensord.scanning.hopper import Hopper, Progress, cannot_tune
-from sensord.scanning.steps import ScanPlan
-from sensord.scanning.stream import ScanInfo
+from sensord.scan.tuning.hopper import Hopper, Whereabouts, cannot_tune
+from sensord.scan.tuning.steps import ScanPlan
+from sensord.scan.tuning.stream import ScanInfo
 
 MIN_FALSE_ALARM = 1e-9
 PMT_ENDPOINT = "tcp://127.0.0.1:5557"
@@ -319,9 +319,11 @@ class Config:
     def opener(self, open_radio: Callable[[], Source] | None = None) -> Callable[[], Source]:
         """Each call opens the source anew, and a scan goes on from the step that it had reached."""
         open_radio = open_radio or partial(load_driver(self.driver).open, self.source)
-        return partial(self._scan, open_radio, self.scan, Progress()) if self.scan else open_radio
+        return (
+            partial(self._scan, open_radio, self.scan, Whereabouts()) if self.scan else open_radio
+        )
 
-    def _scan(self, open_radio: Callable[[], Source], table: ScanConfig, at: Progress) -> Source:
+    def _scan(self, open_radio: Callable[[], Source], table: ScanConfig, at: Whereabouts) -> Source:
         radio = open_radio()
         if isinstance(radio.info, ScanInfo):
             return radio

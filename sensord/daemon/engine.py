@@ -14,13 +14,13 @@ from sensord.daemon.kernels import LateKernels, load_kernels
 from sensord.daemon.monitor import Monitor
 from sensord.daemon.reloading import Reloader
 from sensord.daemon.systemd import Notifier
-from sensord.dsp.compiling import Progress
 from sensord.errors import EndOfStream, InputError
 from sensord.frames import ChannelGroup, DecisionBatch, Findings, StreamInfo
+from sensord.history.run import settings_of
 from sensord.interfaces import Sink
+from sensord.jit.compiling import Progress
 from sensord.messages import CompileStatus
-from sensord.outputs.history.run import settings_of
-from sensord.scanning.stream import TunedBlock
+from sensord.scan.tuning.stream import TunedBlock
 from sensord.sensor import Sensor
 from sensord.sources.clock import SampleClock, origin_at
 from sensord.sources.connection import Arrival
@@ -82,7 +82,7 @@ class Engine:
 
     def _report_compiling(self, progress: Progress) -> None:
         if (now_s := time.monotonic()) >= self._tick_due_s:
-            done = CompileStatus(progress.rehearsals, progress.rehearsed, progress.kernels)
+            done = CompileStatus(progress.cache_warmers, progress.warmed, progress.kernels)
             self._monitor.compile(done)
             self._status_due_s = 0.0  # the first may come before any subscriber has connected
             self._tick(now_s)

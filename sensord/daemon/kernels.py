@@ -13,14 +13,14 @@ from sensord.config.plans import ChannelSpec
 from sensord.config.settings import Config, DetectorConfig
 from sensord.daemon.tally import ChannelTally
 from sensord.dsp.channelizer import plan_for_every_bank
-from sensord.dsp.compiling import Progress, Rehearsal, on_all_cores
 from sensord.dsp.downconvert import downconvert
-from sensord.dsp.kernel_cache import KernelCache
 from sensord.dsp.levels import measure_levels
 from sensord.dsp.repeats import RepeatGuard
 from sensord.errors import InputError
 from sensord.frames import Channel, ChannelGroup, DecisionBatch, StreamInfo
-from sensord.outputs.history import visits
+from sensord.history import visits
+from sensord.jit.compiling import CacheWarmer, Progress, on_all_cores
+from sensord.jit.kernel_cache import KernelCache
 from sensord.plugins import load_driver
 from sensord.sensor import Sensor
 
@@ -34,23 +34,23 @@ def load_kernels(
 ) -> None:
     """Compile those that the cache lacks. ``sensor`` is a new one, if the stream is known."""
     with on_all_cores(partial(_recipe, config, sensor.info if sensor else None), report):
-        for rehearse in _rehearsals(config, sensor):
-            rehearse()
+        for warm_cache in _cache_warmers(config, sensor):
+            warm_cache()
 
 
-def _recipe(config: Config, expected: StreamInfo | None) -> list[Rehearsal]:
-    return _rehearsals(config, Sensor(expected, config) if expected else None)
+def _recipe(config: Config, expected: StreamInfo | None) -> list[CacheWarmer]:
+    return _cache_warmers(config, Sensor(expected, config) if expected else None)
 
 
-def _rehearsals(config: Config, sensor: Sensor | None) -> list[Rehearsal]:
+def _cache_warmers(config: Config, sensor: Sensor | None) -> list[CacheWarmer]:
     return [
-        *(sensor.rehearsals() if sensor else _blind_rehearsals(config)),
+        *(sensor.cache_warmers() if sensor else _blind_warmers(config)),
         partial(load_driver(config.driver).compile, config.source),
-        partial(_rehearse_outputs, config),
+        partial(_warm_outputs, config),
     ]
 
 
-def _blind_rehearsals(config: Config) -> list[Rehearsal]:
+def _blind_warmers(config: Config) -> list[CacheWarmer]:
     """Any stream serves while the real one is unknown. That may need any kind of filter bank."""
     config.detector.load()  # a wrong name or model must not wait for the radio
     info, detector = StreamInfo(2, 1e6, 1e8), DetectorConfig(name=config.detector.name)
@@ -65,11 +65,11 @@ def _blind_rehearsals(config: Config) -> list[Rehearsal]:
     array = config.array and ArrayConfig("linear", spacing_m=1, beacons=config.array.beacons)
     blind = replace(config, detector=detector, channels=channels, array=array, clips=None)
     with suppress(InputError):  # a plug-in may refuse this stream, and yet take the real one
-        return Sensor(info, blind).rehearsals()
+        return Sensor(info, blind).cache_warmers()
     return []
 
 
-def _rehearse_outputs(config: Config) -> None:
+def _warm_outputs(config: Config) -> None:
     channels, samples = [Channel("", 0, 1)], np.zeros((1, 1), np.complex64)
     RepeatGuard().compile()
     measure_levels(samples)
@@ -81,7 +81,7 @@ def _rehearse_outputs(config: Config) -> None:
 
 
 class LateKernels:
-    """A kernel that is loaded after this was made has held up the samples: a rehearsal lacks it."""
+    """A kernel that is loaded after this was made has held up the samples: a warmer lacks it."""
 
     def __init__(self) -> None:
         self.excuse()

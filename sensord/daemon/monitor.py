@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from sensord.analysis.occupancy import OBSERVED, OCCUPIED
+from sensord.channels.occupancy import OBSERVED, OCCUPIED
 from sensord.daemon.bearings import RecentBearings
 from sensord.daemon.problems import Outages, Problems
 from sensord.daemon.rate import rate_problem
@@ -33,10 +33,10 @@ from sensord.messages import (
     SourceStatus,
     Status,
 )
-from sensord.outputs.metrics import LatencyHistogram
-from sensord.outputs.vitals import Vitals
-from sensord.scanning.stream import TunedBlock
+from sensord.scan.tuning.stream import TunedBlock
 from sensord.sensor import Sensor
+from sensord.sinks.metrics import LatencyHistogram
+from sensord.sinks.vitals import Vitals
 from sensord.sources.clock import SampleClock
 from sensord.sources.connection import Arrival
 from sensord.sources.feed import REPEATED
@@ -55,7 +55,7 @@ SOURCE_LOSS = (
     "or use a faster link to the radio"
 )
 _OPENING = "opening the radio"
-_DEAFENING: tuple[ProblemKind, ...] = ("dead_antenna", "overload", "source_loss", "tuning")
+_UNHEALTHY: tuple[ProblemKind, ...] = ("dead_antenna", "overload", "source_loss", "tuning")
 
 
 class _LastSecond:
@@ -243,7 +243,7 @@ class Monitor:
         elif not self.streaming:
             summary = f"{self._state}: {self._reason}"
         else:
-            summary = next((problems[kind] for kind in _DEAFENING if kind in problems), WARMING_UP)
+            summary = next((problems[kind] for kind in _UNHEALTHY if kind in problems), WARMING_UP)
 
         work = np.array([now_s, self._busy_s, self.latency.sum_s, sum(self.latency.counts)])
         elapsed_s, busy_s, latency_s, decisions = self._recent_work.add(now_s, work - self._work)

@@ -11,8 +11,8 @@ from sensord.config.settings import Config
 from sensord.daemon.kernels import load_kernels
 from sensord.errors import InputError
 from sensord.frames import StreamInfo
-from sensord.outputs.zmq import load_keys
 from sensord.sensor import Sensor
+from sensord.sinks.zmq import load_keys
 
 log = logging.getLogger(__name__)
 

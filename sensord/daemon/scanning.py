@@ -5,11 +5,11 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from sensord.analysis.occupancy import OBSERVED
-from sensord.analysis.scan import Scanner
+from sensord.channels.occupancy import OBSERVED
 from sensord.frames import Tuning
 from sensord.messages import ScanStatus
-from sensord.scanning.stream import TunedBlock
+from sensord.scan.analysis import Scanner
+from sensord.scan.tuning.stream import TunedBlock
 
 _PATIENCE_S, _PATIENCE_RETUNES = 2.0, 5
 """With no window judged for longer than both and a window together, a scan is deaf."""

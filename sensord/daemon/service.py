@@ -11,20 +11,20 @@ from sensord.daemon.engine import Engine
 from sensord.daemon.monitor import Monitor
 from sensord.daemon.reloading import Reloader
 from sensord.dsp.buffers import share_one_heap
+from sensord.history.run import settings_of
+from sensord.history.sink import HistorySink
 from sensord.interfaces import Source
-from sensord.outputs import doa, metrics
-from sensord.outputs.clips import ClipSink
-from sensord.outputs.history.run import settings_of
-from sensord.outputs.history.sink import HistorySink
-from sensord.outputs.http import HttpServer
-from sensord.outputs.mqtt.sink import MqttSink
-from sensord.outputs.pmt import PmtPublisher
-from sensord.outputs.status import StatusPage
-from sensord.outputs.vitals import RecentEvents
-from sensord.outputs.web import page
-from sensord.outputs.web.journal import Journal
-from sensord.outputs.zmq import Publisher, load_keys
+from sensord.sinks import doa, metrics
+from sensord.sinks.clips import ClipSink
+from sensord.sinks.http import HttpServer
+from sensord.sinks.mqtt.sink import MqttSink
+from sensord.sinks.pmt import PmtPublisher
+from sensord.sinks.status import StatusPage
+from sensord.sinks.vitals import RecentEvents
+from sensord.sinks.zmq import Publisher, load_keys
 from sensord.sources.feed import Feed, Patience
+from sensord.web import page
+from sensord.web.journal import Journal
 
 log = logging.getLogger(__name__)
 
@@ -98,7 +98,7 @@ def assemble(
         stack.callback(gc.unfreeze)
         gc.freeze()  # A full collection over Numba's objects would stall detection for 50 ms.
         engine.compile()
-        gc.collect()  # the rehearsals' buffers
+        gc.collect()  # the cache warmers' buffers
         gc.freeze()
         stack.callback(sys.setswitchinterval, sys.getswitchinterval())
         sys.setswitchinterval(SWITCH_INTERVAL_S)

@@ -6,9 +6,9 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
-from sensord.analysis.occupancy import Occupancy
-from sensord.dsp.jit import kernel
+from sensord.channels.occupancy import Occupancy
 from sensord.frames import Channel, DecisionBatch, Findings, Floats, IQBlock, State
+from sensord.jit import kernel
 from sensord.messages import OpenSignal, SampleCounts, SignalStatus
 
 LISTED_SIGNALS = 32

@@ -1,1 +1,1 @@
-"""Signal processing: channels, covariance and the receiver's background."""
+"""Arithmetic that decides nothing: conditioning, filter banks, spectra and covariances."""

@@ -5,12 +5,12 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from sensord.dsp.jit import step
+from sensord.jit import noalloc_kernel
 
 _Matrix = NDArray[np.complexfloating]
 
 
-@step
+@noalloc_kernel
 def factorise(
     noise: _Matrix, live: NDArray[np.integer], keep: float, factor: _Matrix, inverse: _Matrix
 ) -> None:

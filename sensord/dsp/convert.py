@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sensord.dsp.buffers import empty_bytes
-from sensord.dsp.jit import vector_kernel
-from sensord.dsp.simd import LANES, load_pairs, splat, store
 from sensord.frames import Floats, Samples
+from sensord.jit import vector_kernel
+from sensord.jit.simd import LANES, load_pairs, splat, store
 
 
 def deinterleave(raw: NDArray[Any], antennas: int, full_scale: float, zero: float = 0.0) -> Samples:

@@ -13,9 +13,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sensord.dsp.jit import inline
-from sensord.dsp.simd import LANES, Vector, load, prefetch, splat, store, total, unzip
 from sensord.frames import BANDS, LAGS, Floats, Samples
+from sensord.jit import inline
+from sensord.jit.simd import LANES, Vector, load, prefetch, splat, store, total, unzip
 
 Sums = NDArray[np.complex128]
 Phasors = tuple[Vector, Vector]

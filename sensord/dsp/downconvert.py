@@ -9,9 +9,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sensord.dsp.filters import SPAN, prototype
-from sensord.dsp.jit import step
+from sensord.dsp.channelizer.filters import SPAN, prototype
 from sensord.frames import Floats, Samples
+from sensord.jit import noalloc_kernel
 
 
 def downconvert(parts: Sequence[Samples], cycles: float, decimation: int) -> Samples:
@@ -31,7 +31,7 @@ def downconvert(parts: Sequence[Samples], cycles: float, decimation: int) -> Sam
     return out
 
 
-@step
+@noalloc_kernel
 def _filter(samples: Floats, taps: Floats, decimation: int, out: Samples) -> None:
     c, d = taps[0], taps[1]
     for k in range(len(out)):

@@ -6,15 +6,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sensord.dsp.bank import Bank
+from sensord.dsp.channelizer.bank import Bank
 from sensord.dsp.conditioning import Conditioner
 from sensord.dsp.covariance import LAGS_TO_BANDS
 from sensord.dsp.ring import CovarianceRing
-from sensord.dsp.survey import Outlook, Survey
 from sensord.frames import CovarianceFrames, Floats, Samples
 
 
-class Windows(NamedTuple):
+class PlacedFrames(NamedTuple):
     """`CovarianceFrames`, and the input samples at which each starts and ends."""
 
     start: NDArray[np.int64]
@@ -22,8 +21,8 @@ class Windows(NamedTuple):
     matrices: Samples
     bands: Floats
 
-    def part(self, frames: slice) -> "Windows":
-        return Windows._make(array[frames] for array in self)
+    def part(self, frames: slice) -> "PlacedFrames":
+        return PlacedFrames._make(array[frames] for array in self)
 
 
 class FrontEnd:
@@ -43,44 +42,35 @@ class FrontEnd:
         lags = self.bank.noise_lags
         return np.asarray(1 + ((lags[:, 1:] / lags[:, :1]) @ LAGS_TO_BANDS.T).real, np.float32)
 
-    def outlook(self, survey: Survey, ignore: Sequence[tuple[float, float]]) -> Outlook:
-        """What a survey expects of these channels. ``ignore`` is in cycles per input sample."""
-        outlook = survey.outlook(self.bank.centers, 1 / self.bank.decimation, ignore)
-        bands = outlook.bands * self.passband
-        return outlook._replace(
-            power=outlook.power * self.bank.noise_lags[:, 0].real,
-            bands=bands / bands.mean(axis=1, keepdims=True),
-        )
-
     def restart(self, first_sample: int) -> None:
         """Forget all input. The next begins at this index."""
         self.bank.reset()
         self._ring.reset()
         self._origin, self._frames = first_sample, 0
 
-    def measure(self, samples: Samples, *, last: bool = False) -> Windows:
+    def measure(self, samples: Samples, *, last: bool = False) -> PlacedFrames:
         """The windows that these complete. After the ``last`` samples, call `restart`."""
         windows = self._place(self._ring.push(self.bank.process(samples)))
         if last:
             held_back = self._place(self._ring.push(self.bank.flush()))
-            return Windows._make(np.r_[a, b] for a, b in zip(windows, held_back, strict=True))
+            return PlacedFrames._make(np.r_[a, b] for a, b in zip(windows, held_back, strict=True))
         return windows
 
     def windows_after(self, samples: int) -> int:
         """How many windows `measure` gives in all, for so many samples from a `restart`."""
         return max(0, (self.bank.outputs_after(samples) - self.window) // self.hop + 1)
 
-    def _place(self, frames: CovarianceFrames) -> Windows:
+    def _place(self, frames: CovarianceFrames) -> PlacedFrames:
         bank, first = self.bank, self._frames * self.hop
         self._frames += len(frames.matrices)
         if bank.decimation == 1 and not bank.offset:
             start = np.arange(
                 self._origin + first, self._origin + self._frames * self.hop, self.hop
             )
-            return Windows(start, start + self.window, frames.matrices, frames.bands)
+            return PlacedFrames(start, start + self.window, frames.matrices, frames.bands)
         edges = np.arange(first, self._frames * self.hop, self.hop) + self._ends
         edges = (edges * bank.decimation + (bank.offset + 0.5)).astype(np.int64) + self._origin
-        return Windows(edges[0], edges[1], frames.matrices, frames.bands)
+        return PlacedFrames(edges[0], edges[1], frames.matrices, frames.bands)
 
 
 def conditioner_for(fronts: Sequence[FrontEnd], search_reach: int = 0) -> Conditioner:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from sensord.dsp.conditioning.clipping import Clipped
-from sensord.dsp.frontend import FrontEnd, Windows, conditioner_for
+from sensord.dsp.frontend import FrontEnd, PlacedFrames, conditioner_for
 from sensord.frames import IQBlock, Samples
 
 _MOST_VALUES = 1 << 19
@@ -27,7 +27,7 @@ class Stretch:
     first: bool
     last: bool
     """Whether it begins, and whether it ends, an unbroken run of the stream."""
-    windows: list[Windows] = field(default_factory=list)
+    windows: list[PlacedFrames] = field(default_factory=list)
     """Those that it completes, for each front end."""
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from sensord.dsp.jit import vector_kernel
 from sensord.frames import Floats, Samples
+from sensord.jit import vector_kernel
 
 CLIP_LEVEL = 0.98
 """Just under full scale, as converters are not symmetric and some radios rescale a little."""

@@ -5,9 +5,9 @@ from collections import deque
 import numpy as np
 from numpy.typing import NDArray
 
-from sensord.dsp.jit import inline, step
 from sensord.dsp.levels import CLIP_LEVEL
 from sensord.frames import Samples
+from sensord.jit import inline, noalloc_kernel
 
 MAX_PERIOD = 1 << 16
 
@@ -85,7 +85,7 @@ def _count_changes(samples: Samples) -> int:
     return int(np.count_nonzero(unsaturated & (later != samples[..., :-1])))
 
 
-@step
+@noalloc_kernel
 def _ends_as_before(words: NDArray[np.uint64], hashes: NDArray[np.bool_]) -> bool:
     """Whether the last ``_MATCH`` words also occur earlier.
 

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from sensord.dsp.covariance import Workspace, measure_window
-from sensord.dsp.jit import step
 from sensord.frames import BANDS, LAGS, CovarianceFrames, Floats, Samples
+from sensord.jit import noalloc_kernel
 
 
 class CovarianceRing:
@@ -68,7 +68,7 @@ class CovarianceRing:
         return CovarianceFrames(matrices, bands)
 
 
-@step
+@noalloc_kernel
 def _push(
     samples: Floats,
     ring: Floats,
@@ -103,7 +103,7 @@ def _push(
     return int(held + size - used)
 
 
-@step
+@noalloc_kernel
 def _move(source: Floats, start: int, count: int, target: Floats, to: int) -> None:
     for antenna in range(len(source)):
         row, out = source[antenna, 2 * start :], target[antenna, 2 * to :]

@@ -16,7 +16,7 @@ _STALE_CHUNKS = 2
 """A receiver starts a stream with the time that its previous one left behind."""
 
 
-class Timeline:
+class GpsStamps:
     """Joins chunks into segments. Even chunks share one, so memory does not grow with the file."""
 
     def __init__(self, stride: int, rate_hz: float) -> None:

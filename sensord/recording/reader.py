@@ -11,7 +11,7 @@ from sensord.errors import EndOfStream
 from sensord.frames import IQBlock, StreamInfo, Tuning
 from sensord.recording.containers import READ_ERRORS, unreadable
 from sensord.recording.layout import Recording, Segment
-from sensord.scanning.stream import ScanInfo, TunedBlock
+from sensord.scan.tuning.stream import ScanInfo, TunedBlock
 
 _BLOCK_SAMPLES = 1 << 18
 _BLOCK_VALUES = 1 << 19

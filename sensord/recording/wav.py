@@ -12,7 +12,7 @@ from dataclasses import replace
 from sensord.errors import InputError
 from sensord.recording.auxi import Auxi, parse_auxi
 from sensord.recording.contents import Contents
-from sensord.recording.kiwi import Timeline
+from sensord.recording.kiwi import GpsStamps
 from sensord.recording.layout import Encoding, Recording, count_samples
 from sensord.recording.riff import walk
 
@@ -52,7 +52,7 @@ def _read_chunks(contents: Contents) -> Recording:
             continue
         if timeline is None:
             encoding, rate = _parse_format(bodies[b"fmt "])
-            timeline = Timeline(2 * encoding.size, rate)
+            timeline = GpsStamps(2 * encoding.size, rate)
         if chunk.size >= 2 * encoding.size:
             count = count_samples(contents.path, chunk.size, encoding, 1)
             timeline.add(chunk.offset, count, bodies.pop(b"kiwi", b""))

@@ -26,7 +26,7 @@ from sensord.recording.metadata import (
     Note,
     format_time_ns,
 )
-from sensord.scanning.stream import ScanInfo, TunedBlock
+from sensord.scan.tuning.stream import ScanInfo, TunedBlock
 
 log = logging.getLogger(__name__)
 

@@ -15,7 +15,7 @@ from sensord.report.axis import STEPS_S, Axis
 from sensord.report.busiest import BusyPeriod, BusyPeriods
 from sensord.report.confidence import Confidence
 from sensord.report.grid import EVENT_TIME, EVENTS, LONGEST, OBSERVED, OCCUPIED, Doubles, ratio
-from sensord.report.runs import Record, Run, open_record
+from sensord.report.runs import Record, StoredRun, open_record
 from sensord.report.signals import Heard, has_full_scale, read_emitters
 from sensord.report.spectrum import Spectrum, read_spectrum
 from sensord.report.times import Span
@@ -83,7 +83,7 @@ class Figures:
 class Report:
     kind: str
     zone: tzinfo | None
-    runs: list[Run]
+    runs: list[StoredRun]
     running: list[Span]
     """When the sensor was at work, to the history's resolution."""
     channels: list[Channel]

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sensord.frames import Channel
-from sensord.outputs.history import packing
+from sensord.history import packing
 from sensord.report import times
-from sensord.report.runs import Plan, Record, Run
+from sensord.report.runs import Plan, Record, StoredRun
 from sensord.report.times import Span
 
 _BLOCK_CELLS = 50_000
@@ -97,7 +97,7 @@ class Grid:
         band[RUNNING] = band[RUNNING].clip(max=1e6 * slot_s)
         return block
 
-    def _read(self, run: Run, low: int, high: int) -> Doubles:
+    def _read(self, run: StoredRun, low: int, high: int) -> Doubles:
         """One run's part of a block."""
         slot_s, layout = self._record.slot_s, self._layout(run.plan)
         where = {"run": run.id, "low": low, "high": high}

@@ -14,7 +14,7 @@ from typing import Any
 
 from sensord.errors import InputError
 from sensord.frames import Channel
-from sensord.outputs.history import schema
+from sensord.history import schema
 from sensord.report import times
 from sensord.report.times import Span
 
@@ -31,7 +31,7 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class Run:
+class StoredRun:
     id: int
     span: Span
     """Cut to the range."""
@@ -55,7 +55,7 @@ class Record:
     kind: str
     span: Span
     slot_s: int
-    runs: list[Run]
+    runs: list[StoredRun]
 
     @property
     def slots(self) -> Span:
@@ -135,7 +135,7 @@ def _record(
         query = "SELECT 1 FROM tuning_slots WHERE run = ? AND clipped_us IS NOT NULL LIMIT 1"
         measured = bool(db.execute(query, (row["id"],)).fetchone())
         own = plan(*_plan_entries(db, row["id"], settings))
-        runs.append(Run(row["id"], span, settings, own, measured))
+        runs.append(StoredRun(row["id"], span, settings, own, measured))
     return Record(db, path, rows[0]["kind"], (first, last), slot_s, runs)
 
 

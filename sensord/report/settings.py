@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from sensord.report.labels import counted, listed, unique_names
-from sensord.report.runs import Plan, Run
+from sensord.report.runs import Plan, StoredRun
 from sensord.report.times import Span
 from sensord.units import format_hz
 
@@ -18,7 +18,7 @@ class Period:
     text: str
 
 
-def settings_in_force(runs: list[Run]) -> list[Period]:
+def settings_in_force(runs: list[StoredRun]) -> list[Period]:
     """Successive runs that had the same settings and channels are one period."""
     periods = [Period(runs[0].span, ", ".join(_differences({}, _described(runs[0]))))]
     for before, run in pairwise(runs):
@@ -31,7 +31,7 @@ def settings_in_force(runs: list[Run]) -> list[Period]:
     return periods
 
 
-def _described(run: Run) -> dict[str, str]:
+def _described(run: StoredRun) -> dict[str, str]:
     """The window and the hop are those that the channels had, whatever the default was."""
     channels = run.plan.channels
     settings = run.settings | {"channels": len(channels)}

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from sensord.analysis.emitters import SIGNAL, EmitterList, Emitters, Observed
+from sensord.emitters.grouping import SIGNAL, EmitterList, Emitters, Observed
 from sensord.frames import Tuning
-from sensord.outputs.history.tables import LONG_SIGNAL_US
+from sensord.history.tables import LONG_SIGNAL_US
 from sensord.report.times import Span
 
 _BATCH = 50_000

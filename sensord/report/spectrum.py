@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sensord.outputs.history.tables import SPECTRUM_DTYPE
+from sensord.history.tables import SPECTRUM_DTYPE
 from sensord.report.axis import Axis
 from sensord.report.grid import Doubles, ratio
 from sensord.report.runs import Record

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from sensord.outputs import emitters
+from sensord.emitters import table as emitters
 from sensord.report import summary
 from sensord.report.busiest import HOUR_S
 from sensord.report.cautions import Caution

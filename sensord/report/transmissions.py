@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sensord.outputs.history.tables import BEARING_AND_CLIP_COLUMNS
+from sensord.history.tables import BEARING_AND_CLIP_COLUMNS
 from sensord.report.grid import Doubles, ratio
 from sensord.report.runs import Record
 

@@ -8,8 +8,8 @@ library would keep the loops from vectorising. Both are good to about 1e-7.
 import numpy as np
 from numpy.typing import NDArray
 
-from sensord.dsp.jit import vector_kernel
 from sensord.frames import Floats, Samples
+from sensord.jit import vector_kernel
 
 f32, u64 = np.float32, np.uint64
 _TILE = 1024

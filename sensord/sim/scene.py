@@ -211,7 +211,7 @@ class Simulator:
             yield IQBlock(self.read(min(block_samples, total_samples - first)), first)
 
 
-def rehearse(scene: Scene) -> None:
+def warm_cache(scene: Scene) -> None:
     """Load the kernels of the receiver, and of each emitter, wherever and whenever it is on."""
     always_on = (
         structs.replace(emitter, offset_hz=0.0, start_sample=0, traffic=None, bursts=None)

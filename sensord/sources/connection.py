@@ -12,7 +12,7 @@ from typing import NamedTuple
 from sensord.errors import EndOfStream
 from sensord.frames import IQBlock, StreamInfo
 from sensord.interfaces import Source
-from sensord.scanning.hopper import Hopper
+from sensord.scan.tuning.hopper import Hopper
 from sensord.sources.reading import read_blocks
 
 log = logging.getLogger(__name__)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from sensord.dsp import calibration
+from sensord.noise import calibration
 from sensord.plugins import detector_names
 from sensord.sim import Emitter
 from tests.support.command import sensord

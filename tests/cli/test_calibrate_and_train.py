@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from safetensors.numpy import save_file
 
-from sensord.dsp.calibration import Calibration
 from sensord.errors import InputError
 from sensord.frames import IQBlock, State, StreamInfo
+from sensord.noise.calibration import Calibration
 from sensord.plugins import load_detector
 from sensord.recording import Writer
 from sensord.sim import Emitter, Receiver, Traffic

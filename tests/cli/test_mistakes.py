@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from sensord.cli.main import COMMANDS
-from sensord.dsp import compiling
+from sensord.jit import compiling
 from tests.support.command import sensord
 from tests.support.scenes import samples_of
 

@@ -8,7 +8,7 @@ from matplotlib.image import imread
 
 from sensord.cli.main import main
 from sensord_models.paper import detector
-from sensord_models.paper.plan import ABLATIONS, METHODS, PUBLISHED, Case, Plan
+from sensord_models.paper.plan import ABLATIONS, METHODS, PUBLISHED, Case, Design
 
 SMALL = ["--antennas", "2", "--snr", "-6", "--epochs", "2"]
 
@@ -119,7 +119,7 @@ def test_says_what_to_install_without_the_train_extra(tmp_path):
 
 
 def test_full_plan_covers_the_papers_grid_and_figures():
-    plan = Plan()
+    plan = Design()
     grid = {Case(m, snr, way) for m in (10, 20, 40) for snr in range(-20, 1) for way in METHODS}
     assert set(plan.cases()) == grid | {Case(40, -10, name) for name in ABLATIONS}
     compared = {case.method: paper for case in plan.cases() if (paper := plan.published(case))}

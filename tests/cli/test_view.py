@@ -2,7 +2,7 @@ from rich.console import Console
 
 from sensord.cli.view import SensorView, one_line
 from sensord.messages import ChannelStatus, OpenSignal, SignalStatus, SourceStatus, Status
-from sensord.outputs.composer import Composer
+from sensord.sinks.composer import Composer
 from tests.support.findings import findings, signal
 
 

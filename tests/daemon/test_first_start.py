@@ -16,7 +16,7 @@ from tests.support.systemd import CONFINED, Manager, allowed_system_calls, needs
 
 DRIVER = """
 import dataclasses, pathlib, time
-from sensord.dsp.jit import kernel
+from sensord.jit import kernel
 from sensord_drivers import sim
 
 @kernel

@@ -6,7 +6,7 @@ import pytest
 
 from sensord.config.file import load_config
 from sensord.daemon.kernels import load_kernels
-from sensord.outputs import vitals
+from sensord.sinks import vitals
 from sensord.sources import connection, feed
 from tests.support.daemon import wait_until
 from tests.support.systemd import Manager

@@ -8,8 +8,8 @@ import pytest
 
 from sensord.config.scan import Range, ScanConfig
 from sensord.plugins import load_driver
-from sensord.scanning.hopper import Hopper, Progress
-from sensord.scanning.stream import TunedBlock
+from sensord.scan.tuning.hopper import Hopper, Whereabouts
+from sensord.scan.tuning.stream import TunedBlock
 from sensord_drivers import kraken, rtl_tcp
 from tests.support.radios.base import CENTER_HZ, Marked
 from tests.support.radios.catalog import RADIOS
@@ -25,7 +25,7 @@ def scanning(radio, *ranges):
     driver, table = load_driver(radio.driver), ScanConfig(ranges or (LOW, HIGH), dwell_s=0.06)
     source, retuning = driver.open(settings), driver.retuning(settings)
     plan = table.plan(source.info, retuning, (), 1024, None)
-    return closing(Hopper(source, plan, table.settle(retuning), Progress(visits=4)))
+    return closing(Hopper(source, plan, table.settle(retuning), Whereabouts(visits=4)))
 
 
 def marked(radio):

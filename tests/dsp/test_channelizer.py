@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 
 from sensord.config.plans import ChannelSpec, equal_channels, plan_channels
 from sensord.dsp.channelizer import MAX_DECIMATION, make_banks
-from sensord.dsp.fastconv import FastConvolutionBank
-from sensord.dsp.filters import SPAN, channel_response, prototype
-from sensord.dsp.notched import NotchedBank
-from sensord.dsp.polyphase import PolyphaseBank
+from sensord.dsp.channelizer.fastconv import FastConvolutionBank
+from sensord.dsp.channelizer.filters import SPAN, channel_response, prototype
+from sensord.dsp.channelizer.notched import NotchedBank
+from sensord.dsp.channelizer.polyphase import PolyphaseBank
 from sensord.errors import InputError
 from sensord.frames import StreamInfo
 

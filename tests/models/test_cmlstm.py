@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 import torch
 
-from sensord.detectors.judge import Judge
-from sensord.dsp.background import Background
+from sensord.channels.detectors.judge import Judge
 from sensord.dsp.wishart import complex_normal, gram, wishart_factors
 from sensord.errors import InputError
 from sensord.frames import BANDS, FIT, LAGS, State, WhitenedFrames
+from sensord.noise.background import Background
 from sensord.plugins import load_detector
 from sensord.sim import Emitter, Traffic
 from sensord_models import features

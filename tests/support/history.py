@@ -7,10 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from sensord.frames import Channel, DecisionBatch, State, StreamInfo
-from sensord.outputs.history.page import Page, Reception, Tally
-from sensord.outputs.history.run import SECOND_NS, Run
-from sensord.outputs.history.sink import HistorySink
-from sensord.outputs.history.store import Store
+from sensord.history.page import Page, Reception, Tally
+from sensord.history.run import SECOND_NS, Run
+from sensord.history.sink import HistorySink
+from sensord.history.store import Store
 from tests.support.findings import event, findings, group_of, signal
 
 MIDNIGHT_S = 1_772_409_600

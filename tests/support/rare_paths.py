@@ -17,8 +17,8 @@ import numpy as np
 from sensord.cli.options import with_scene_channels
 from sensord.config.file import load_config
 from sensord.daemon.service import assemble
-from sensord.dsp.kernel_cache import KernelCache
 from sensord.frames import IQBlock, StreamInfo
+from sensord.jit.kernel_cache import KernelCache
 from sensord.recording import Writer
 from sensord_drivers import sim
 from tests.support.daemon import Client

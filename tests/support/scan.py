@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
-from sensord.analysis.occupancy import Occupancy
+from sensord.channels.occupancy import Occupancy
 from sensord.config.scan import ScanConfig
 from sensord.config.settings import Config
 from sensord.errors import EndOfStream

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sensord.analysis.pipeline import Pipeline
 from sensord.config.plans import equal_channels, plan_channels
 from sensord.frames import DecisionBatch, IQBlock, StreamInfo
+from sensord.pipeline import Pipeline
 from sensord.plugins import load_detector
 from sensord.sim import TEST_RECEIVER, Emitter, Scene, Simulator
 

@@ -9,7 +9,7 @@ from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 from sklearn.svm import SVC
 
 from sensord.frames import Floats
-from sensord_models.paper.data import Matrices, Rows, flatten
+from sensord_models.paper.data import Flattened, Matrices, flatten
 
 STATISTICS: dict[str, Callable[[Matrices], NDArray[Any]]] = {
     "energy": lambda matrices: np.trace(matrices, axis1=1, axis2=2).real,
@@ -31,7 +31,7 @@ CLASSIFIERS: dict[str, Callable[[], Any]] = {
 }
 
 
-def decide(method: str, training: Rows, matrices: Matrices) -> NDArray[np.bool_]:
+def decide(method: str, training: Flattened, matrices: Matrices) -> NDArray[np.bool_]:
     """Fit a baseline to the training rows, and say which of ``matrices`` it calls occupied."""
     if method in CLASSIFIERS:
         classifier = CLASSIFIERS[method]().fit(flatten(training.matrices), training.occupied)

@@ -16,7 +16,7 @@ Matrices = NDArray[np.complex64]
 
 
 @dataclass(frozen=True)
-class Rows:
+class Flattened:
     """Labelled matrices, ``(row, antenna, antenna)``."""
 
     matrices: Matrices
@@ -53,13 +53,13 @@ def draw_covariances(
 
 def draw_split(
     rng: np.random.Generator, antennas: int, window: int, snr_db: float
-) -> tuple[Rows, Rows]:
+) -> tuple[Flattened, Flattened]:
     """Draw 1000 matrices with a signal, then 1000 without; return training and validation rows."""
     matrices = np.concatenate(
         [draw_covariances(rng, ROWS // 2, antennas, window, snr) for snr in (snr_db, -np.inf)]
     )
     occupied = np.arange(ROWS) < ROWS // 2
     return (
-        Rows(matrices[TRAIN_ROWS], occupied[TRAIN_ROWS]),
-        Rows(matrices[VALIDATION_ROWS], occupied[VALIDATION_ROWS]),
+        Flattened(matrices[TRAIN_ROWS], occupied[TRAIN_ROWS]),
+        Flattened(matrices[VALIDATION_ROWS], occupied[VALIDATION_ROWS]),
     )

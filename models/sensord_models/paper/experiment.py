@@ -8,16 +8,16 @@ import numpy as np
 import torch
 
 from sensord_models.paper import baselines, detector
-from sensord_models.paper.data import Rows, draw_split, flatten
+from sensord_models.paper.data import Flattened, draw_split, flatten
 from sensord_models.paper.network import train
-from sensord_models.paper.plan import NETWORK, Case, Plan, Recipe, ablations
+from sensord_models.paper.plan import NETWORK, Case, Design, Recipe, ablations
 from sensord_models.paper.results import CaseResult, ResultsFile
 
 
 class Experiment:
     """A case's result depends on the seed and the case alone, not on what else is run."""
 
-    def __init__(self, plan: Plan, folder: Path) -> None:
+    def __init__(self, plan: Design, folder: Path) -> None:
         self.plan = plan
         self.folder = folder
         self.results = ResultsFile(folder, plan)
@@ -70,7 +70,9 @@ class Experiment:
 
 
 @lru_cache(maxsize=1)
-def _data_set(seed: int, antennas: int, window: int, snr_db: float) -> tuple[Rows, Rows, int]:
+def _data_set(
+    seed: int, antennas: int, window: int, snr_db: float
+) -> tuple[Flattened, Flattened, int]:
     """Training rows, validation rows, and the seed of the networks that are trained on them."""
     rng = np.random.default_rng([seed, antennas, round(100 * snr_db) % 2**32])
     return *draw_split(rng, antennas, window, snr_db), int(rng.integers(2**32))

@@ -69,7 +69,7 @@ class Case:
 
 
 @dataclass(frozen=True)
-class Plan:
+class Design:
     """A grid of data sets, and the settings that hold for all of them."""
 
     antennas: Sequence[int] = ANTENNAS
@@ -105,5 +105,5 @@ class Plan:
         return PUBLISHED.get(case.method) if ours == (40, HEADLINE_SNR_DB, WINDOW, EPOCHS) else None
 
 
-QUICK = Plan(antennas=(10, 5), snrs_db=(-20.0, -15.0, -10.0))
+QUICK = Design(antennas=(10, 5), snrs_db=(-20.0, -15.0, -10.0))
 """A smaller grid. Fewer epochs would be quicker still, but would misrepresent the network."""

@@ -9,13 +9,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from sensord.files import replacing
-from sensord_models.paper.plan import METHODS, NETWORK, Case, Plan
+from sensord_models.paper.plan import METHODS, NETWORK, Case, Design
 from sensord_models.paper.results import CaseResult
 
 Table = Mapping[Case, CaseResult]
 
 
-def draw(plan: Plan, results: Table, folder: Path) -> list[Path]:
+def draw(plan: Design, results: Table, folder: Path) -> list[Path]:
     """Write the figures of a finished plan as PNG files, and return their paths."""
     figures = {
         folder / "accuracy-snr.png": _against_snr(plan, results),
@@ -28,7 +28,7 @@ def draw(plan: Plan, results: Table, folder: Path) -> list[Path]:
     return list(figures)
 
 
-def _against_snr(plan: Plan, results: Table) -> Figure:
+def _against_snr(plan: Design, results: Table) -> Figure:
     counts, snrs = sorted(plan.antennas), sorted(plan.snrs_db)
     figure, panels = _panels(len(counts))
     for axes, antennas in zip(panels, counts, strict=True):
@@ -41,7 +41,7 @@ def _against_snr(plan: Plan, results: Table) -> Figure:
     return figure
 
 
-def _against_antennas(plan: Plan, results: Table) -> Figure:
+def _against_antennas(plan: Design, results: Table) -> Figure:
     """Above the headline SNR every method is perfect, so the panels go down from there."""
     counts = sorted(plan.antennas)
     low = sorted(snr for snr in plan.snrs_db if snr <= plan.headline_snr_db)
@@ -56,7 +56,7 @@ def _against_antennas(plan: Plan, results: Table) -> Figure:
     return figure
 
 
-def _headline(plan: Plan, results: Table) -> Figure:
+def _headline(plan: Design, results: Table) -> Figure:
     rows = [results[case] for case in plan.headline()]
     figure = Figure(figsize=(7, 1.4 + 0.38 * len(rows)), layout="constrained")
     axes = figure.subplots()

@@ -8,7 +8,7 @@ import msgspec
 
 from sensord.errors import InputError
 from sensord.files import replacing
-from sensord_models.paper.plan import Case, Plan
+from sensord_models.paper.plan import Case, Design
 
 FILE_NAME = "results.csv"
 
@@ -40,7 +40,7 @@ COLUMNS = list(CaseResult.__dataclass_fields__)
 class ResultsFile(dict[Case, CaseResult]):
     """The results in a folder, which is new, empty, or that of a run with the same settings."""
 
-    def __init__(self, folder: Path, plan: Plan) -> None:
+    def __init__(self, folder: Path, plan: Design) -> None:
         self.path = folder / FILE_NAME
         try:
             folder.mkdir(parents=True, exist_ok=True)

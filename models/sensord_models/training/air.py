@@ -10,14 +10,14 @@ from collections.abc import Mapping
 import numpy as np
 from msgspec.structs import replace
 
-from sensord.analysis.pipeline import Pipeline
 from sensord.config.plans import equal_channels, plan_channels
 from sensord.dsp.channelizer import make_banks
 from sensord.dsp.frontend import FrontEnd
 from sensord.dsp.geometry import antenna_positions
 from sensord.frames import Channel, Floats, join_batches
+from sensord.pipeline import Pipeline
 from sensord.sim import Air, Emitter, NoiseStep, Receiver, Scene, Simulator, Spur, Traffic
-from sensord_models.training.scenes import PLAIN, Stream, choose, label, log_uniform
+from sensord_models.training.scenes import STRONG, Stream, choose, label, log_uniform
 from sensord_models.training.tap import Tap
 
 _CHANNELS = {1: 45, 2: 4, 4: 17, 8: 20, 16: 14}
@@ -57,9 +57,9 @@ def air_streams(rng: np.random.Generator, count: int) -> list[Stream]:
         on = moved > _HEARD
         # A signal that the background took for noise must not teach that noise is a signal.
         seen = on.any() and np.mean(np.maximum(own_fit["power"], own_fit["band_power"])[on]) > 0.9
-        judged = (moved < _UNHEARD) | (on & seen) | (moved > PLAIN)
+        judged = (moved < _UNHEARD) | (on & seen) | (moved > STRONG)
         unsteady = antennas * channels == 1 and scene.receiver.hop_db > 0
-        streams.append(label(own, own_fit, on, moved > PLAIN, judged, unsteady))
+        streams.append(label(own, own_fit, on, moved > STRONG, judged, unsteady))
     return streams
 
 

@@ -22,7 +22,7 @@ def vary_context(rng: np.random.Generator, stream: Stream) -> None:
         shares = rng.uniform(-0.5, 1.1, (len(on) // _CONTEXT_WINDOWS, len(CONTEXT)))
         context = shares.clip(0, 1).repeat(_CONTEXT_WINDOWS, axis=0) * list(CONTEXT.values())
         stream.features[:, list(CONTEXT)] = context
-        stream.weight[doubtful] = stream.plain[doubtful] = 0
+        stream.weight[doubtful] = stream.strong[doubtful] = 0
 
 
 def join_band(rng: np.random.Generator, stream: Stream) -> None:

@@ -12,8 +12,8 @@ from sensord_models.training.scenes import Stream
 
 _BATCH_STREAMS = 64
 _STRETCH_WINDOWS = 96
-_PLAIN_SCORE = 18.0  # above every threshold, so that a plain signal starts an event at once
-_PLAIN_WEIGHT = 0.02
+_STRONG_SCORE = 18.0  # above every threshold, so that a strong signal starts an event at once
+_STRONG_WEIGHT = 0.02
 _CELL_NOISE = 0.3  # between stretches, so that no cell learns to count the time since the start
 _CELL_COMFORT = 12.0  # well inside the daemon's limit, which then never changes a result
 
@@ -34,9 +34,9 @@ def fit(
     network, rng = TorchNetwork(), np.random.default_rng(seed)
     if start:
         network.load(start)
-    features, occupied, weight, plain = (
+    features, occupied, weight, strong = (
         torch.from_numpy(np.stack([getattr(stream, name) for stream in streams], axis=1))
-        for name in ("features", "occupied", "weight", "plain")
+        for name in ("features", "occupied", "weight", "strong")
     )
     batches = -(-len(streams) // _BATCH_STREAMS)
     stretches = range(0, len(features), _STRETCH_WINDOWS)
@@ -53,8 +53,8 @@ def fit(
                 scores, after = network(features[at], states)
                 loss = binary_cross_entropy_with_logits(scores, occupied[at], weight[at])
                 loss += (
-                    _PLAIN_WEIGHT
-                    * (softplus(_PLAIN_SCORE - scores) * plain[at] * weight[at]).mean()
+                    _STRONG_WEIGHT
+                    * (softplus(_STRONG_SCORE - scores) * strong[at] * weight[at]).mean()
                 )
                 for _, cells in after:
                     loss += 1e-3 * (cells.abs() - _CELL_COMFORT).relu().square().mean()

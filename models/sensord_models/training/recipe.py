@@ -114,5 +114,5 @@ def _cut(stream: Stream) -> list[Stream]:
         padding = np.zeros((-len(array) % STREAM_WINDOWS, *array.shape[1:]), np.float32)
         return np.concatenate([array, padding]).reshape(-1, STREAM_WINDOWS, *array.shape[1:])
 
-    arrays = stream.features, stream.occupied, stream.weight, stream.plain
+    arrays = stream.features, stream.occupied, stream.weight, stream.strong
     return [Stream(*piece) for piece in zip(*map(pieces, arrays), strict=True)]

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.signal import lfilter
 
-from sensord.dsp.background import Background
 from sensord.dsp.covariance import BAND_VARIANCE, LAGS_TO_BANDS
-from sensord.dsp.survey import Outlook, survey_samples
 from sensord.frames import CovarianceFrames, Floats, WhitenedFrames
+from sensord.noise.background import Background
+from sensord.noise.survey import Outlook, survey_samples
 from sensord_models.features import COHERENCE, SUB_BAND, Features
 from sensord_models.training.draws import Component, Reals, band_lags, draw_frames, phasors
 
@@ -23,7 +23,7 @@ _DB = math.log(10) / 10
 _ANTENNAS = {1: 28, 2: 24, 3: 6, 4: 8, 5: 21, 8: 7, 12: 2.5, 16: 1.5, 24: 1, 40: 1}
 _WINDOWS = {64: 8, 256: 17, 1024: 58, 4096: 11, 16384: 6}
 _SHARES = {1: 70, 1 / 4: 12, 1 / 16: 12, 1 / 64: 6}
-PLAIN = 12.0  # a deflection that leaves no doubt
+STRONG = 12.0  # a deflection that leaves no doubt
 # The gaps between faint bursts set the thresholds. A wandering floor would then fire far more
 # rarely than is allowed, so its idle windows count for less, which leaves room to find pulses.
 _UNSTEADY_WEIGHT = 0.35
@@ -41,7 +41,7 @@ class Stream:
     features: Floats
     occupied: Floats
     weight: Floats
-    plain: Floats
+    strong: Floats
     """1 where the signal is so strong that one window should start an event."""
 
 
@@ -162,17 +162,17 @@ def draw_stream(
     cover, deflection, age, marked = cover[lead:], deflection[lead:], age[lead:], marked[lead:]
 
     features, fit = Features(1, antennas).extract(frames)[:, 0], frames.fit[:, 0]
-    plain = deflection * cover > PLAIN
+    strong = deflection * cover > STRONG
     kept_out = (marked & (fit["doubt"] > 0.3)) | (fit["assigned"] > 0)  # not taken for noise
-    judged = (cover == 0) | (((cover == 1) & ((age < _ADOPTED) | kept_out)) | plain)
+    judged = (cover == 0) | (((cover == 1) & ((age < _ADOPTED) | kept_out)) | strong)
     if antennas == 1:
         # Traffic that the background took for wander must not teach that wander is traffic.
         judged &= (cover == 0) | (fit["unsteadiness"] < 2.5) | _shows(features, fit, 1.3)
-    return label(features, fit, cover > 0, plain, judged, antennas == 1 and receiver.wander_db > 0)
+    return label(features, fit, cover > 0, strong, judged, antennas == 1 and receiver.wander_db > 0)
 
 
 def label(
-    features: Floats, fit: NDArray[np.void], on: Mask, plain: Mask, judged: Mask, unsteady: bool
+    features: Floats, fit: NDArray[np.void], on: Mask, strong: Mask, judged: Mask, unsteady: bool
 ) -> Stream:
     """Of the ``judged`` windows, those count in which the background agrees with the truth.
 
@@ -181,14 +181,14 @@ def label(
     """
     assigned = fit["assigned"] > 0
     misshapen = features[:, [SUB_BAND, COHERENCE]].max(axis=1) > np.where(assigned, 1.2, 2)
-    raised = fit["power"] > np.select([assigned, fit["antennas"] == 1], [2.3, 6], PLAIN)
+    raised = fit["power"] > np.select([assigned, fit["antennas"] == 1], [2.3, 6], STRONG)
     refused = ~on & (misshapen | raised) & (fit["jump"] == 0)
-    judged = judged & (fit["antennas"] > 0) & np.where(plain, _shows(features, fit, 2.3), ~refused)
-    weight = np.where(~on & np.roll(plain, 1), 5.0, 1.0)  # let go at once
+    judged = judged & (fit["antennas"] > 0) & np.where(strong, _shows(features, fit, 2.3), ~refused)
+    weight = np.where(~on & np.roll(strong, 1), 5.0, 1.0)  # let go at once
     weight[~on & (fit["jump"] > 0) & (fit["antennas"] > 1)] = _JUMP_WEIGHT
     weight[~on & unsteady] *= _UNSTEADY_WEIGHT
     weight[:_COLD_WINDOWS] *= _COLD_WEIGHT
-    return Stream(features, *np.array([on, judged * weight, plain & judged], np.float32))
+    return Stream(features, *np.array([on, judged * weight, strong & judged], np.float32))
 
 
 def _shows(features: Floats, fit: NDArray[np.void], sigmas: float) -> Mask:
@@ -249,7 +249,7 @@ def _bursts(
     snr = deflection / gain
     if antennas == 1 and receiver.wander_db:  # a faint burst cannot be told from such a floor
         clear_db = min(8 * receiver.wander_db, _most_wander_db(receiver) + 0.4)
-        faint = ~narrow & (deflection < PLAIN)
+        faint = ~narrow & (deflection < STRONG)
         snr[faint] = np.expm1(clear_db * _DB * rng.uniform(0.8, 1.5, faint.sum()))
     snr = snr[burst] * cover
     age = (np.arange(count) - edges[::2][burst]) * (cover > 0)

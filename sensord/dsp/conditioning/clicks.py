@@ -16,10 +16,10 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from sensord.dsp.jit import inline, kernel, step
-from sensord.dsp.records import Records, records
-from sensord.dsp.simd import LANES, greatest, load, maximum, splat, total
 from sensord.frames import Floats, Samples
+from sensord.jit import inline, kernel, noalloc_kernel
+from sensord.jit.records import Records, records
+from sensord.jit.simd import LANES, greatest, load, maximum, splat, total
 
 Phasors = NDArray[np.complex128]
 
@@ -96,7 +96,7 @@ class ClickCutter:
         self._running["power"] = np.median(powers)
 
 
-@step
+@noalloc_kernel
 def _remember(samples: Samples, end: int, history: Samples) -> None:
     """Leave in ``history`` what comes before ``end``."""
     for antenna in range(len(samples)):
@@ -105,7 +105,7 @@ def _remember(samples: Samples, end: int, history: Samples) -> None:
             history[antenna, n - end] = value
 
 
-@step
+@noalloc_kernel
 def _measure_slices(values: Floats, powers: Floats) -> float:
     """Return the largest magnitude. Dead antennas count for nothing."""
     highest = splat(0)
@@ -136,7 +136,7 @@ def _live_power(values: Floats, at: int) -> float:
     return power
 
 
-@step
+@noalloc_kernel
 def _skip_quiet(powers: Floats, at: int, state: Records) -> int:
     """Return the next loud slice, or else the number of slices."""
     running: _Running = state[0]

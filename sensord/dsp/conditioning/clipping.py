@@ -13,9 +13,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sensord.dsp.jit import inline, step
 from sensord.dsp.levels import CLIP_LEVEL
 from sensord.frames import Floats, Samples
+from sensord.jit import inline, noalloc_kernel
 
 STRETCH_SAMPLES = 64
 _SCAN_VALUES = 1024
@@ -83,7 +83,7 @@ class ClipLog:
         return np.asarray(mean, np.float32)
 
 
-@step
+@noalloc_kernel
 def _count(values: Floats, skip: int, counts: NDArray[np.int64]) -> None:
     for antenna in range(len(values)):
         for start in range(0, values.shape[1], _SCAN_VALUES):

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from sensord.dsp.jit import step
 from sensord.frames import Samples
+from sensord.jit import noalloc_kernel
 
 RUN = 512
 """No receiver's noise repeats one value so many times, not even in two or three ADC levels."""
@@ -28,7 +28,7 @@ class Flatline:
         return samples
 
 
-@step
+@noalloc_kernel
 def _pass_over(samples: Samples, last: Samples, runs: NDArray[np.int64]) -> bool:
     """If a few probes rule out a long run, count the run at the end and return True."""
     size = samples.shape[1]
@@ -51,7 +51,7 @@ def _pass_over(samples: Samples, last: Samples, runs: NDArray[np.int64]) -> bool
     return True
 
 
-@step
+@noalloc_kernel
 def _mark(samples: Samples, last: Samples, runs: NDArray[np.int64]) -> None:
     for antenna in range(len(samples)):
         row, value, run = samples[antenna], last[antenna], runs[antenna]

@@ -14,10 +14,10 @@ import numpy as np
 import scipy.fft
 from numpy.typing import NDArray
 
-from sensord.dsp.jit import step, vector_kernel
-from sensord.dsp.records import Records, records
-from sensord.dsp.simd import LANES, interleave, load, splat, store, total, unzip
 from sensord.frames import Floats, Samples
+from sensord.jit import noalloc_kernel, vector_kernel
+from sensord.jit.records import Records, records
+from sensord.jit.simd import LANES, interleave, load, splat, store, total, unzip
 
 _TILE = 256
 _PROBED = 32
@@ -99,7 +99,7 @@ def _choose(values: Floats, state: Records, chosen: NDArray[np.bool_]) -> Floats
     return tapered
 
 
-@step
+@noalloc_kernel
 def _estimate(spectra: Samples, chosen: NDArray[np.bool_], state: Records, images: Samples) -> bool:
     """Fill in c for each antenna and tile, and return whether any is not zero."""
     found = False
@@ -115,7 +115,7 @@ def _estimate(spectra: Samples, chosen: NDArray[np.bool_], state: Records, image
     return found
 
 
-@step
+@noalloc_kernel
 def _add_spectrum(imbalance: _Imbalance, spectrum: Samples) -> None:
     noise, power, cross = 0.0, 0.0, 0j
     for f in range(1, _TILE // 2):
@@ -131,12 +131,12 @@ def _add_spectrum(imbalance: _Imbalance, spectrum: Samples) -> None:
             imbalance.image = imbalance.cross / imbalance.power
 
 
-@step
+@noalloc_kernel
 def _power(value: complex) -> float:
     return float(value.real) ** 2 + float(value.imag) ** 2
 
 
-@step
+@noalloc_kernel
 def _cancel(samples: Samples, images: Samples, out: Samples) -> None:
     for antenna in range(len(images)):
         x, y = samples[antenna].view(np.float32), out[antenna].view(np.float32)

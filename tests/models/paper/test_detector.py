@@ -3,22 +3,22 @@
 import numpy as np
 import pytest
 
-from sensord.analysis.pipeline import Pipeline
 from sensord.config.plans import plan_channels
 from sensord.errors import InputError
 from sensord.frames import State
+from sensord.pipeline import Pipeline
 from sensord.plugins import load_detector
 from sensord.sim import TEST_RECEIVER, Emitter, Scene, Traffic
 from sensord_models.evaluation.material import from_scene
 from sensord_models.evaluation.measures import measure
 from sensord_models.evaluation.runner import run
 from sensord_models.paper.experiment import Experiment
-from sensord_models.paper.plan import NETWORK, Case, Plan
+from sensord_models.paper.plan import NETWORK, Case, Design
 
 
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
-    plan, case = Plan((4,), (-8.0,), window=1024, epochs=20), Case(4, -8.0, NETWORK)
+    plan, case = Design((4,), (-8.0,), window=1024, epochs=20), Case(4, -8.0, NETWORK)
     experiment = Experiment(plan, tmp_path_factory.mktemp("paper"))
     experiment.measure(case)
     return experiment.model_path(case)

@@ -1,1 +1,0 @@
-"""From IQ to findings, with no threads, clocks or files."""

@@ -1,0 +1,1 @@
+"""Planned channels: windows to decisions, events and occupancy."""

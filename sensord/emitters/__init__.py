@@ -1,0 +1,1 @@
+"""Emitters: the signals that recur at one frequency and width."""

@@ -1,0 +1,73 @@
+"""Channels that have learnt nothing for long: has the noise changed, or is a signal still there?
+
+The noise has changed if a fresh survey finds nothing standing in the channel, and its latest
+windows hold no transmitter, nor anything narrow or coherent that was not there before.
+"""
+
+import math
+
+import numpy as np
+
+from sensord.frames import LAGS
+from sensord.noise.background import shape as shapes
+from sensord.noise.background.coherence import transmitter_snr, wave_snr
+from sensord.noise.background.gate import RECENT
+from sensord.noise.background.memory import Memory
+from sensord.noise.background.scatter import WIDEST
+from sensord.noise.background.start import STANDING_SNR, learn_windows
+from sensord.noise.background.steps import LARGEST, PATIENCE_S
+from sensord.noise.survey import Outlook
+from sensord.noise.survey.floor import Mask
+from sensord.noise.survey.spectrum import Reals
+
+_ASSIGNED_S = 2.0
+"""An assigned floor may be too low, so it is reviewed sooner."""
+_LATE_SNR = 0.1
+
+
+def time_left_s(memory: Memory) -> Reals:
+    """For each channel, until it must have been reviewed."""
+    channels, window_s = memory.channels, memory.common["window_s"][0]
+    patience_s = np.where(channels["noise"]["assigned"], _ASSIGNED_S, PATIENCE_S - 2 * window_s)
+    return np.asarray(np.maximum(patience_s, RECENT * window_s) - channels["gate"]["held_s"])
+
+
+def review(memory: Memory, outlook: Outlook, due: Mask) -> None:
+    common, channels = memory.common[0], memory.channels
+    level, shape = common["drift"]["level"], channels["noise"]
+    rises = channels["levels"].mean(axis=1) - level
+    changed = due & (outlook.snr < STANDING_SNR) & (shape["assigned"] | (rises < LARGEST))
+    changed &= (channels["live"] == shape["live"][:, np.newaxis]).all(axis=1) & (shape["live"] > 0)
+    for index in np.flatnonzero(changed).tolist():
+        changed[index] = _is_noise(memory, index, outlook)
+
+    measured = changed & ~shape["assigned"]
+    if 2 * measured.sum() > np.sum(~shape["assigned"]):
+        common["drift"]["level"] = level = level + np.median(rises[measured])
+        common["drift"]["plateau"] = 0
+    # A calibration holds through a change of gain, but not through one of the noise itself.
+    replaced = changed & ~(shape["calibrated"] & (rises < WIDEST))
+    recent = np.ascontiguousarray(memory.recent.swapaxes(0, 1))
+    bands = np.ascontiguousarray(channels["bands"].swapaxes(0, 1))
+    levels, chosen = np.full(RECENT, level), np.tile(replaced, (RECENT, 1))
+    learn_windows(channels, memory.stacks, recent, bands, levels, chosen)
+    channels["replaced"] |= changed & (replaced | (rises > _LATE_SNR))
+    channels["gate"]["quiet"][changed] = False
+    channels["gate"]["held_s"][due | (outlook.snr > STANDING_SNR)] = 0
+
+
+def _is_noise(memory: Memory, index: int, outlook: Outlook) -> bool:
+    channel = memory.channels[index]
+    shape = channel["noise"]
+    live = shape["order"][: shape["antennas"]].astype(np.intp)
+    matrix = memory.recent[index].mean(axis=0)[np.ix_(live, live)]
+    heard = matrix.diagonal().real[abs(live - outlook.antenna).argmin()] / outlook.power[index]
+    if heard > math.exp(WIDEST) or transmitter_snr(
+        matrix, RECENT * shape["window"], outlook.spurs[index]
+    ):
+        return False
+    whitener = np.tril(memory.stacks[index, shapes.WHITENER, : len(live), : len(live)])
+    ratios = channel["bands"].mean(axis=0) / shape["bands"].clip(0.1)
+    narrow = (ratios.max() / np.median(ratios[shape["bands"] > 0.1]) - 1) / (LAGS + 1)
+    late = max(narrow, wave_snr(whitener @ matrix @ whitener.conj().T))
+    return bool(shape["assigned"] or late < _LATE_SNR)

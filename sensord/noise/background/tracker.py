@@ -1,0 +1,303 @@
+"""Each window's way through the background: measure it, and later learn from it.
+
+A channel is measured against the level that the other channels show in the same window, as far as
+the receiver is known to wander. With V the level's variance and wander, θ the variance of their
+mean and d its rise,
+
+    floor = level + V / (V + θ) min(d, 3.5 √(V + θ))
+
+So fast changes of the whole band's noise drop out, while a larger rise reaches every channel.
+"""
+
+import math
+
+import numpy as np
+
+from sensord.frames import BANDS, Floats, Samples
+from sensord.jit import Record, noalloc_kernel
+from sensord.jit.records import Records
+from sensord.noise.background import band as bands
+from sensord.noise.background import drift as drifts
+from sensord.noise.background import gate as gates
+from sensord.noise.background import scatter as scatters
+from sensord.noise.background import shape as shapes
+from sensord.noise.background import steps as stepping
+from sensord.noise.background.gate import HINDSIGHT, RECENT
+from sensord.noise.background.memory import ChannelState, Common
+
+_REFRESH_WINDOWS = 13
+"""The whitener can lag a settled shape by so many."""
+_SETTLED_WEIGHT = 64
+_NEGLIGIBLE = 0.05
+"""Distortion of this share of a channel's noise."""
+
+
+@noalloc_kernel
+def track(
+    common_records: Records,
+    channels: Records,
+    stacks: Samples,
+    recent: Samples,
+    matrices: Samples,
+    powers: Floats,
+    distortion: Floats,
+    whitened: Samples,
+    excess: Floats,
+    fits: Records,
+) -> None:
+    common: Common = common_records[0]
+    for frame in range(len(matrices)):
+        learning, antennas = common.frames % common.stride == 0, 0
+        common.frames += 1
+        for index in range(len(channels)):
+            at, channel = (frame, index), channels[index]
+            _read(
+                common, channel, stacks[index], matrices[at], powers[at], whitened[at], excess[at]
+            )
+            if distortion[frame] and channel.reading.usable:
+                _set_aside_distorted(common, channel, matrices[at], distortion[frame])
+            antennas = max(antennas, channel.noise.antennas * channel.reading.usable)
+        _read_band(common, channels, antennas, learning)
+        loudest = 0.0
+        for index in range(len(channels)):
+            at, channel = (frame, index), channels[index]
+            if channel.reading.usable:
+                gain = _fit(common, channel, whitened[at], fits[at])
+                _measure(channel, stacks[index], matrices[at], gain, fits[at])
+                loudest = max(loudest, fits[at].rise)
+            if not fits[at].antennas:
+                fits[at].noise = np.nan
+            if learning:
+                slot = common.windows % RECENT
+                _keep(channel, slot, matrices[at], powers[at], recent[index, slot])
+                _note(common, channel, stacks[index], whitened[at], excess[at], fits[at])
+        if learning:
+            _learn(common, channels, stacks, recent, loudest)
+
+
+@noalloc_kernel
+def _read(
+    common: Common,
+    channel: ChannelState,
+    stack: Samples,
+    matrix: Samples,
+    powers: Floats,
+    whitened: Samples,
+    excess: Floats,
+) -> None:
+    shape, reading = channel.noise, channel.reading
+    reading.usable = shapes.admit(shape, stack, matrix, common.drift.level)
+    reading.known = reading.usable and not shape.assigned
+    if reading.usable:
+        shapes.compare(shape, stack, matrix, powers, whitened, excess, reading)
+        own = reading.theory + scatters.wander(channel.scatter, reading.theory)
+        reading.variance = own * (1 + 1 / shape.weight)
+
+
+@noalloc_kernel
+def _set_aside_distorted(
+    common: Common, channel: ChannelState, matrix: Samples, most: float
+) -> None:
+    """Clipping also suppresses what is weak, so a channel that seems quiet is no exception."""
+    shape, reading, power = channel.noise, channel.reading, 0.0
+    for antenna in shape.order[: shape.antennas]:
+        power += matrix[antenna, antenna].real / shape.antennas
+    noise = power * math.exp(common.drift.level - reading.level)
+    if most > _NEGLIGIBLE * noise and most > power - noise:
+        reading.usable = reading.known = False
+
+
+@noalloc_kernel
+def _read_band(common: Common, channels: Records, antennas: int, learning: bool) -> None:
+    band, drift = common.band, common.drift
+    bands.measure(band, channels["reading"], drift.level)
+    common.kind, common.doubt, common.sigmas = stepping.NONE, drifts.doubt(drift, band.level), 0.0
+    if band.members:
+        common.wander = scatters.wander(common.scatter, band.theory)
+        rise = band.level - drift.level
+        deviation = math.sqrt(band.theory + common.wander + common.doubt)
+        last = common.levels[(common.windows - 1) % RECENT] - drift.level
+        common.kind = stepping.explain(
+            common.steps, band, rise, last, deviation, antennas, not learning
+        )
+        common.sigmas = rise / deviation
+
+
+@noalloc_kernel
+def _fit(common: Common, channel: ChannelState, whitened: Samples, fit: Record) -> float:
+    """Return exp(-floor), for the floor that the window was measured against."""
+    band, shape, reading = common.band, channel.noise, channel.reading
+    floor, doubt, others = common.drift.level, common.doubt, band.members - reading.member
+    shared = 0.0
+    if common.kind != stepping.NONE:
+        # A channel that has not fallen as far as the band holds no signal for that.
+        floor, doubt = max(band.level, min(reading.level, floor)), band.theory
+    elif others:
+        rise = (band.members * band.level - reading.member * reading.level) / others - floor
+        error, unsure = band.theory * band.members / others, doubt + common.wander
+        shared = unsure / (unsure + error)
+        floor += shared * min(rise, gates.SUSPECT * math.sqrt(unsure + error))
+        doubt = unsure * (1 - shared)
+    if shape.assigned:
+        doubt = drifts.LOST
+    elif others:
+        doubt += reading.variance / (shape.weight + 1)
+    wander = scatters.wander(channel.scatter, reading.theory)
+    variance, reading.doubt = reading.theory + wander + doubt, doubt
+
+    gain = np.float32(math.exp(-floor))
+    for row in range(shape.antennas):
+        for col in range(shape.antennas):
+            whitened[row, col] *= gain
+    fit.antennas = 0 if channel.replaced or common.kind == stepping.UNSURE else shape.antennas
+    fit.rise, fit.power = reading.level - floor, (reading.level - floor) / math.sqrt(variance)
+    fit.unsteadiness, fit.doubt = 1 + wander / reading.theory, doubt / variance
+    fit.coherence_scale = 1 / math.sqrt(shapes.coherence_variance(shape))
+    fit.shape_unsteadiness = 1.0 if shape.assigned else shapes.unsteadiness(shape)
+    fit.shape_error = 1 / shape.weight
+    fit.band_power, fit.jump = common.sigmas * (others > 0), common.kind != stepping.NONE
+    fit.shared, fit.assigned, channel.replaced = shared, shape.assigned, False
+    return float(gain)
+
+
+@noalloc_kernel
+def _measure(
+    channel: ChannelState, stack: Samples, matrix: Samples, gain: float, fit: Record
+) -> None:
+    """noise = tr N / (M gain) and signal = tr R / M - noise, over the M live antennas.
+
+    The rise cannot serve, as whitening weights the antennas by their noise.
+    """
+    shape, power, noise = channel.noise, 0.0, 0.0
+    for row in range(shape.antennas):
+        antenna = shape.order[row]
+        power += matrix[antenna, antenna].real
+        noise += stack[shapes.NOISE, antenna, antenna].real
+    noise /= gain * shape.antennas
+    fit.noise, fit.signal = noise, power / shape.antennas - noise
+
+
+@noalloc_kernel
+def _keep(channel: ChannelState, slot: int, matrix: Samples, powers: Floats, kept: Samples) -> None:
+    channel.live[slot] = channel.noise.live * channel.reading.usable
+    channel.levels[slot], channel.coherences[slot] = (
+        channel.reading.level,
+        channel.reading.coherence,
+    )
+    for band in range(BANDS):
+        channel.bands[slot, band] = powers[band]
+    for row in range(len(matrix)):
+        for col in range(len(matrix)):
+            kept[row, col] = matrix[row, col]
+
+
+@noalloc_kernel
+def _note(
+    common: Common,
+    channel: ChannelState,
+    stack: Samples,
+    whitened: Samples,
+    excess: Floats,
+    fit: Record,
+) -> None:
+    """How much the window looks like a signal."""
+    reading, gate = channel.reading, channel.gate
+    if not reading.usable:
+        return
+    in_shape = max(reading.in_space, reading.in_frequency)
+    sigmas = float(fit.power) if fit.power <= gates.LOW else max(float(fit.power), in_shape)
+    doubt, plain = reading.doubt, in_shape < gates.SUSPECT
+    if common.kind == stepping.NONE and not fit.assigned:
+        scatters.update(channel.scatter, float(fit.rise), reading.theory, doubt, plain)
+    misshapen = sigmas < gates.STRONG and (
+        shapes.follow_trend(channel.noise, stack, whitened, excess) > gates.TREND
+    )
+    # The receiver's slow wander is the whole band's. Were a channel's own let in, faint traffic
+    # would raise its floor, the gaps would then read as wander, and more traffic would be let in.
+    alone = common.band.members == reading.member
+    slow = scatters.lasting(channel.scatter, reading.theory) * alone
+    deviation = math.sqrt(scatters.fresh(channel.scatter, reading.theory) / RECENT + slow + doubt)
+    gates.note(gate, common.windows % RECENT, float(fit.rise), sigmas, deviation, misshapen)
+    gate.held_s += common.window_s
+
+
+@noalloc_kernel
+def _follow_band(common: Common, loudest: float) -> float:
+    """Note the band's level. If the floor moves to it, return the higher of the two, else NaN."""
+    band, drift, gate, now = common.band, common.drift, common.gate, common.windows % RECENT
+    before, noise = drift.level, band.theory + common.wander
+    rise, common.levels[now] = band.level - before, band.level
+    lasting = scatters.mean_variance(common.scatter, band.theory, RECENT) + common.doubt
+    gates.note(gate, now, rise, common.sigmas, math.sqrt(lasting), False)
+    steps, kind = common.steps, common.kind
+    if stepping.advance(steps, kind, rise, common.sigmas, loudest, gate.low, common.window_s):
+        # A jump may come within the window, which then shows only a part of it.
+        level = before + steps.depth if kind == stepping.RETURN else band.level
+        partial = (rise / 4 if kind == stepping.JUMP else level - band.level) ** 2
+        drifts.place(drift, level, min(2 * noise + partial, drifts.LOST))
+        gates.reset(gate)
+        return max(before, level)
+    if band.members:
+        drifts.watch_edges(drift, band.level, noise)
+        scatters.update(common.scatter, rise, band.theory, common.doubt, bands.featureless(band))
+    return math.nan
+
+
+@noalloc_kernel
+def _has_changed(common: Common, channel: ChannelState, highest: float) -> bool:
+    """Whether the noise is no longer what was learnt, so that this window is a better guess.
+
+    It has fallen where the band has not, as when a signal that was taken for noise leaves. Or the
+    floor has just moved, up to ``highest``, and a part of the noise such as a spur has stayed.
+    """
+    reading, gate = channel.reading, channel.gate
+    if channel.noise.calibrated:  # it holds no signal, and its spurs stay
+        return gate.low >= gates.FALL_WINDOWS
+    variance = scatters.mean_variance(channel.scatter, reading.theory, gates.LONG) + reading.doubt
+    if gates.has_lost_power(gate, math.sqrt(variance)):
+        return True
+    was_quiet = gate.held_s < (gates.FALL_WINDOWS + 2) * common.window_s
+    if math.isnan(highest) or not (was_quiet or reading.member):
+        return False
+    no_louder = reading.level < highest + gates.SUSPECT * math.sqrt(reading.variance)
+    odd = not reading.member or max(reading.in_space, reading.in_frequency) > gates.SUSPECT
+    return no_louder and odd and (was_quiet or common.kind == stepping.FALL)
+
+
+@noalloc_kernel
+def _learn(
+    common: Common, channels: Records, stacks: Samples, recent: Samples, loudest: float
+) -> None:
+    highest = _follow_band(common, loudest)
+    now, then = common.windows % RECENT, (common.windows - HINDSIGHT) % RECENT
+    count, total, theory = 0, 0.0, 0.0
+    for index in range(len(channels)):
+        channel: ChannelState = channels[index]
+        shape, stack, slot = channel.noise, stacks[index], then
+        if not channel.reading.usable:
+            continue
+        if _has_changed(common, channel, highest):
+            shapes.forget(shape, stack)
+            gates.reset(channel.gate)
+            slot = now
+        elif (
+            not (gates.passes(channel.gate, then) and gates.passes(common.gate, then))
+            or channel.live[then] != shape.live
+        ):
+            continue
+        elif shape.assigned:
+            shapes.forget(shape, stack)
+        else:
+            count, total = count + 1, total + channel.levels[then]
+            theory += channel.reading.theory
+        channel.gate.held_s = 0.0
+        matrix, powers = recent[index, slot], channel.bands[slot]
+        shapes.learn(shape, stack, matrix, powers, common.levels[slot], channel.coherences[slot])
+        if shape.weight < _SETTLED_WEIGHT or common.windows % _REFRESH_WINDOWS == 0:
+            shapes.refresh(shape, stack)
+    if common.stale:
+        common.stale -= 1
+    elif count:
+        drifts.update(common.drift, total / count, theory / count**2 + common.wander, HINDSIGHT)
+    drifts.predict(common.drift, common.wander)
+    common.windows += 1

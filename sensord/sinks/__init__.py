@@ -1,0 +1,1 @@
+"""Where findings go: ZeroMQ, MQTT, Prometheus, clips, plots and the terminal."""
