@@ -341,6 +341,19 @@ class Transmission:
         return (self.end_sample - self.start_sample) / self.tuning.sample_rate_hz
 
 
+@dataclass(frozen=True)
+class FloorRise:
+    """What was reported as traffic between these samples has proved to be the noise floor."""
+
+    start_sample: int
+    end_sample: int
+    rise_db: float
+    channels: tuple[Channel, ...] = ()
+    """Their decisions of that time, and the events that those made, are void."""
+    signal_ids: tuple[str, ...] = ()
+    """So are these signals. Each one's end comes in the same findings."""
+
+
 @dataclass(slots=True)
 class Findings:
     """All that one block of IQ settled, which may lie before that block.
@@ -369,12 +382,15 @@ class Findings:
     """With an array, now and then: what is on the air, as if it ended here, and its bearing."""
     peak: float | None = None
     """No I or Q value of a live antenna in the block was larger. A scan does not say."""
+    floor_rises: list[FloorRise] = field(default_factory=list)
+    """Each comes with or after the last decision that it voids."""
 
     def extend(self, other: "Findings") -> None:
         self.decisions += other.decisions
         self.events += other.events
         self.signals += other.signals
         self.ongoing += other.ongoing
+        self.floor_rises += other.floor_rises
         self.omitted_signals += other.omitted_signals
 
     def dbm(self, level_dbfs: float | None) -> float | None:
