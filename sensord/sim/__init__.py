@@ -6,6 +6,7 @@
 """
 
 from sensord.sim.emitters import Burst, Emitter, Traffic, coverage
+from sensord.sim.shaping import Hump
 from sensord.sim.impairments import RECEIVERS, TEST_RECEIVER, NoiseStep, Receiver, Spur
 from sensord.sim.scene import Air, Scene, Simulator
 
@@ -15,6 +16,7 @@ __all__ = [
     "Air",
     "Burst",
     "Emitter",
+    "Hump",
     "NoiseStep",
     "Receiver",
     "Scene",

@@ -68,6 +68,8 @@ class Emitter(DriverSettings, frozen=True, kw_only=True):
     fading: Fading = "none"
     doppler_hz: Annotated[float, Meta(ge=0, le=1e9)] = 0.0
     """How fast the fading changes. At 0 it is drawn once for each burst."""
+    delay_spread_samples: Annotated[float, Meta(ge=0, le=200)] = 0.0
+    """Of its echoes, which make it fade at some frequencies. They never change."""
     start_sample: Index = 0
     """Its first burst starts here."""
     traffic: Traffic | None = None

@@ -11,12 +11,14 @@ from numpy.typing import NDArray
 from sensord.dsp.geometry import steering_vector
 from sensord.frames import Floats, Samples
 from sensord.interfaces import DriverSettings
-from sensord.sim import kernels
+from sensord.sim import kernels, shaping
 from sensord.sim.emitters import Decibels, Index, Length
+from sensord.sim.shaping import Hump
 from sensord.sim.waveforms import tone
 
 _PASSBAND_TAPS = 129
 _HUMP_TAPS = 255
+_AGC_SAMPLES = 64
 
 
 class Spur(DriverSettings, frozen=True, kw_only=True):
@@ -46,6 +48,14 @@ class Receiver(DriverSettings, frozen=True, kw_only=True):
     """FIR taps that shape signal and noise alike, scaled to leave the noise power as it is."""
     passband: Annotated[float, Meta(ge=0.05, le=1)] = 1.0
     """The share of the band that a sharp filter lets through."""
+    passband_offset: Annotated[float, Meta(ge=-0.5, le=0.5)] = 0.0
+    stopband_db: Annotated[float, Meta(ge=-100, le=0)] | None = None
+    """With either of these two, that filter's middle and the gain outside it (else -100 dB)."""
+    humps: tuple[Hump, ...] = ()
+    """They shape the noise, and not the signals."""
+    tilt_db: Annotated[float, Meta(ge=-20, le=20)] = 0.0
+    """From ``tilt_sample`` on, the upper edge of the band gains so much over the lower."""
+    tilt_sample: Index = 0
     hump_db: Decibels | None = None
     """More noise around DC, so far over the rest at its peak."""
     hump_width: Annotated[float, Meta(ge=0.01, le=0.5)] = 0.1
@@ -60,6 +70,10 @@ class Receiver(DriverSettings, frozen=True, kw_only=True):
     gain_step_db: Decibels = 0.0
     """The gain of all antennas is this much higher in every other stretch of the next length."""
     gain_step_samples: Length = 200_000
+    agc_db: Decibels | None = None
+    """The gain falls at once, so as to keep the power from passing this."""
+    agc_db_per_s: Annotated[float, Meta(gt=0, le=1e9)] = 20.0
+    """It comes back so fast."""
     hop_db: Annotated[float, Meta(ge=0, le=60)] = 0.0
     """The noise hops to a new level up to this much higher, once in ``hop_samples`` on average."""
     hop_samples: Length = 4096
@@ -128,7 +142,8 @@ class Impairments:
             for spur in receiver.spurs
         ]
         self._taps = np.array(receiver.colour, np.float32) / math.hypot(*receiver.colour)
-        if receiver.passband < 1:
+        shaped = receiver.passband_offset or receiver.stopband_db is not None
+        if receiver.passband < 1 and not shaped:
             self._taps = np.convolve(self._taps, _low_pass(receiver.passband))
         self._history = np.zeros((antennas, len(self._taps) - 1), np.complex64)
         # A generator of their own, so that a seed's other draws do not depend on these faults.
@@ -136,15 +151,21 @@ class Impairments:
         self._extra_keys = [kernels.new_key(self._extra) for _ in range(2 * antennas)]
         self._images = kernels.phasors(self._extra.random(antennas))[:, np.newaxis]
         self._ambient = None if receiver.ambient_db is None else _ambient_mixing(positions)
-        self._hop_db = 0.0
+        self._hop_db = self._ducked_db = 0.0
+        self._agc_step_db = receiver.agc_db_per_s * _AGC_SAMPLES / sample_rate_hz
+        band = receiver.passband, receiver.passband_offset, receiver.stopband_db or -100
+        self._passband = shaping.passband_taps(*band) if shaped else None
+        self._filters = [shaping.Filter(antennas, self._shared_key + n + 1) for n in range(3)]
 
     def receive(self, samples: Samples, first: int) -> None:
         """Turn ``(antenna, sample)`` from what is on the air into what the receiver gives."""
         receiver, count = self._receiver, samples.shape[1]
-        if receiver.hop_db:
+        if receiver.hop_db or receiver.humps:
             noise = np.zeros_like(samples)
             self._add_noise(noise, first)
-            samples += noise * self._hops(count)
+            if receiver.humps:
+                self._filters[0].apply(noise, shaping.hump_taps(receiver.humps))
+            samples += noise * self._hops(count) if receiver.hop_db else noise
         else:
             self._add_noise(samples, first)
         self._add_hump(samples, first)
@@ -152,6 +173,13 @@ class Impairments:
         if len(self._taps) > 1:
             for row, history in zip(samples, self._history, strict=True):
                 kernels.filter_in_place(row, history, self._taps)
+        if self._passband is not None:
+            self._filters[1].apply(samples, self._passband)
+        if receiver.tilt_db:
+            tilt_db = receiver.tilt_db * (first >= receiver.tilt_sample)
+            self._filters[2].apply(samples, shaping.tilt_taps(tilt_db))
+        if receiver.agc_db is not None:
+            samples *= self._agc_gains(samples, receiver.agc_db)
         for weights, frequency in self._spurs:
             kernels.add_weighted(weights, tone(first, count, frequency), samples, 0)
 
@@ -203,6 +231,15 @@ class Impairments:
         levels_db = np.r_[self._hop_db, self._extra.uniform(0, receiver.hop_db, hops[-1])]
         self._hop_db = levels_db[-1]
         return np.asarray(10 ** (levels_db / 20), np.float32)[hops]
+
+    def _agc_gains(self, samples: Samples, most_db: float) -> Floats:
+        """d[k] = max(what slice k needs, d[k - 1] - step, 0), as a running maximum."""
+        power = np.mean(abs(samples.reshape(len(samples), -1, _AGC_SAMPLES)) ** 2, axis=(0, 2))
+        needed = np.r_[self._ducked_db, (10 * np.log10(power + 1e-30) - most_db).clip(0)]
+        recovered = self._agc_step_db * np.arange(len(needed))
+        ducked = (np.maximum.accumulate(needed + recovered) - recovered)[1:]
+        self._ducked_db = ducked[-1]
+        return np.asarray(10 ** (-ducked / 20), np.float32).repeat(_AGC_SAMPLES)
 
     def _add_hump(self, samples: Samples, first: int) -> None:
         """White noise through a one-pole filter, which has a gain of 1 at DC."""

@@ -11,6 +11,7 @@ from sensord.frames import Samples
 Fading = Literal["none", "rician", "rayleigh"]
 
 _SCATTERERS = 16
+_ECHO_SPREADS = 5
 _DIRECT_SHARE = {"none": 1.0, "rician": 0.8, "rayleigh": 0.0}
 
 
@@ -35,3 +36,14 @@ def draw_paths(
     if not doppler:
         paths = [(np.sum([gains for gains, _ in paths], axis=0), 0.0)]
     return [(gains.astype(np.complex64), shift) for gains, shift in paths]
+
+
+def draw_echoes(spread: float, width: float, rng: np.random.Generator) -> Samples:
+    """Frequency-selective fading: Rayleigh taps whose power falls by 1/e in ``spread`` samples.
+
+    They have a mean gain of 1 over the middle ``width`` of the band, where the signal is.
+    """
+    delays = np.arange(1 + int(_ECHO_SPREADS * spread))
+    taps = (rng.standard_normal((len(delays), 2)) @ [1, 1j]) * np.exp(-delays / spread / 2)
+    power = np.vdot(taps, np.sinc(width * (delays - delays[:, np.newaxis])) @ taps).real
+    return np.asarray(taps / np.sqrt(power), np.complex64)

@@ -13,8 +13,8 @@ from sensord.interfaces import DriverSettings
 from sensord.sim import kernels
 from sensord.sim.emitters import FOREVER, Burst, Emitter
 from sensord.sim.impairments import Impairments, Receiver
-from sensord.sim.propagation import draw_paths
-from sensord.sim.waveforms import WAVEFORMS, noise_between, tone
+from sensord.sim.propagation import draw_echoes, draw_paths
+from sensord.sim.waveforms import WAVEFORMS, filtered, noise_between, tone
 
 CHUNK = 1 << 15
 """IQ is made in runs of this length whatever is asked for, so how it is read changes no bit."""
@@ -101,6 +101,8 @@ class _Transmission:
         self._amplitude = np.float32(power**0.5)
         usual_ramp = round(_RAMP_CYCLES / self._width) if emitter.bandwidth_hz else 0
         self._ramp = usual_ramp if emitter.ramp_samples is None else emitter.ramp_samples
+        spread = emitter.delay_spread_samples
+        self._echoes = draw_echoes(spread, self._width, self._rng) if spread else None
         self._next_burst()
 
     def tune(self, shift: float) -> None:
@@ -136,11 +138,14 @@ class _Transmission:
         )
 
     def _baseband(self, first: int, count: int) -> Samples:
+        size = count if self._echoes is None else count + len(self._echoes) - 1
         if self._heard:  # its own waveform would alias
-            signal = noise_between(self._key, first, count, *self._heard)
+            signal = noise_between(self._key, first, size, *self._heard)
             signal *= np.float32(self._extent**-0.5)
         else:
-            signal = WAVEFORMS[self._emitter.waveform](self._key, first, count, self._width)
+            signal = WAVEFORMS[self._emitter.waveform](self._key, first, size, self._width)
+        if self._echoes is not None:
+            signal = filtered(signal, self._echoes)
         start, end = self._burst.start_sample, self._burst.end_sample
         ramp = min(self._ramp, (end - start) // 2)
         if first < start + ramp or first + count > end - ramp:

@@ -15,12 +15,15 @@ from numpy.typing import NDArray
 from sensord.frames import Floats, Samples
 from sensord.sim import kernels
 
-Waveform = Literal["qpsk", "qpsk-rrc", "ofdm", "ofdm-1k", "fm", "fsk", "ook", "carrier", "noise"]
+Waveform = Literal["qpsk", "qpsk-rrc", "ofdm", "ofdm-1k", "cell", "fm", "fsk", "ook", "carrier", "noise"]
 
 _ROLL_OFF = 0.35
 _TAPS, _PHASES = 16, 256
 _FM_PHASE_RMS = 4.0
 _EDGE_TAPS = 1025
+_CELL_GRID = 1024, 72, 900
+"""The transform, the cyclic prefix and the subcarriers of a 15 MHz LTE cell."""
+_PILOT_SYMBOLS, _SLOT_SYMBOLS, _PILOT_SPACING = (0, 4), 7, 6
 
 
 @cache
@@ -76,7 +79,14 @@ def _qpsk_rrc(key: int, first: int, count: int, width: float) -> Samples:
 
 
 def _ofdm(
-    fft: int, prefix: int, carriers: int, key: int, first: int, count: int, width: float
+    fft: int,
+    prefix: int,
+    carriers: int,
+    key: int,
+    first: int,
+    count: int,
+    width: float,
+    pilots_alone: bool = False,
 ) -> Samples:
     """QPSK on ``carriers`` of the ``fft`` subcarriers, and none on the middle one."""
 
@@ -85,6 +95,8 @@ def _ofdm(
         symbols = math.ceil((skip + size) / (fft + prefix))
         bins = kernels.qpsk_symbols(key, symbol * fft, symbols * fft).reshape(-1, fft)
         bins[:, 0] = bins[:, carriers // 2 + 1 : -carriers // 2] = 0
+        if pilots_alone:
+            bins *= _pilots(fft)[np.arange(symbol, symbol + symbols) % _SLOT_SYMBOLS]
         bodies = np.fft.ifft(bins) * (fft / math.sqrt(carriers))
         stream = np.hstack([bodies[:, -prefix:], bodies]).ravel()
         return np.asarray(stream[skip : skip + size], np.complex64)
@@ -92,6 +104,15 @@ def _ofdm(
     rate = width * fft / (carriers + 1)
     gain = _passband_gain(fft, carriers) if rate < 1 else np.float32(1)
     return _shaped(critically_sampled, rate, first, count) / gain
+
+
+@cache
+def _pilots(fft: int) -> Floats:
+    """``(symbol, subcarrier)`` of a slot, with a mean square of 1: LTE's reference signals."""
+    gains = np.zeros((_SLOT_SYMBOLS, fft), np.float32)
+    for shift, symbol in enumerate(_PILOT_SYMBOLS):
+        gains[symbol, shift * _PILOT_SPACING // 2 :: _PILOT_SPACING] = 1
+    return np.asarray(gains / np.sqrt(gains.mean()))
 
 
 @cache
@@ -134,6 +155,7 @@ WAVEFORMS: dict[Waveform, Callable[[int, int, int, float], Samples]] = {
     "qpsk-rrc": _qpsk_rrc,
     "ofdm": partial(_ofdm, 64, 16, 52),  # as IEEE 802.11a
     "ofdm-1k": partial(_ofdm, 1024, 64, 1000),
+    "cell": partial(_ofdm, *_CELL_GRID, pilots_alone=True),
     "fm": _fm,
     "fsk": _fsk,
     "ook": _ook,
@@ -144,13 +166,17 @@ WAVEFORMS: dict[Waveform, Callable[[int, int, int, float], Samples]] = {
 
 def noise_between(key: int, first: int, count: int, low: float, high: float) -> Samples:
     """Noise with a density of 1 between these frequencies, in cycles per sample."""
-    from scipy.signal import oaconvolve
-
     time = np.arange(_EDGE_TAPS) - _EDGE_TAPS // 2
     taps = (high - low) * np.sinc((high - low) * time) * np.blackman(_EDGE_TAPS)
     white = _white(key, first, count + _EDGE_TAPS - 1)
-    flat = oaconvolve(white, taps.astype(np.float32), "valid")
-    return np.asarray(flat * tone(first, count, (low + high) / 2), np.complex64)
+    return filtered(white, taps.astype(np.complex64)) * tone(first, count, (low + high) / 2)
+
+
+def filtered(samples: Samples, taps: Samples) -> Samples:
+    """The outputs for which all taps have a sample."""
+    from scipy.signal import oaconvolve
+
+    return np.asarray(oaconvolve(samples, taps, "valid"), np.complex64)
 
 
 def tone(first: int, count: int, cycles_per_sample: float) -> Samples:
