@@ -27,6 +27,8 @@ _SEAM, _SEAM_HZ = 0.1, 200.0
 
 Samples = NDArray[np.complex64]
 Floats = NDArray[np.float32]
+Reals = NDArray[np.float64]
+Mask = NDArray[np.bool_]
 
 
 class Sought(NamedTuple):
@@ -154,8 +156,8 @@ FIT = np.dtype(
         ("antennas", np.int32),  # how many are live; 0 where the window cannot be judged
         ("rise", np.float32),  # natural log of the power over the noise floor
         ("power", np.float32),  # the rise in standard deviations of noise alone
-        ("unsteadiness", np.float32),  # variance of the noise's log power over theory's, from 1
-        ("doubt", np.float32),  # share of the variance of `power` that is the floor's own error
+        ("unsteadiness", np.float32),  # variance of the log power over Gaussian noise's, from 1
+        ("floor_share", np.float32),  # of the variance of `power`, that is the floor's own error
         ("coherence_scale", np.float32),  # gives noise coherences a mean square of 1
         ("shape_unsteadiness", np.float32),  # as `unsteadiness`, for coherence and sub-bands
         ("shape_error", np.float32),  # variance of the learnt shape, relative to one window's
@@ -382,6 +384,8 @@ class Findings:
     """With an array, now and then: what is on the air, as if it ended here, and its bearing."""
     peak: float | None = None
     """No I or Q value of a live antenna in the block was larger. A scan does not say."""
+    floor: Reals | None = None
+    """The noise's density at one antenna over the tuned band, if it has just been surveyed."""
     floor_rises: list[FloorRise] = field(default_factory=list)
     """Each comes with or after the last decision that it voids."""
 
@@ -390,6 +394,7 @@ class Findings:
         self.events += other.events
         self.signals += other.signals
         self.ongoing += other.ongoing
+        self.floor = self.floor if other.floor is None else other.floor
         self.floor_rises += other.floor_rises
         self.omitted_signals += other.omitted_signals
 

@@ -26,8 +26,8 @@ from sensord.frames import (
 )
 from sensord.interfaces import Detector
 from sensord.jit.compiling import CacheWarmer
+from sensord.noise import NoiseModel, Survey
 from sensord.noise.calibration import Calibration
-from sensord.noise.survey import Survey, Surveyor
 from sensord.signals import SignalAnalyser, SignalSearch, reach_samples
 
 MAX_MEMORY_BYTES = 1 << 30
@@ -71,7 +71,7 @@ class Pipeline:
         """The latest."""
         self.lines: tuple[SteadyLine, ...] = ()
         """Its strongest, in order of frequency."""
-        self._tuning = info.tuning
+        self._tuning, self._noise = info.tuning, NoiseModel(info.antennas, info.sample_rate_hz)
         fronts = [FrontEnd(bank, info.antennas) for bank in make_banks(info, channels, ignore)]
         self._intake = Intake(fronts, reach_samples(info) if search else 0)
         self._clipping = ClipLog(info.antennas)
@@ -95,6 +95,7 @@ class Pipeline:
             info,
             search,
             self._clipping,
+            self._noise,
             ignore=ignore,
             min_snr_db=min_snr_db,
             min_level_dbfs=min_level_dbfs,
@@ -103,7 +104,6 @@ class Pipeline:
         self._realign_every = (
             math.ceil(REALIGN_S * info.sample_rate_hz) if self._locator else 1 << 62
         )
-        self._surveyor = Surveyor(info.antennas, info.sample_rate_hz)
         self._first_sample = 0
         """Of the present unbroken run."""
 
@@ -156,7 +156,7 @@ class Pipeline:
             self._analyse(stretch, findings)
             if stretch.last:
                 if self.survey is None:
-                    self._share(self._surveyor.so_far(), findings)
+                    self._share(self._noise.so_far(), findings)
                 for bank in self._banks:
                     findings.extend(bank.pause())
                 if self._signals:
@@ -168,14 +168,14 @@ class Pipeline:
         samples, first, windows = stretch.block.samples, stretch.block.first_sample, stretch.windows
         while True:
             to_realign = self._realign_every - first % self._realign_every
-            if (cut := min(self._surveyor.wanted, to_realign)) > samples.shape[1]:
+            if (cut := min(self._noise.wanted, to_realign)) > samples.shape[1]:
                 return self._take(samples, first, windows, findings)
             head, samples = samples[:, :cut], samples[:, cut:]
             due, windows = self._cut_windows(windows, first - self._first_sample, cut)
             self._take(head, first, due, findings)
             first += cut
-            if not self._surveyor.wanted:
-                self._surveyor.plan(min(bank.background.review_in_s() for bank in self._banks))
+            if not self._noise.wanted:
+                self._noise.plan(min(bank.background.review_in_s() for bank in self._banks))
             if self._locator and cut == to_realign:
                 self._locator.finish(findings)
                 self._locator.realign()
@@ -198,14 +198,15 @@ class Pipeline:
             bank.take(own, findings)
         if self._signals and samples.size:
             findings.extend(self._signals.push(IQBlock(np.ascontiguousarray(samples), first)))
-        if self._surveyor.add(samples):
-            self._share(self._surveyor.so_far(), findings)
+        if self._noise.add(IQBlock(samples, first)):
+            self._share(self._noise.so_far(), findings)
 
     def _share(self, survey: Survey | None, findings: Findings) -> None:
         if survey:
             self.survey, self.lines = survey, survey.steady_lines(self._tuning)
+            findings.floor = survey.floor
         for bank in self._banks:
-            findings.extend(bank.take_survey(survey, self._surveyor.lead_s))
+            findings.extend(bank.take_survey(survey, self._noise.lead_s))
 
     @property
     def floor_rise_db(self) -> float:

@@ -9,7 +9,15 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from benchmarks.detection.bench import Bench, Figure
-from sensord.frames import DecisionBatch, IQBlock, State, StreamInfo, Transmission, join_batches
+from sensord.frames import (
+    DecisionBatch,
+    FloorRise,
+    IQBlock,
+    State,
+    StreamInfo,
+    Transmission,
+    join_batches,
+)
 from sensord.sensor import Sensor
 from sensord.sim import TEST_RECEIVER, Emitter, Scene, Simulator
 
@@ -22,7 +30,9 @@ class Heard:
     sensor: Sensor
     batch: DecisionBatch
     events: list[Transmission]
+    signals: list[Transmission]
     """Their ends."""
+    rises: list[FloorRise]
 
     def share(self, state: State, start_s: float = 0, end_s: float = np.inf) -> NDArray[np.float64]:
         """For each channel, of the windows that lie within this time."""
@@ -66,4 +76,6 @@ def hear(bench: Bench, info: StreamInfo, blocks: Iterable[IQBlock], **options: A
     sensor = Sensor(info, detector=detector, **options)
     findings = [*map(sensor.push, blocks), sensor.pause()]
     (batch,) = join_batches(batch for part in findings for batch in part.decisions)
-    return Heard(sensor, batch, [e for part in findings for e in part.events if e.kind == "end"])
+    events = [event for part in findings for event in part.events if event.kind == "end"]
+    signals = [signal for part in findings for signal in part.signals if signal.kind == "end"]
+    return Heard(sensor, batch, events, signals, [r for part in findings for r in part.floor_rises])

@@ -84,7 +84,7 @@ def _extract(
             out[1] = min(max(fit.power, -4), 6) / 3
             out[2] = _squash(8 * fit.rise)
             out[3] = math.log(fit.unsteadiness) / 2
-            out[4] = math.sqrt(fit.doubt)
+            out[4] = math.sqrt(fit.floor_share)
             out[5] = _squash(4 * (fit.shape_unsteadiness - 1))
             out[6] = 2 * math.sqrt(fit.shape_error)
             out[7] = 1 / fit.antennas

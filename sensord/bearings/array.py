@@ -8,8 +8,9 @@ import numpy as np
 
 from sensord.bearings.beam import is_line, minima
 from sensord.bearings.estimator import ALIKE
-from sensord.bearings.wave import Complex, Reals
+from sensord.bearings.wave import Complex
 from sensord.dsp.geometry import SPEED_OF_LIGHT, steering_vector
+from sensord.frames import Reals
 
 _RADII = np.geomspace(0.1, 10, 233)
 """In wavelengths, 2% apart. In a smaller array, each degree of phase is over 2° of bearing."""

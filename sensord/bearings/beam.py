@@ -12,7 +12,8 @@ import math
 
 import numpy as np
 
-from sensord.bearings.wave import Complex, Reals
+from sensord.bearings.wave import Complex
+from sensord.frames import Reals
 from sensord.jit import inline, kernel, noalloc_kernel
 
 _STEP = 0.5

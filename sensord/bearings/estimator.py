@@ -15,8 +15,8 @@ import math
 import numpy as np
 
 from sensord.bearings.beam import examine, is_line, minima
-from sensord.bearings.wave import Complex, Reals, Wave, strongest_wave
-from sensord.frames import Bearing, Snapshots
+from sensord.bearings.wave import Complex, Wave, strongest_wave
+from sensord.frames import Bearing, Reals, Snapshots
 from sensord.jit import kernel
 
 MAX_ERROR_DEG = 10.0

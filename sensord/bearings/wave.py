@@ -16,10 +16,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sensord.dsp.cholesky import factorise
+from sensord.frames import Reals
 from sensord.jit import kernel, noalloc_kernel
 
 Complex = NDArray[np.complex128]
-Reals = NDArray[np.float64]
 
 _PRECISION = 1e-7
 """Of the sums, which come from single-precision numbers."""

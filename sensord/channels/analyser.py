@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -17,15 +18,17 @@ from sensord.frames import (
     DecisionBatch,
     Findings,
     Floats,
+    FloorRise,
     Samples,
     Transmission,
     Tuning,
 )
 from sensord.interfaces import Detector
 from sensord.jit import Record, kernel
+from sensord.noise import Survey
 from sensord.noise.background import Background
 from sensord.noise.calibration import Calibration
-from sensord.noise.survey import Outlook, Survey
+from sensord.noise.outlook import Outlook, integrate
 
 
 class _Windows(NamedTuple):
@@ -78,7 +81,7 @@ class ChannelAnalyser:
         self._ignore = cycles.tolist()
         self._survey: Survey | None = None
         self._waiting: list[_Windows] = []
-        self._covered = 0
+        self._covered = self._resumed = 0
         self._period = update_s and math.ceil(update_s * tuning.sample_rate_hz)
 
     def resume(self, first_sample: int) -> Findings:
@@ -89,7 +92,7 @@ class ChannelAnalyser:
             self.background.skip(missed / self._tuning.sample_rate_hz)
             gap = DecisionBatch.unknown(self.group, self._covered, first_sample)
             findings.decisions.append(gap)
-        self._covered = first_sample
+        self._covered = self._resumed = first_sample
         return findings
 
     def take(self, measured: PlacedFrames, findings: Findings) -> None:
@@ -125,8 +128,12 @@ class ChannelAnalyser:
         if not self.background.started:
             self._survey = survey
             self._release(findings, everything=True)
-        elif survey:
-            self.background.review(self._outlook(survey), within_s)
+        elif survey and (rise := self.background.review(self._outlook(survey), within_s)):
+            start = self._covered - round(rise.seconds * self._tuning.sample_rate_hz)
+            channels = tuple(compress(self.group.channels, rise.channels))
+            void = FloorRise(max(start, self._resumed), self._covered, rise.db, channels)
+            findings.events += self._events.cut(rise.channels)
+            findings.floor_rises.append(void)
         return findings
 
     def pause(self) -> Findings:
@@ -156,7 +163,7 @@ class ChannelAnalyser:
 
     def _outlook(self, survey: Survey) -> Outlook:
         bank = self.front.bank
-        outlook = survey.outlook(bank.centers, 1 / bank.decimation, self._ignore)
+        outlook = integrate(survey, bank.centers, 1 / bank.decimation, self._ignore)
         bands = outlook.bands * self.front.passband
         return outlook._replace(
             power=outlook.power * bank.noise_lags[:, 0].real,

@@ -16,6 +16,7 @@ from sensord.frames import (
     DecisionBatch,
     Ending,
     Floats,
+    Mask,
     Samples,
     Snapshots,
     State,
@@ -103,13 +104,22 @@ class EventTracker:
         self._tracks[:] = 0
         return events
 
+    def cut(self, channels: Mask) -> list[Transmission]:
+        """Close the events of these channels, as a window that cannot be judged would."""
+        events = self._open(_CUT, channels)
+        self._tracks[channels] = 0
+        return events
+
     def so_far(self) -> list[Transmission]:
         """Every open event, as it would end if the stream broke off here."""
+        return self._open(_PAUSE, np.ones(len(self._channels), np.bool_))
+
+    def _open(self, kind: int, channels: Mask) -> list[Transmission]:
         tracks = self._tracks[["start", "end", "frames", "snr", "signal"]].tolist()
         return [
-            self._transmission(self._event_sums[index], index, start, end, _PAUSE, frames, *sums)
+            self._transmission(self._event_sums[index], index, start, end, kind, frames, *sums)
             for index, (start, end, frames, *sums) in enumerate(tracks)
-            if frames
+            if frames and channels[index]
         ]
 
     def _transmission(

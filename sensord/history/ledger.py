@@ -104,6 +104,7 @@ class Ledger:
         self._add_readings(self._meter.flush())
 
     def add(self, findings: Findings) -> None:
+        self._spectra.survey(findings)
         # A decision that spans no samples is dated by when it was made, and must not move the run.
         batches = [b for b in findings.decisions if len(b.state) and b.new_samples.item(-1)]
         if not (batches or findings.events or findings.signals or findings.omitted_signals):
@@ -229,8 +230,7 @@ class Ledger:
     def _add_reading(self, reading: Reading, reception: Reception, setting: Setting) -> None:
         page, time_ns = self._page, self._time_ns(reading.middle_sample)
         page.clipped[self.run, reception, time_ns // SECOND_NS] += reading.clipped_samples
-        if len(reading.powers):
-            row = self._spectra.add(self.run, time_ns, reading, setting)
+        if row := self._spectra.add(self.run, time_ns, reading, setting):
             key, earlier = ((self.run, row.start_s - s, row.band) for s in (0, row.length_s))
             # A band's present period is in memory anyway, so only those that have ended count.
             self.size_bytes += _SPECTRUM_BYTES * (

@@ -8,22 +8,19 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.fft
 
 from sensord.dsp.conditioning.clipping import STRETCH_SAMPLES, count_clipped
-from sensord.dsp.spectrum import BINS
+from sensord.dsp.spectrum import BINS, NOISE_BANDWIDTH, periodograms
 from sensord.frames import Floats, IQBlock, Samples, StreamInfo, Tuning
 from sensord.scan.tuning.stream import TunedBlock
 
 LOOK_SAMPLES = 8 * BINS
 LOOKS_A_SECOND = 50
 _LOOKS_A_READING = 8
-"""Their mean scatters by an eighth, which is steady enough to find the floor in."""
 _MOST_CHECKED_HZ = 16e6
 """Samples a second, over all antennas, above which only some blocks are checked for clipping."""
 _MOST_POWER = 1e30
 """Sums of less stay finite."""
-_TAPER = (np.hanning(BINS + 1)[:-1] / (BINS / 2)).astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -94,7 +91,6 @@ class Meter:
 def _powers(looks: Samples) -> Floats:
     """Those that are constant or not finite are left out."""
     with np.errstate(all="ignore"):
-        segments = looks.reshape(len(looks), LOOK_SAMPLES // BINS, BINS) * _TAPER
-        powers = np.square(abs(scipy.fft.fft(segments, overwrite_x=True))).mean(axis=1)
+        powers = periodograms(looks, hop=BINS).mean(axis=1) * np.float32(NOISE_BANDWIDTH / BINS)
         live = (powers < _MOST_POWER).all(axis=1) & (looks[:, :BINS] != looks[:, :1]).any(axis=1)
-    return np.asarray(np.fft.fftshift(powers[live], axes=1), np.float32)
+    return np.asarray(powers[live], np.float32)

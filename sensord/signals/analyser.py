@@ -1,7 +1,7 @@
 """The stream of one tuning to its signals: the warm-up, dead antennas, and what is reported."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -9,10 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sensord.dsp.conditioning.clipping import ClipLog
+from sensord.dsp.spectrogram import ROW_SAMPLES
+from sensord.dsp.spectrum import BINS
 from sensord.frames import (
     Ending,
     Findings,
     Floats,
+    FloorRise,
     IQBlock,
     Samples,
     Snapshots,
@@ -20,10 +23,9 @@ from sensord.frames import (
     Transmission,
 )
 from sensord.interfaces import Detector
-from sensord.noise.survey import Survey, survey_samples
+from sensord.noise import NoiseModel, survey_samples
+from sensord.noise.bins import BinFloor
 from sensord.signals.allowance import Allowance
-from sensord.signals.cells.floor import Floor
-from sensord.signals.cells.spectrogram import BINS, ROW_SAMPLES
 from sensord.signals.finder import KEPT_SAMPLES, Edge, Finder
 from sensord.signals.judge import CellJudge
 from sensord.signals.track import Track
@@ -60,9 +62,10 @@ class SignalAnalyser:
     ----------
     clipping
         The log of the conditioner that the blocks come through.
-    measure, spurs
-        A scan knows more than one tuning shows: the floor under a signal that fills the band, and
-        which lines are the receiver's, in cycles a sample.
+    noise
+        That of the tuning, which its channels read too.
+    spurs
+        A scan knows which lines are the receiver's, in cycles a sample.
     """
 
     def __init__(
@@ -70,15 +73,15 @@ class SignalAnalyser:
         info: StreamInfo,
         search: SignalSearch,
         clipping: ClipLog,
+        noise: NoiseModel,
         *,
         ignore: Sequence[tuple[float, float]] = (),
         min_snr_db: float | None = None,
         min_level_dbfs: float | None = None,
-        measure: Callable[[Samples], Survey | None] = Survey.measure,
         spurs: Sequence[float] | None = None,
     ) -> None:
         self._tuning, self._search, self._clipping = info.tuning, search, clipping
-        self._info, self._measure, self._spurs = info, measure, spurs
+        self._info, self._noise, self._spurs = info, noise, spurs
         self._least = [-math.inf if db is None else db for db in (min_snr_db, min_level_dbfs)]
         bins_hz = info.center_hz + (np.arange(BINS) / BINS - 0.5) * info.sample_rate_hz
         reach_hz = 2 * info.sample_rate_hz / BINS
@@ -89,9 +92,8 @@ class SignalAnalyser:
             n: CellJudge(search.detector, n, search.window)
             for n in [min(info.antennas, MOST_ANTENNAS)]
         }
-        self._warm_up = survey_samples(info.antennas, info.sample_rate_hz)
         self._live: list[int] = []
-        self._floor: Floor | None = None
+        self._floor: BinFloor | None = None
         self._floor_of: list[int] = []
         self._finder: Finder | None = None
         self._waiting: list[Samples] = []
@@ -122,7 +124,8 @@ class SignalAnalyser:
         shape = self._info.antennas, 2 * _WARMING_SAMPLES
         samples = np.random.default_rng(0).standard_normal(shape, np.float32).view(np.complex64)
         samples[:, :_FEWEST_SAMPLES] += np.exp(1j * np.arange(_FEWEST_SAMPLES))
-        warmer = SignalAnalyser(self._info, self._search, ClipLog(len(samples), 0))
+        noise = NoiseModel(len(samples), self._info.sample_rate_hz)
+        warmer = SignalAnalyser(self._info, self._search, ClipLog(len(samples), 0), noise)
         warmer.push(IQBlock(samples, 0))
         warmer.pause()
 
@@ -130,7 +133,7 @@ class SignalAnalyser:
         if self._finder is None and self._floor and self._floor_of == self._live:
             self._finder = self._new_finder(self._floor, surveyed=False)
         while self._finder is None and samples.size:
-            wanted = self._warm_up - sum(part.shape[1] for part in self._waiting)
+            wanted = self._noise.length - sum(part.shape[1] for part in self._waiting)
             self._waiting.append(samples[:, :wanted].copy())
             if samples.shape[1] >= wanted:
                 self._begin(findings)
@@ -140,18 +143,19 @@ class SignalAnalyser:
 
     def _begin(self, findings: Findings) -> None:
         samples, self._waiting = np.hstack(self._waiting), []
-        if samples.shape[1] < _FEWEST_SAMPLES or not (survey := self._measure(samples[0])):
-            self._first += samples.shape[1]
+        end = self._first + samples.shape[1]
+        if samples.shape[1] < _FEWEST_SAMPLES or not (survey := self._noise.look(samples, end)):
+            self._first = end
             return
         self._floor, self._floor_of = (
-            Floor(survey, samples, self._tuning.sample_rate_hz, self._spurs),
+            BinFloor(survey, samples, self._tuning.sample_rate_hz, self._spurs),
             self._live,
         )
-        self._floor.deaf |= self._ignored
+        self._floor.excluded |= self._ignored
         self._finder = self._new_finder(self._floor, surveyed=True)
         self._report(self._finder.push(samples), findings)
 
-    def _new_finder(self, floor: Floor, *, surveyed: bool) -> Finder:
+    def _new_finder(self, floor: BinFloor, *, surveyed: bool) -> Finder:
         if (antennas := len(self._live)) not in self._judges:
             self._judges[antennas] = CellJudge(self._search.detector, antennas, self._search.window)
         rate_hz, judge = self._tuning.sample_rate_hz, self._judges[antennas]
@@ -161,6 +165,7 @@ class SignalAnalyser:
             rate_hz,
             self._distortion,
             self._may_follow,
+            lambda samples, end: self._noise.look(samples, self._first + end),
             surveyed=surveyed,
             update_s=self._search.update_s,
         )
@@ -196,6 +201,10 @@ class SignalAnalyser:
                 self._open[edge.track] = begun
             elif begun and begun.id:
                 findings.signals.append(replace(signal, id=begun.id))
+                if edge.is_floor:
+                    span = signal.start_sample, self._first + edge.end_sample
+                    rise_db = 10 * math.log10(1 + edge.track.density)
+                    findings.floor_rises.append(FloorRise(*span, rise_db, signal_ids=(begun.id,)))
         if self._finder:
             findings.omitted_signals += self._finder.take_passed_over()
 

@@ -4,9 +4,11 @@ import math
 
 import numpy as np
 
-from sensord.signals.cells.extent import Reals, mean_of
+from sensord.dsp.spectrogram import Box
+from sensord.dsp.spectrum import BINS
+from sensord.frames import Reals
+from sensord.signals.cells.extent import mean_of
 from sensord.signals.cells.rows import KEPT_ROWS, Rows
-from sensord.signals.cells.spectrogram import BINS, Box
 from sensord.signals.plane import PAD_BINS
 from sensord.signals.splatter import keying_bound, tail_bound
 from sensord.signals.track import BRIEF_ROWS, Track

@@ -3,11 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from sensord.frames import Samples, Snapshots
+from sensord.dsp.spectrum import BINS
+from sensord.frames import Mask, Samples, Snapshots
 from sensord.jit import vector_kernel
-from sensord.noise.survey.floor import Mask
-from sensord.signals.cells.floor import Floor
-from sensord.signals.cells.spectrogram import BINS
+from sensord.noise.bins import BinFloor
 from sensord.signals.track import Track, TrackPlane
 
 _NOISE_BINS = 32
@@ -17,7 +16,7 @@ _OVERLAP_LOSS = 19 / 18
 
 
 class CovarianceSum:
-    def __init__(self, track: Track, plane: TrackPlane, floor: Floor) -> None:
+    def __init__(self, track: Track, plane: TrackPlane, floor: BinFloor) -> None:
         self._track, self._plane, self._floor = track, plane, floor
         self._total, self._cells = np.zeros((len(floor.whitener),) * 2, complex), 0
 

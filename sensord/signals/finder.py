@@ -12,12 +12,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sensord.frames import Ending, Floats, Samples, Snapshots
-from sensord.noise.survey.floor import Mask
-from sensord.noise.survey.survey import SPUR_OF_BAND, Survey
-from sensord.signals.cells.floor import Floor
+from sensord.dsp.spectrogram import MARGIN_SAMPLES, ROW_SAMPLES, TILE_ROWS, Box, transform
+from sensord.dsp.spectrum import BINS
+from sensord.frames import Ending, Floats, Mask, Samples, Snapshots
+from sensord.noise.background.jumps import LARGEST, PATIENCE_S
+from sensord.noise.bins import BinFloor
+from sensord.noise.survey import SPUR_OF_BAND, STANDING_SNR, Survey
 from sensord.signals.cells.rows import KEPT_ROWS, Rows
-from sensord.signals.cells.spectrogram import BINS, MARGIN_SAMPLES, ROW_SAMPLES, TILE_ROWS, Box
 from sensord.signals.cells.zoom import ZOOM, SampleRing
 from sensord.signals.covariance import CovarianceSum
 from sensord.signals.grouping import Grouper
@@ -31,9 +32,6 @@ GAP_S = 0.01
 KEPT_SAMPLES = (KEPT_ROWS + TILE_ROWS) * ROW_SAMPLES
 
 _DC_BINS = 8
-_REVIEW_S = 10.0
-_REVIEW_SNR = 30.0
-"""A stronger signal is never taken for a change of the noise."""
 
 Distortion = Callable[[NDArray[np.int64], float], Floats]
 """The most power that clipping can have put into a share of the band, between these samples."""
@@ -49,26 +47,31 @@ class Edge(NamedTuple):
     ended_by: Ending | None = None
     snapshots: Snapshots | None = None
     """For bearings. With these and no ``ended_by``, it is the signal so far."""
+    is_floor: bool = False
+    """It ends because it has proved to be a rise of the noise."""
 
 
 class Finder:
     def __init__(
         self,
-        floor: Floor,
+        floor: BinFloor,
         judge: CellJudge,
         sample_rate_hz: float,
         distortion: Distortion,
         may_follow: Callable[[int], bool],
+        look: Callable[[Samples, int], Survey | None],
         *,
         surveyed: bool,
         update_s: float | None = None,
     ) -> None:
         """``surveyed`` says that the floor has just been taken from the first of these samples.
 
-        ``may_follow`` is asked before each new track, with the latest sample.
+        ``may_follow`` is asked before each new track, with the latest sample. ``look`` surveys the
+        samples that end at one.
         """
         antennas, row_s = len(floor.whitener), ROW_SAMPLES / sample_rate_hz
         self._floor, self._distortion, self._surveyed = floor, distortion, surveyed
+        self._look = look
         self._rows = Rows(antennas, floor.noise, raw=bool(update_s))
         self._samples = ring = SampleRing(antennas, KEPT_SAMPLES, -MARGIN_SAMPLES)
         self._plane = TrackPlane(self._rows, math.ceil(GAP_S / row_s))
@@ -79,7 +82,7 @@ class Finder:
         self._update_rows = update_s and TILE_ROWS * max(int(update_s / row_s / TILE_ROWS), 1)
         self._gauges: dict[Track, Gauge] = {}
         self._settled = 0
-        self._review_rows = TILE_ROWS * math.ceil(_REVIEW_S / 4 / row_s / TILE_ROWS)
+        self._review_rows = TILE_ROWS * math.ceil(PATIENCE_S / 4 / row_s / TILE_ROWS)
 
     def take_passed_over(self) -> int:
         """About how many signals were not followed since the last call."""
@@ -120,7 +123,8 @@ class Finder:
         start, end = rows.end * ROW_SAMPLES, (rows.end + count) * ROW_SAMPLES
         samples = self._samples.read(start - MARGIN_SAMPLES, end + MARGIN_SAMPLES)
         distortion = self._distortion(np.arange(start, end + 1, ROW_SAMPLES) + MARGIN_SAMPLES, 1.0)
-        self._floor.measure(samples, busy := self._busy(rows.end), distortion, rows)
+        spectra, busy = transform(samples, self._floor.dc), self._busy(rows.end)
+        self._floor.measure(spectra, busy, distortion, tile := rows.grow(spectra))
         # A weak signal is followed against the splatter of those that are stronger.
         plane.tracks.sort(key=lambda track: -track.power)
         for track in plane.tracks:
@@ -131,7 +135,7 @@ class Finder:
                 track.refit(plane)
             self._mark(track)
         plane.update()
-        self._floor.learn(busy, rows, count)
+        self._floor.learn(busy, tile)
 
     def _busy(self, since: int) -> Mask:
         """The bins of the tracks that may have been on at this row or later."""
@@ -219,12 +223,20 @@ class Finder:
             floor.dc += floor.dc_error
         elif self._is_spur(track, reading):
             floor.add_spur(np.where(track.claim > 0, track.spectrum, 0))
+        elif self._is_tilt(track):
+            floor.rise(track.padded, np.full(BINS, track.density / 2))
+            floor.relearn(slice(None))
+            track.over = True
         else:
             track.role = Role.REPORTED
             yield Edge(track, *self._span(gauge), reading)
             return
         track.role = Role.SILENT
         del self._gauges[track]
+
+    def _is_tilt(self, track: Track) -> bool:
+        lasting = track.box.rows > TILE_ROWS and track.direction is None
+        return lasting and self._floor.has_tilted(track.padded, track.density)
 
     def _is_dc(self, track: Track, reading: Measurement) -> bool:
         """A line on the centre that was always there, or that a change of gain can have made."""
@@ -249,8 +261,7 @@ class Finder:
             total = self._sums.pop(track, None)
             yield Edge(track, start, end, gauge.read(), ending, total.read() if total else None)
         if track.cause is None and ending != "pause":
-            hidden = self._floor.assumed & (track.claim + track.skirt > 0)
-            self._floor.forget(hidden)
+            self._floor.uncover(track.claim + track.skirt > 0)
         track.over = True
         self._plane.remove(track, remember=track.role is Role.REPORTED)
 
@@ -259,34 +270,33 @@ class Finder:
         return max(start, 0), gauge.end_sample + MARGIN_SAMPLES
 
     def _review(self) -> Iterator[Edge]:
-        """A lasting rise that is wide, or over an assumed floor, is noise if a survey agrees."""
+        """A lasting rise that is wide, or over a hidden floor, is noise if a survey agrees."""
         floor, samples = self._floor, self._samples
-        doubtful = [
+        due = [
             track
             for track in self._plane.tracks
             if track.box.rows > 3 * self._review_rows
-            and track.snr < _REVIEW_SNR
+            and math.log1p(track.snr) < LARGEST
             and not track.beam.size
-            and (track.box.bins > BINS / 3 or floor.assumed[track.padded].any())
+            and (track.box.bins > BINS / 8 or floor.hidden[track.padded].any())
         ]
-        survey = doubtful and Survey.measure(samples.read(samples.start, samples.end, 1)[0])
-        if not survey:
-            return
-        for track in doubtful:
-            bins = slice(*(n * len(survey.floor) // BINS for n in (track.low, track.high + 1)))
-            standing = survey.spectrum[bins].sum() / survey.floor[bins].sum() - 1
-            if standing < track.snr / (1 + track.snr) / 4 and track.width > 3:
+        survey = due and self._look(samples.read(samples.start, samples.end, 1), samples.end)
+        for track in due if survey else ():
+            assert survey
+            standing = survey.snr_between(track.low / BINS, (track.high + 1) / BINS)
+            if standing < min(STANDING_SNR, track.snr / 4) and track.width > 3:
+                is_rise = not floor.hidden[track.padded].any()
                 floor.rise(track.padded, track.spectrum)
-                yield from self._close(track, "unknown")
+                yield from (end._replace(is_floor=is_rise) for end in self._close(track, "unknown"))
 
 
-def _is_distortion(rows: Rows, floor: Floor, distortion: Distortion, track: Track) -> bool:
+def _is_distortion(rows: Rows, floor: BinFloor, distortion: Distortion, track: Track) -> bool:
     """Clipping can have made it."""
     span = np.array([track.start, track.end]).clip(rows.start)
     edges = span * ROW_SAMPLES + MARGIN_SAMPLES + [0, 1]
     return bool(_level(floor, track) < distortion(edges, track.width / BINS)[0])
 
 
-def _level(floor: Floor, track: Track) -> float:
+def _level(floor: BinFloor, track: Track) -> float:
     """Its power at a full scale of 1."""
     return float(track.power * floor.level * floor.noise[track.low : track.high].mean() / BINS)

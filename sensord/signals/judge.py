@@ -9,9 +9,9 @@ import math
 
 import numpy as np
 
+from sensord.dsp.planes import Matrix, unpack
 from sensord.frames import BANDS, FIT, Floats, WhitenedFrames
 from sensord.interfaces import Detector
-from sensord.signals.cells.matrices import Matrix, unpack
 from sensord.signals.cells.screen import FEWEST_COHERENT_SAMPLES, Cell
 
 _WINDOW = 1024

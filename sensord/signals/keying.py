@@ -10,8 +10,9 @@ import math
 import numpy as np
 from scipy import ndimage
 
-from sensord.signals.cells.extent import Reals
-from sensord.signals.cells.spectrogram import BINS, ROW_SAMPLES
+from sensord.dsp.spectrogram import ROW_SAMPLES
+from sensord.dsp.spectrum import BINS
+from sensord.frames import Reals
 from sensord.signals.cells.zoom import SampleRing, correlation
 from sensord.signals.track import Track, TrackPlane
 

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sensord.noise.survey.floor import Mask
+from sensord.dsp.spectrogram import ROW_SAMPLES, TILE_ROWS
+from sensord.dsp.spectrum import BINS
+from sensord.frames import Mask, Reals
+from sensord.noise.bins import BinFloor
 from sensord.signals.cells import extent
-from sensord.signals.cells.extent import Reals
-from sensord.signals.cells.floor import Floor
-from sensord.signals.cells.spectrogram import BINS, ROW_SAMPLES, TILE_ROWS
 from sensord.signals.cells.zoom import ZOOM, SampleRing
 from sensord.signals.plane import LINE_BINS, PAD_BINS
 from sensord.signals.track import EXCESS, HEARD, NOISE, Track, TrackPlane
@@ -44,7 +44,9 @@ class Measurement(NamedTuple):
 class Gauge:
     """Edges count samples from the start of row 0."""
 
-    def __init__(self, track: Track, plane: TrackPlane, samples: SampleRing, floor: Floor) -> None:
+    def __init__(
+        self, track: Track, plane: TrackPlane, samples: SampleRing, floor: BinFloor
+    ) -> None:
         self._track, self._plane, self._samples, self._floor = track, plane, samples, floor
         self.start_sample = self._edge(track.start, rising=True) if track.start else 0
         self._end = -1, 0

@@ -6,13 +6,12 @@ from typing import Generic, Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from sensord.frames import Floats
+from sensord.dsp.spectrogram import Box
+from sensord.dsp.spectrum import BINS
+from sensord.frames import Floats, Mask, Reals
 from sensord.jit import kernel
-from sensord.noise.survey.floor import Mask
 from sensord.signals.cells import extent
-from sensord.signals.cells.extent import Reals
 from sensord.signals.cells.rows import Rows, along
-from sensord.signals.cells.spectrogram import BINS, Box
 
 PAD_BINS = 2
 """As far as the taper spreads a line."""

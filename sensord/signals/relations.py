@@ -5,8 +5,9 @@ from enum import Enum, auto
 
 import numpy as np
 
+from sensord.frames import Reals
 from sensord.signals import keying
-from sensord.signals.cells.extent import Reals, mean_of
+from sensord.signals.cells.extent import mean_of
 from sensord.signals.cells.zoom import SampleRing
 from sensord.signals.plane import LINE_BINS, PAD_BINS
 from sensord.signals.track import BRIEF_ROWS, Role, Track, TrackPlane

@@ -5,14 +5,15 @@ from collections.abc import Callable, Generator, Iterator
 import numpy as np
 from scipy import ndimage
 
+from sensord.dsp.planes import beam_weights, unpack
+from sensord.dsp.spectrogram import TILE_ROWS, Box
+from sensord.dsp.spectrum import BINS
 from sensord.frames import Floats
+from sensord.noise.bins import BinFloor
 from sensord.signals.cells import extent
-from sensord.signals.cells.floor import Floor
-from sensord.signals.cells.matrices import beam_weights, unpack
 from sensord.signals.cells.pyramid import FACTOR, Pyramid, Tier
 from sensord.signals.cells.rows import NO_BEAM, Rows
 from sensord.signals.cells.screen import FEWEST_COHERENT_SAMPLES, LENGTHS, Cell, Screen
-from sensord.signals.cells.spectrogram import BINS, TILE_ROWS, Box
 from sensord.signals.judge import CellJudge
 from sensord.signals.plane import PAD_BINS
 from sensord.signals.track import EXCESS, HEARD, NOISE, ROWS, Track
@@ -30,7 +31,7 @@ class Search:
     """Its iterators look again after each track, which must have been claimed by then."""
 
     def __init__(
-        self, rows: Rows, floor: Floor, judge: CellJudge, may_follow: Callable[[], bool]
+        self, rows: Rows, floor: BinFloor, judge: CellJudge, may_follow: Callable[[], bool]
     ) -> None:
         self._rows, self._floor, self._judge, self._may_follow = rows, floor, judge, may_follow
         self.passed_over = 0

@@ -5,12 +5,11 @@ of power P and occupied width w. Under that bound, its skirts are what falls awa
 """
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from sensord.dsp.spectrum import BINS
+from sensord.frames import Reals
 from sensord.jit import kernel
-from sensord.signals.cells.spectrogram import BINS
-
-Reals = NDArray[np.float64]
 
 _KEYING = 0.15
 """4 dB over that 0.06."""

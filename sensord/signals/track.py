@@ -5,11 +5,11 @@ from enum import Enum, auto
 
 import numpy as np
 
-from sensord.frames import Floats
+from sensord.dsp.planes import Matrix
+from sensord.dsp.spectrogram import TILE_ROWS, Box
+from sensord.dsp.spectrum import BINS
+from sensord.frames import Floats, Reals
 from sensord.signals.cells import extent
-from sensord.signals.cells.extent import Reals
-from sensord.signals.cells.matrices import Matrix
-from sensord.signals.cells.spectrogram import BINS, TILE_ROWS, Box
 from sensord.signals.plane import FADE, PAD_BINS, Plane
 from sensord.signals.splatter import skirts
 

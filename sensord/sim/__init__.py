@@ -6,9 +6,9 @@
 """
 
 from sensord.sim.emitters import Burst, Emitter, Traffic, coverage
-from sensord.sim.shaping import Hump
 from sensord.sim.impairments import RECEIVERS, TEST_RECEIVER, NoiseStep, Receiver, Spur
 from sensord.sim.scene import Air, Scene, Simulator
+from sensord.sim.shaping import Hump
 
 __all__ = [
     "RECEIVERS",

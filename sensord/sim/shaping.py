@@ -13,7 +13,7 @@ from sensord.sim import kernels
 from sensord.sim.waveforms import filtered
 
 _TAPS = 255
-_CYCLES = np.fft.fftfreq(_TAPS)
+_CYCLES = np.fft.fftfreq(_TAPS).astype(np.float64)
 _EDGE = 0.02
 """The width of a passband's edge, as a share of the band."""
 

@@ -15,7 +15,9 @@ from numpy.typing import NDArray
 from sensord.frames import Floats, Samples
 from sensord.sim import kernels
 
-Waveform = Literal["qpsk", "qpsk-rrc", "ofdm", "ofdm-1k", "cell", "fm", "fsk", "ook", "carrier", "noise"]
+Waveform = Literal[
+    "qpsk", "qpsk-rrc", "ofdm", "ofdm-1k", "cell", "fm", "fsk", "ook", "carrier", "noise"
+]
 
 _ROLL_OFF = 0.35
 _TAPS, _PHASES = 16, 256

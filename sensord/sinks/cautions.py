@@ -1,16 +1,19 @@
-"""What may make the analysis of a recording mislead: clipping, long windows, a flood."""
+"""What may make the analysis of a recording mislead: the gain, long windows, a flood."""
 
+import math
 from collections import Counter
 
 import numpy as np
 
-from sensord.dsp.levels import CLIP_LEVEL, CLIPPING_LIMIT, measure_levels
+from sensord.dsp.levels import CLIP_LEVEL, CLIPPING_LIMIT, measure_levels, spread_in_steps
 from sensord.frames import MIN_WINDOW, Channel, Findings, IQBlock, Samples, StreamInfo
 from sensord.interfaces import Sink
 from sensord.units import format_seconds
 
-_MAX_PEAK = 1.1
-"""Floats may have any scale. If they pass this, 1 is not their full scale."""
+_STARVED_STEPS = 0.5
+"""Under this, the rounding is most of the noise."""
+_PROBE_SAMPLES = 4096
+"""The noise is looked at so often at first, and then ever less. It shows only in pauses."""
 _BRIEF_WINDOWS = 2
 """A burst that is shorter than a window may still touch two."""
 _NAMED_CHANNELS = 4
@@ -20,16 +23,20 @@ class Cautions(Sink):
     def __init__(self, info: StreamInfo) -> None:
         self._levels = np.zeros((info.antennas, 3))
         self._unread: Samples | None = None
-        self._unscaled = False
+        self._steps, self._probe = math.inf, 0
         self._omitted_signals = 0
         self._events: Counter[Channel] = Counter()
         self._brief: Counter[Channel] = Counter()
 
     def samples(self, block: IQBlock) -> None:
         self._unread = block.samples
+        while self._probe < block.end_sample:
+            probed = block.samples[0, max(self._probe - block.first_sample, 0) :]
+            self._steps = min(self._steps, spread_in_steps(probed))
+            self._probe += max(self._probe // 8, _PROBE_SAMPLES)
 
     def write(self, findings: Findings) -> None:
-        if self._unread is not None and not self._unscaled:
+        if self._unread is not None:
             self._measure(self._unread, findings.peak)
         self._unread = None
         self._omitted_signals += findings.omitted_signals
@@ -40,17 +47,22 @@ class Cautions(Sink):
                 self._brief[event.channel] += round(windows, 1) <= _BRIEF_WINDOWS
 
     def sentences(self) -> list[str]:
-        return [text for text in (self._clipping(), self._brevity(), self._flood()) if text]
+        texts = self._clipping(), self._low_gain(), self._brevity(), self._flood()
+        return [text for text in texts if text]
 
     def _measure(self, samples: Samples, peak: float | None) -> None:
         if peak is not None and peak < CLIP_LEVEL:
             self._levels[:, 0] += samples.shape[1]
             return
-        levels = measure_levels(samples)
-        self._levels += levels
-        if levels[:, 2].any():
-            values = abs(np.ascontiguousarray(samples).view(np.float32))
-            self._unscaled = bool(values.max(initial=0, where=values < np.inf) > _MAX_PEAK)
+        self._levels += measure_levels(samples)
+
+    def _low_gain(self) -> str:
+        if self._steps > _STARVED_STEPS:
+            return ""
+        return (
+            "the gain is too low: the noise is under one step of the converter, so weak signals "
+            "are lost in the rounding. Record with more gain"
+        )
 
     def _flood(self) -> str:
         if not self._omitted_signals:
@@ -62,7 +74,7 @@ class Cautions(Sink):
 
     def _clipping(self) -> str:
         shares = self._levels[:, 2] / np.maximum(2 * self._levels[:, 0], 1)
-        if self._unscaled or shares.max() <= CLIPPING_LIMIT:
+        if shares.max() <= CLIPPING_LIMIT:
             return ""
         where = f" of antenna {shares.argmax()}" * (len(shares) > 1)
         return (

@@ -9,7 +9,6 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
-import scipy.fft
 from matplotlib import rc_context
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -20,6 +19,7 @@ from matplotlib.patches import Patch
 
 from sensord.channels.occupancy import Occupancy
 from sensord.config.settings import Config
+from sensord.dsp.spectrum import NOISE_BANDWIDTH, periodograms
 from sensord.errors import InputError
 from sensord.files import replacing
 from sensord.frames import (
@@ -82,15 +82,12 @@ class Plot(Picture):
         spans = pairwise(self._edges.tolist())
         self._occupancy = [Occupancy(len(channels), first, stop) for first, stop in spans]
         self._in_event = np.zeros((columns, len(channels)), bool)
-        self._taper = np.hanning(_BINS).astype(np.float32) / np.float32(_BINS / 2)
+        self._floor_db: float | None = None
 
     def samples(self, block: IQBlock) -> None:
-        count = block.samples.shape[1] // _BINS
-        if not count:
+        if block.samples.shape[1] < _BINS:
             return
-        segments = block.samples[:_MOST_ANTENNAS, : count * _BINS].reshape(-1, count, _BINS)
-        with np.errstate(all="ignore"):
-            power = np.mean(abs(scipy.fft.fft(segments * self._taper)) ** 2, axis=0)
+        power = periodograms(block.samples[:_MOST_ANTENNAS], _BINS, _BINS).mean(axis=0)
         usable = np.isfinite(power).all(axis=1)
         columns = (block.first_sample + _BINS * np.flatnonzero(usable)) // self._step
         columns, firsts, counts = np.unique(columns, return_index=True, return_counts=True)
@@ -98,6 +95,8 @@ class Plot(Picture):
         self._spectra[columns] += counts
 
     def write(self, findings: Findings) -> None:
+        if self._floor_db is None and findings.floor is not None:
+            self._floor_db = 10 * np.log10(np.median(findings.floor) * NOISE_BANDWIDTH / _BINS)
         for batch in findings.decisions:
             if len(batch.state):
                 self._add_decisions(batch)
@@ -149,11 +148,12 @@ class Plot(Picture):
         center, rate = self._info.center_hz, self._info.sample_rate_hz
         unit, scale = ("MHz", 1e6) if abs(center) + rate > 2e6 else ("kHz", 1e3)
         with np.errstate(all="ignore"):
-            levels = np.ma.masked_invalid(10 * np.log10(self._power.T / self._spectra))
+            power = self._power.T / self._spectra * (NOISE_BANDWIDTH / _BINS)
+            levels = np.ma.masked_invalid(10 * np.log10(power))
         known = levels.compressed() if levels.count() else np.zeros(1)
-        floor, peak = np.percentile(known, [20, 99.9])
+        floor, peak = self._floor_db or known.min(), np.percentile(known, 99.9)
         # The bin at the band's lower edge is also the one at its upper edge.
-        bins = np.arange(-_BINS // 2, _BINS // 2 + 1)
+        bins = np.arange(_BINS + 1) % _BINS
         low, high = (center + np.array([-0.5, 0.5]) * rate * (1 + 1 / _BINS)) / scale
         image = axes.imshow(
             levels[bins],

@@ -5,15 +5,12 @@ from collections.abc import Mapping
 from statistics import median_high
 from typing import Literal
 
-import numpy as np
-
+from sensord.dsp.levels import MIN_NOISE_STEPS, spread_in_steps
 from sensord.frames import Samples
 from sensord.messages import Status
 
 Verdict = Literal["good", "dead", "clipping", "too low", "weak", "unknown"]
 
-MIN_NOISE_STEPS = 1.5
-"""Noise of fewer steps of the converter is in good part the converter's own."""
 MIN_POWER_DBFS = -70.0
 """About the noise of a 12-bit converter. It serves where filtering has hidden the steps."""
 WEAK_DB = 10.0
@@ -21,7 +18,6 @@ HOLD_S = 60.0
 """Low noise shows only between transmissions, and clipping only in them. Both are held so long,
 or until the gain changes. So is a fitful problem."""
 
-_PROBE_SAMPLES = 512
 _STEPLESS = 1000
 _PRESENT_S = 2.0
 _PUT_BETTER: dict[str, Verdict] = {"dead_antenna": "dead", "clipping": "clipping"}
@@ -54,7 +50,7 @@ class GainAdvisor:
             if antenna.dead or power is None:
                 verdicts.append("dead" if antenna.dead else "unknown")
                 continue
-            steps = _spread_in_steps(samples[index])
+            steps = spread_in_steps(samples[index])
             if steps < MIN_NOISE_STEPS or (steps > _STEPLESS and power < MIN_POWER_DBFS):
                 self._low_s[index] = now_s
             if antenna.clipping or now_s - clipped_s.get(index, -math.inf) < HOLD_S:
@@ -85,18 +81,6 @@ def list_faults(
         if now_s - seen_s < HOLD_S and _PUT_BETTER.get(name) not in verdicts:
             faults.append((text, now_s - seen_s or None))
     return faults
-
-
-def _spread_in_steps(samples: Samples) -> float:
-    """The standard deviation of I, over the smallest step between its values.
-
-    It is infinite for an input that is constant or not finite, which is another kind of fault.
-    """
-    values = samples[:_PROBE_SAMPLES].real.astype(np.float64)
-    if len(values) < _PROBE_SAMPLES or not np.isfinite(values).all():
-        return math.inf
-    steps = np.diff(np.unique(values))
-    return float(values.std() / steps.min()) if steps.size else math.inf
 
 
 def _name(indices: list[int], antennas: int) -> str:

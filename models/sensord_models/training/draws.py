@@ -10,9 +10,8 @@ from numpy.typing import NDArray
 
 from sensord.dsp.covariance import LAGS_TO_BANDS
 from sensord.dsp.wishart import complex_normal, gram, wishart_factors
-from sensord.frames import LAGS, CovarianceFrames
+from sensord.frames import LAGS, CovarianceFrames, Reals
 
-Reals = NDArray[np.float64]
 Phasors = NDArray[np.complex128]
 
 _LAG = np.arange(1, LAGS + 1)

@@ -10,14 +10,15 @@ from numpy.typing import NDArray
 from scipy.signal import lfilter
 
 from sensord.dsp.covariance import BAND_VARIANCE, LAGS_TO_BANDS
-from sensord.frames import CovarianceFrames, Floats, WhitenedFrames
+from sensord.frames import CovarianceFrames, Floats, Mask, Reals, WhitenedFrames
+from sensord.noise import survey_samples
 from sensord.noise.background import Background
-from sensord.noise.survey import Outlook, survey_samples
+from sensord.noise.outlook import Outlook
+from sensord.noise.survey import MOST_ERROR
 from sensord_models.features import COHERENCE, SUB_BAND, Features
-from sensord_models.training.draws import Component, Reals, band_lags, draw_frames, phasors
+from sensord_models.training.draws import Component, band_lags, draw_frames, phasors
 
 Choice = TypeVar("Choice")
-Mask = NDArray[np.bool_]
 
 _DB = math.log(10) / 10
 _ANTENNAS = {1: 28, 2: 24, 3: 6, 4: 8, 5: 21, 8: 7, 12: 2.5, 16: 1.5, 24: 1, 40: 1}
@@ -163,7 +164,7 @@ def draw_stream(
 
     features, fit = Features(1, antennas).extract(frames)[:, 0], frames.fit[:, 0]
     strong = deflection * cover > STRONG
-    kept_out = (marked & (fit["doubt"] > 0.3)) | (fit["assigned"] > 0)  # not taken for noise
+    kept_out = (marked & (fit["floor_share"] > 0.3)) | (fit["assigned"] > 0)  # not taken for noise
     judged = (cover == 0) | (((cover == 1) & ((age < _ADOPTED) | kept_out)) | strong)
     if antennas == 1:
         # Traffic that the background took for wander must not teach that wander is traffic.
@@ -212,8 +213,8 @@ def _whiten(
         end = lead + max(round(survey_samples(receiver.antennas, _RATE_HZ) / span), 1)
         first, power = CovarianceFrames(matrices[lead:end], bands[lead:end]), noise[:, 0, 0].real
         snr = (first.matrices[..., 0, 0].real.min(axis=0) / power - 1) * standing
-        spurs = np.array([receiver.spur / receiver.share])
-        background.start(first, Outlook(0, power, noise_bands, snr, spurs))
+        spurs, error = np.array([[receiver.spur / receiver.share], [MOST_ERROR]])
+        background.start(first, Outlook(0, power, error, noise_bands, snr, spurs))
     return background.whiten(CovarianceFrames(matrices[lead:], bands[lead:]))
 
 

@@ -34,7 +34,7 @@ class _EnergyScorer(Scorer):
         fit = frames.fit
         mean, count = self.boxcar.push(fit["power"][..., None].copy(), fit["antennas"] > 0)
         # The floor's own error and the receiver's wander last, so averaging does not shrink them.
-        fresh = (1 - fit["doubt"]) / np.maximum(fit["unsteadiness"], 1)
+        fresh = (1 - fit["floor_share"]) / np.maximum(fit["unsteadiness"], 1)
         score: Floats = mean[..., 0] / np.sqrt(fresh / count + 1 - fresh)
         return score
 

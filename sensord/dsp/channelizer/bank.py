@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from sensord.dsp.channelizer.filters import REACH, Reals
-from sensord.frames import Channel, Samples, StreamInfo
+from sensord.dsp.channelizer.filters import REACH
+from sensord.frames import Channel, Reals, Samples, StreamInfo
 
 NOISE_LAGS = 8
 

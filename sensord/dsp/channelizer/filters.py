@@ -9,7 +9,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Reals = NDArray[np.float64]
+from sensord.frames import Reals
+
 Ranges = Sequence[tuple[float, float]]
 
 SPAN = 24

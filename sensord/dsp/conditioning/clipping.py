@@ -13,22 +13,26 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sensord.dsp.levels import CLIP_LEVEL
+from sensord.dsp.levels import CLIP_LEVEL, on_rail
 from sensord.frames import Floats, Samples
-from sensord.jit import inline, noalloc_kernel
+from sensord.jit import noalloc_kernel
 
 STRETCH_SAMPLES = 64
 _SCAN_VALUES = 1024
 _CLIP_BITS = np.float32(CLIP_LEVEL).view(np.int32)
-_STEPS = 1 << 15
-"""The rails of every converter of up to 16 bits are multiples of one over this."""
 
 
-def count_clipped(samples: Samples, first_sample: int = 0) -> NDArray[np.int64]:
-    """The clipped values of all antennas in each stretch that ``(antenna, sample)`` touches."""
+def count_clipped(
+    samples: Samples, first_sample: int = 0, rails: Floats | None = None
+) -> NDArray[np.int64]:
+    """The clipped values of all antennas in each stretch that ``(antenna, sample)`` touches.
+
+    ``rails`` is ``(antenna, 2)``, for `on_rail`, if these samples continue others.
+    """
+    rails = np.zeros((len(samples), 2), np.float32) if rails is None else rails
     skip = first_sample % STRETCH_SAMPLES
     counts = np.zeros((skip + samples.shape[1]) // STRETCH_SAMPLES + 1, np.int64)
-    _count(samples.view(np.float32), 2 * skip, counts)
+    _count(samples.view(np.float32), 2 * skip, rails, counts)
     return counts
 
 
@@ -50,6 +54,7 @@ class ClipLog:
 
     def __init__(self, antennas: int, reach: int = 0) -> None:
         self._values, self._reach = 2 * antennas * STRETCH_SAMPLES, reach
+        self._rails = np.zeros((antennas, 2), np.float32)
         self.restart(0)
 
     def restart(self, first_sample: int) -> None:
@@ -64,7 +69,7 @@ class ClipLog:
             self.clipped = stretches, counts = Clipped(stretches[kept], counts[kept])
         if peak < CLIP_LEVEL and samples.size:  # an empty block compiles it all
             return
-        new = count_clipped(samples, first)
+        new = count_clipped(samples, first, self._rails)
         (at,) = new.nonzero()
         if at.size:  # a stretch may lie in two blocks
             stretches = np.r_[stretches, at + first // STRETCH_SAMPLES]
@@ -84,7 +89,7 @@ class ClipLog:
 
 
 @noalloc_kernel
-def _count(values: Floats, skip: int, counts: NDArray[np.int64]) -> None:
+def _count(values: Floats, skip: int, rails: Floats, counts: NDArray[np.int64]) -> None:
     for antenna in range(len(values)):
         for start in range(0, values.shape[1], _SCAN_VALUES):
             part, peak = values[antenna, start : start + _SCAN_VALUES], np.int32(0)
@@ -92,11 +97,5 @@ def _count(values: Floats, skip: int, counts: NDArray[np.int64]) -> None:
             for n in range(bits.size):
                 peak = max(peak, np.int32(bits[n] & np.int32(0x7FFFFFFF)))
             for n in range(part.size if peak >= _CLIP_BITS else 0):
-                if _on_rail(abs(part[n])):
+                if on_rail(part[n], rails[antenna]):
                     counts[(skip + start + n) // (2 * STRETCH_SAMPLES)] += 1
-
-
-@inline
-def _on_rail(magnitude: float) -> bool:
-    """Samples that were never scaled to a converter pass through full scale, but not its steps."""
-    return CLIP_LEVEL <= magnitude <= 1 and magnitude * _STEPS == int(magnitude * _STEPS)

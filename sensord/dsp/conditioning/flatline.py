@@ -1,63 +1,108 @@
-"""Input that has stopped moving is missing, not quiet."""
+"""Input that has stopped moving: it is missing, unless the gain is too low to move it.
+
+A converter whose noise is far under one step q rests on one value, and leaves it for a single
+sample now and then. Such an input is *starved*. It hears nothing under its own rounding, so the
+rests are filled with noise of that power, q² / 6, and every later stage has a floor to go by.
+"""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from sensord.frames import Samples
+from sensord.frames import Floats, Samples
 from sensord.jit import noalloc_kernel
+from sensord.jit.records import Records, records
 
 RUN = 512
 """No receiver's noise repeats one value so many times, not even in two or three ADC levels."""
+STARVED_RUN = 1 << 16
+"""The same for an input that is starved: its noise would be under a tenth of a step."""
+
+_REST = 32
+"""A single sample that breaks so long a run shows that the input is starved."""
+_FILLED = 8
+"""A run is filled from here on. The step that began it has about the energy of the part before."""
+_COARSEST = 1 / 32
+"""Of full scale: the step of a 6-bit converter."""
+_RECOVERED = 1 << 20
+"""Samples with nothing to fill, after which the gain must have been raised."""
+
+
+class _Input:
+    run: int
+    run_before: int
+    step: float
+    """q while it is starved, and otherwise 0."""
+    unfilled: int
 
 
 class Flatline:
     """Turns each sample that ends ``RUN`` equal ones into NaN, which every later stage heeds."""
 
     def __init__(self, antennas: int) -> None:
-        self._last = np.zeros(antennas, np.complex64)
-        self._runs = np.zeros(antennas, np.int64)
+        self._values = np.zeros((antennas, 2), np.complex64)
+        """Of the present run, and of the one before."""
+        self._inputs = records(_Input, antennas)
+        self._generators = [np.random.default_rng(antenna) for antenna in range(antennas)]
 
     def reset(self) -> None:
-        self._runs[:] = 0
+        self._inputs["run"] = self._inputs["run_before"] = 0
 
     def mark(self, samples: Samples) -> Samples:
         """Return ``(antenna, sample)`` itself if all of it moves, and otherwise a marked copy."""
-        if not _pass_over(samples, self._last, self._runs):
-            samples = samples.copy()
-            _mark(samples, self._last, self._runs)
+        if _pass_over(samples, self._values, self._inputs):
+            return samples
+        samples, steps = samples.copy(), np.zeros(samples.shape, np.float32)
+        if _mark(samples, self._values, self._inputs, steps):
+            for row, step, generator in zip(samples, steps, self._generators, strict=True):
+                (rests,) = step.nonzero()
+                noise = generator.standard_normal(2 * len(rests)).view(complex)
+                row[rests] += step[rests] * noise / 12**0.5
         return samples
 
 
 @noalloc_kernel
-def _pass_over(samples: Samples, last: Samples, runs: NDArray[np.int64]) -> bool:
-    """If a few probes rule out a long run, count the run at the end and return True."""
-    size = samples.shape[1]
-    if size < RUN:
+def _pass_over(samples: Samples, values: Samples, inputs: Records) -> bool:
+    """If probes rule out a run of `_REST`, count the run at the end and return True."""
+    size, half = samples.shape[1], _REST // 2
+    if size < 2 * _REST:
         return False
     for antenna in range(len(samples)):
-        row = samples[antenna]
-        if runs[antenna] >= RUN // 2:
+        row, state = samples[antenna], inputs[antenna]
+        if state.step or state.run >= half or state.run_before >= _REST:
             return False
-        for probe in range(0, size - 1, RUN // 2):  # each costs a cache miss
-            n, end = probe + 1, min(probe + RUN // 8, size)
-            while n < end and row[n] == row[probe]:
+        for probe in range(0, size - half + 1, half):
+            n = probe + 1
+            while n < probe + half and row[n] == row[probe]:
                 n += 1
-            if n == end:
+            if n == probe + half:
                 return False
     for antenna in range(len(samples)):
-        last[antenna], runs[antenna] = samples[antenna, -1], 1
-        while samples[antenna, -1 - runs[antenna]] == last[antenna]:
-            runs[antenna] += 1
+        row, state = samples[antenna], inputs[antenna]
+        values[antenna, 0], state.run, state.run_before = row[-1], 1, 0
+        while row[-1 - state.run] == row[-1]:
+            state.run += 1
     return True
 
 
 @noalloc_kernel
-def _mark(samples: Samples, last: Samples, runs: NDArray[np.int64]) -> None:
+def _mark(samples: Samples, values: Samples, inputs: Records, steps: Floats) -> bool:
+    """Write q into ``steps`` where a sample is to be filled, and return whether any is."""
+    fills = False
     for antenna in range(len(samples)):
-        row, value, run = samples[antenna], last[antenna], runs[antenna]
+        row, (value, before) = samples[antenna], (values[antenna, 0], values[antenna, 1])
+        state: _Input = inputs[antenna]
         for n in range(row.size):
-            run = run + 1 if row[n] == value else 1
-            value = row[n]
-            if run >= RUN:
+            if row[n] != value:
+                step = max(abs((value - before).real), abs((value - before).imag))
+                brief = state.run == 1 and state.run_before >= _REST and row[n] == before
+                if brief and step <= (state.step or _COARSEST):
+                    state.step, state.unfilled = step, 0
+                value, before, state.run, state.run_before = row[n], value, 0, state.run
+            state.run, state.unfilled = state.run + 1, state.unfilled + 1
+            if state.run >= STARVED_RUN or state.unfilled >= _RECOVERED:
+                state.step = 0.0
+            if state.step and state.run >= _FILLED:
+                steps[antenna, n], state.unfilled, fills = state.step, 0, True
+            elif state.run >= RUN:
                 row[n] = np.nan
-        last[antenna], runs[antenna] = value, run
+        values[antenna, 0], values[antenna, 1] = value, before
+    return fills

@@ -5,7 +5,7 @@ The noise covariance of channel c at time t is modelled as
     R(c, t) = exp(level(t)) N(c)
 
 with one level for all the channels of a filter bank. ``band`` measures that level in each window,
-``drift`` follows it, and ``steps`` explains its jumps. ``shape`` learns N and its spectrum,
+``drift`` follows it, and ``jumps`` explains its jumps. ``shape`` learns N and its spectrum,
 ``scatter`` how unsteady the power is, and ``gate`` which windows may be learnt from. ``tracker``
 takes each window through them all. ``start`` and ``review`` settle, with a survey of the band, what
 a channel's own past cannot; ``warm_up`` and ``coherence`` serve them.

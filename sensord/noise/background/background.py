@@ -7,15 +7,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sensord.frames import BANDS, FIT, CovarianceFrames, Floats, Samples, WhitenedFrames
+from sensord.frames import BANDS, FIT, CovarianceFrames, Floats, Reals, Samples, WhitenedFrames
+from sensord.noise import agc
 from sensord.noise.background import drift as drifts
 from sensord.noise.background import review, start
 from sensord.noise.background.gate import HINDSIGHT, RECENT
 from sensord.noise.background.memory import Memory
 from sensord.noise.background.shape import NOISE
 from sensord.noise.background.tracker import track
-from sensord.noise.survey import Outlook
-from sensord.noise.survey.spectrum import Reals
+from sensord.noise.outlook import Outlook
 
 _SETTLING_WINDOWS = 16
 _ASSIGNED_SAMPLES = 2000.0
@@ -54,7 +54,7 @@ class Background:
         common["drift"]["slope_variance"] = slope**2
         for part in memory.common, memory.channels:
             part["gate"]["calm"], part["scatter"]["last"] = RECENT, np.nan
-        common["band"]["theory"] = 1 / (window * antennas)
+        common["band"]["sample_var"] = 1 / (window * antennas)
         self._shapes["window"], self._shapes["bands"] = window, 1
         self._first_floors = self._floors()
 
@@ -63,6 +63,7 @@ class Background:
         apart = CovarianceFrames(*self._checked(frames, slice(None, None, self.stride)))
         self._shapes["bands"] = outlook.bands
         start.start(self._memory, apart, outlook)
+        agc.start(self._memory.common["agc"], outlook.band_power)
         self._opening_level = float(self._memory.common["drift"]["level"][0])
         self.started, self._first_floors = True, self._floors()
 
@@ -128,9 +129,9 @@ class Background:
         """How soon a channel may need a `review`."""
         return float(review.time_left_s(self._memory).min())
 
-    def review(self, outlook: Outlook, within_s: float) -> None:
+    def review(self, outlook: Outlook, within_s: float) -> review.Rise | None:
         """Review the channels that would need it so soon."""
-        review.review(self._memory, outlook, review.time_left_s(self._memory) <= within_s)
+        return review.review(self._memory, outlook, review.time_left_s(self._memory) <= within_s)
 
     def noise(self) -> LearntNoise:
         shapes = self._shapes

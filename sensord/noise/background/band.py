@@ -24,14 +24,14 @@ class ChannelLevel:
     member: bool
     level: float
     """The log of its power over its noise covariance N."""
-    theory: float
+    sample_var: float
     """The variance of that in steady Gaussian noise."""
     variance: float
     """The same with the channel's own wander."""
-    doubt: float
+    floor_var: float
     """The variance of the floor that it is measured against."""
     coherence: float
-    """The mean square of the whitened coherences, over theory's."""
+    """The mean square of the whitened coherences, over Gaussian noise's."""
     in_space: float
     in_frequency: float
     """How far the coherences and the highest sub-band are from noise, in standard deviations."""
@@ -42,7 +42,7 @@ class ChannelLevel:
 class Band:
     members: int
     level: float
-    theory: float
+    sample_var: float
     """The variance of the level in steady Gaussian noise."""
     in_space: float
     in_frequency: float
@@ -70,19 +70,19 @@ def featureless(band: Band) -> bool:
 
 @noalloc_kernel
 def _gather(band: Band, readings: Records, anchor: float) -> None:
-    members, level, theory, in_space, in_frequency, directed = 0, 0.0, 0.0, 0.0, 0.0, 0.0
+    members, level, sample_var, in_space, in_frequency, directed = 0, 0.0, 0.0, 0.0, 0.0, 0.0
     for channel in range(len(readings)):
         own: ChannelLevel = readings[channel]
         own.member = own.known and (own.level - anchor) ** 2 < _MEMBER_SIGMAS**2 * own.variance
         if own.member:
-            members, level, theory = members + 1, level + own.level, theory + own.theory
+            members, level, sample_var = members + 1, level + own.level, sample_var + own.sample_var
             in_space, in_frequency = in_space + own.in_space, in_frequency + own.in_frequency
             directed += own.directed
     band.members, band.level = members, anchor
     if members:
-        band.level, band.theory, band.directed = (
+        band.level, band.sample_var, band.directed = (
             level / members,
-            theory / members**2,
+            sample_var / members**2,
             directed / members,
         )
         band.in_space, band.in_frequency = in_space / members, in_frequency / members

@@ -36,7 +36,7 @@ class Drift:
     covariance: float
     usual_slope: float
     plateau: float
-    """How far over the level a plain signal holds the power; 0 if none does."""
+    """How far over the level a strong signal holds the power; 0 if none does."""
     edge_variance: float
     """The level's variance when that signal began."""
 
@@ -54,7 +54,7 @@ def place(drift: Drift, level: float, variance: float) -> None:
 
 
 @noalloc_kernel
-def doubt(drift: Drift, level: float) -> float:
+def variance_at(drift: Drift, level: float) -> float:
     """The floor's variance for a window at this level.
 
     A signal that came with a clear edge is on until the power falls again, however long that takes.
@@ -65,7 +65,7 @@ def doubt(drift: Drift, level: float) -> float:
 
 @noalloc_kernel
 def watch_edges(drift: Drift, level: float, noise_variance: float) -> None:
-    rise, variance = level - drift.level, doubt(drift, level)
+    rise, variance = level - drift.level, variance_at(drift, level)
     if rise < drift.plateau / 2:
         drift.plateau = 0.0
     if rise > _EDGE_SIGMAS * math.sqrt(noise_variance + variance):

@@ -69,8 +69,8 @@ def note(
 @noalloc_kernel
 def has_lost_power(gate: Gate, long_deviation: float) -> bool:
     """A signal adds power. So a shape that is off with less of it has had one taken away."""
-    hollow = gate.misshapen > LONG // 2 and gate.mean_rise < -TREND * long_deviation
-    return hollow or gate.low >= FALL_WINDOWS
+    lacking = gate.misshapen > LONG // 2 and gate.mean_rise < -TREND * long_deviation
+    return lacking or gate.low >= FALL_WINDOWS
 
 
 @noalloc_kernel

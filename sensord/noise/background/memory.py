@@ -7,13 +7,14 @@ from numpy.typing import NDArray
 
 from sensord.frames import BANDS, Floats, Samples
 from sensord.jit.records import Records, records
+from sensord.noise.agc import Agc
 from sensord.noise.background import shape as shapes
 from sensord.noise.background.band import Band, ChannelLevel
 from sensord.noise.background.drift import Drift
 from sensord.noise.background.gate import RECENT, Gate
+from sensord.noise.background.jumps import Jumps
 from sensord.noise.background.scatter import Scatter
 from sensord.noise.background.shape import Shape
-from sensord.noise.background.steps import Steps
 
 
 class ChannelState:
@@ -33,7 +34,8 @@ class ChannelState:
 class Common:
     band: Band
     drift: Drift
-    steps: Steps
+    jumps: Jumps
+    agc: Agc
     scatter: Scatter
     gate: Gate
     stride: int
@@ -49,10 +51,10 @@ class Common:
     """The band's, in the recent windows."""
     # The band's level in the present window.
     kind: int
-    """How `steps` explains it."""
+    """How `jumps` explains it."""
     sigmas: float
     """Over the floor."""
-    doubt: float
+    floor_var: float
     wander: float
 
 

@@ -5,24 +5,33 @@ windows hold no transmitter, nor anything narrow or coherent that was not there 
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from sensord.frames import LAGS
+from sensord.frames import LAGS, Mask, Reals
 from sensord.noise.background import shape as shapes
-from sensord.noise.background.coherence import transmitter_snr, wave_snr
 from sensord.noise.background.gate import RECENT
+from sensord.noise.background.jumps import LARGEST, PATIENCE_S
 from sensord.noise.background.memory import Memory
 from sensord.noise.background.scatter import WIDEST
-from sensord.noise.background.start import STANDING_SNR, learn_windows
-from sensord.noise.background.steps import LARGEST, PATIENCE_S
-from sensord.noise.survey import Outlook
-from sensord.noise.survey.floor import Mask
-from sensord.noise.survey.spectrum import Reals
+from sensord.noise.background.start import learn_windows
+from sensord.noise.coherence import transmitter_snr, wave_snr
+from sensord.noise.outlook import Outlook
+from sensord.noise.survey import STANDING_SNR
 
 _ASSIGNED_S = 2.0
 """An assigned floor may be too low, so it is reviewed sooner."""
 _LATE_SNR = 0.1
+"""The faintest that the latest windows show, of what is narrow or coherent."""
+
+
+class Rise(NamedTuple):
+    """For so long, these channels have read as occupied only because the noise had risen."""
+
+    channels: Mask
+    seconds: float
+    db: float
 
 
 def time_left_s(memory: Memory) -> Reals:
@@ -32,7 +41,7 @@ def time_left_s(memory: Memory) -> Reals:
     return np.asarray(np.maximum(patience_s, RECENT * window_s) - channels["gate"]["held_s"])
 
 
-def review(memory: Memory, outlook: Outlook, due: Mask) -> None:
+def review(memory: Memory, outlook: Outlook, due: Mask) -> Rise | None:
     common, channels = memory.common[0], memory.channels
     level, shape = common["drift"]["level"], channels["noise"]
     rises = channels["levels"].mean(axis=1) - level
@@ -42,9 +51,15 @@ def review(memory: Memory, outlook: Outlook, due: Mask) -> None:
         changed[index] = _is_noise(memory, index, outlook)
 
     measured = changed & ~shape["assigned"]
+    risen, rise = measured & (rises > _LATE_SNR), None
+    if risen.any():
+        seconds, height = np.median(channels["gate"]["held_s"][risen]), np.median(rises[risen])
+        rise = Rise(risen, float(seconds), 10 / math.log(10) * float(height))
     if 2 * measured.sum() > np.sum(~shape["assigned"]):
         common["drift"]["level"] = level = level + np.median(rises[measured])
         common["drift"]["plateau"] = 0
+        # A channel that holds a faint signal now would have read as occupied without it too.
+        risen |= abs(channels["levels"].mean(axis=1) - level) < WIDEST
     # A calibration holds through a change of gain, but not through one of the noise itself.
     replaced = changed & ~(shape["calibrated"] & (rises < WIDEST))
     recent = np.ascontiguousarray(memory.recent.swapaxes(0, 1))
@@ -54,6 +69,7 @@ def review(memory: Memory, outlook: Outlook, due: Mask) -> None:
     channels["replaced"] |= changed & (replaced | (rises > _LATE_SNR))
     channels["gate"]["quiet"][changed] = False
     channels["gate"]["held_s"][due | (outlook.snr > STANDING_SNR)] = 0
+    return rise
 
 
 def _is_noise(memory: Memory, index: int, outlook: Outlook) -> bool:

@@ -35,44 +35,48 @@ class Scatter:
 
 
 @noalloc_kernel
-def wander(scatter: Scatter, theory: float) -> float:
+def wander(scatter: Scatter, sample_var: float) -> float:
     """A floor that wanders at all does so with a heavy upper tail: a clear excess counts double."""
-    slow = scatter.below - _MARGINS[0] * theory
-    excess = max(slow, scatter.change / MEDIAN_SQUARE - _MARGINS[1] * theory, 0.0)
-    return excess * (1 + min(excess / theory, 1.0))
+    slow = scatter.below - _MARGINS[0] * sample_var
+    excess = max(slow, scatter.change / MEDIAN_SQUARE - _MARGINS[1] * sample_var, 0.0)
+    return excess * (1 + min(excess / sample_var, 1.0))
 
 
 @noalloc_kernel
-def fresh(scatter: Scatter, theory: float) -> float:
+def fresh(scatter: Scatter, sample_var: float) -> float:
     """The part of the variance that shows from one window to the next."""
-    return min(max(scatter.change / MEDIAN_SQUARE, theory), theory + wander(scatter, theory))
+    return min(
+        max(scatter.change / MEDIAN_SQUARE, sample_var), sample_var + wander(scatter, sample_var)
+    )
 
 
 @noalloc_kernel
-def lasting(scatter: Scatter, theory: float) -> float:
+def lasting(scatter: Scatter, sample_var: float) -> float:
     """The rest of it."""
-    return theory + wander(scatter, theory) - fresh(scatter, theory)
+    return sample_var + wander(scatter, sample_var) - fresh(scatter, sample_var)
 
 
 @noalloc_kernel
-def mean_variance(scatter: Scatter, theory: float, windows: int) -> float:
+def mean_variance(scatter: Scatter, sample_var: float, windows: int) -> float:
     """Of the mean of so many."""
-    return fresh(scatter, theory) / windows + lasting(scatter, theory)
+    return fresh(scatter, sample_var) / windows + lasting(scatter, sample_var)
 
 
 @noalloc_kernel
-def update(scatter: Scatter, residual: float, theory: float, doubt: float, plain: bool) -> None:
-    """``doubt`` is the floor's variance, and ``plain`` says that the window's shape is noise's."""
-    variance = theory + wander(scatter, theory)
-    if plain and -_LOWEST_SIGMAS * math.sqrt(variance + doubt) < residual < 0:
+def update(
+    scatter: Scatter, residual: float, sample_var: float, floor_var: float, featureless: bool
+) -> None:
+    """``floor_var`` is the floor's variance. A ``featureless`` window has the noise's shape."""
+    variance = sample_var + wander(scatter, sample_var)
+    if featureless and -_LOWEST_SIGMAS * math.sqrt(variance + floor_var) < residual < 0:
         scatter.below_weight = min(scatter.below_weight + 1, _MEMORY_WINDOWS)
-        square = residual**2 * variance / (variance + doubt)
+        square = residual**2 * variance / (variance + floor_var)
         scatter.below += (square - scatter.below) / scatter.below_weight
-    residual = residual if plain and abs(residual) < WIDEST else math.nan
+    residual = residual if featureless and abs(residual) < WIDEST else math.nan
     change, scatter.last = (residual - scatter.last) ** 2, residual
     if not math.isnan(change):  # Robbins and Monro's running median
         scatter.change_weight = min(scatter.change_weight + 1, _MEMORY_WINDOWS)
         rate = 3 / (scatter.change_weight + 8)
         scatter.change = max(
-            scatter.change * (1 + (rate if change > scatter.change else -rate)), theory / 4
+            scatter.change * (1 + (rate if change > scatter.change else -rate)), sample_var / 4
         )

@@ -25,7 +25,7 @@ N has a row for every antenna, and the others only for the live ones."""
 
 _MEMORY_WINDOWS = 1000
 _PRIOR_WINDOWS = 4
-"""Theory's spread counts as so many."""
+"""Gaussian noise's spread counts as so many."""
 _TREND_WINDOWS = 15
 _TREND_RATE = np.float32(2 / (_TREND_WINDOWS + 1))
 _FAINTEST_BAND = np.float32(0.02)
@@ -44,10 +44,12 @@ class Shape:
     bands: Annotated[Floats, "f4", BANDS]
     band_spread: Annotated[Floats, "f4", BANDS]
     coherence_spread: float
-    """These two are variances over theory's."""
+    """These two are variances over Gaussian noise's."""
     band_trend: Annotated[Floats, "f4", BANDS]
     assigned: bool
     """A signal has hidden the noise from the start, so the shape is the survey's."""
+    error: float
+    """The survey's then, as a share of the power."""
     calibrated: bool
 
 
@@ -127,7 +129,7 @@ def compare(
             squares += (float(total.real) ** 2 + float(total.imag) ** 2) * (1 + (col < row))
         whitened[row, row] = whitened[row, row].real
         power += whitened[row, row].real / antennas
-    reading.level, reading.theory = math.log(power), shape.colour / (shape.window * antennas)
+    reading.level, reading.sample_var = math.log(power), shape.colour / (shape.window * antennas)
     # John's test of sphericity: the eigenvalues' spread, which one plane wave makes its share².
     spread = (squares / power**2 - antennas) / max(antennas * (antennas - 1), 1)
     reading.directed = math.sqrt(max(spread - coherence_variance(shape), 0.0))
@@ -174,7 +176,7 @@ def _coherence_excess(shape: Shape, mean_square: float, variance: float) -> floa
 
 @noalloc_kernel
 def _band_excess(shape: Shape, power: np.float32, band: int) -> np.float32:
-    """In theory's standard deviations. The root makes a chi-squared power nearly normal."""
+    """In standard deviations of Gaussian noise. The root makes its power nearly normal."""
     scale = np.float32(2 * math.sqrt(shape.window * shape.antennas / BAND_VARIANCE))
     ratio = max(power, _FAINTEST_BAND) / max(shape.bands[band], _FAINTEST_BAND)
     return np.float32(scale * (np.sqrt(ratio) - np.float32(1)))
@@ -182,7 +184,7 @@ def _band_excess(shape: Shape, power: np.float32, band: int) -> np.float32:
 
 @noalloc_kernel
 def unsteadiness(shape: Shape) -> float:
-    """The largest spread over theory's, among the coherences and sub-bands."""
+    """The largest spread over Gaussian noise's, among the coherences and sub-bands."""
     largest = max(shape.coherence_spread, 1.0)
     for band in range(BANDS):
         largest = max(largest, shape.band_spread[band])

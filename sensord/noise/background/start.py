@@ -8,21 +8,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sensord.dsp.covariance import BAND_VARIANCE
-from sensord.frames import CovarianceFrames, Floats, Samples
+from sensord.frames import CovarianceFrames, Floats, Mask, Reals, Samples
 from sensord.jit import noalloc_kernel
 from sensord.jit.records import Records
 from sensord.noise.background import shape as shapes
 from sensord.noise.background import warm_up
-from sensord.noise.background.coherence import transmitter_snr
 from sensord.noise.background.gate import RECENT
 from sensord.noise.background.memory import ChannelState, Memory
 from sensord.noise.background.warm_up import SHAPE_TOLERANCE
-from sensord.noise.survey import Outlook
-from sensord.noise.survey.floor import Mask
-from sensord.noise.survey.spectrum import Reals
-
-STANDING_SNR = 10 ** (-8.5 / 10)
-"""A weaker steady signal is within the survey's error."""
+from sensord.noise.coherence import transmitter_snr
+from sensord.noise.outlook import Outlook
+from sensord.noise.survey import MOST_ERROR, STANDING_SNR
 
 _ASSIGNED_WEIGHT = 100
 """In windows. An assigned shape is never learnt from: its error is in its spreads."""
@@ -46,7 +42,8 @@ def start(memory: Memory, frames: CovarianceFrames, outlook: Outlook) -> None:
         powers = mean.diagonal().real
         heard = powers[abs(antennas - outlook.antenna).argmin()] / outlook.power[index]
         wave = transmitter_snr(mean, window * chosen.sum(), outlook.spurs[index])
-        standing = outlook.snr[index] > STANDING_SNR and heard > 1 + outlook.snr[index] / 2
+        snr = outlook.snr[index]
+        standing = snr > STANDING_SNR and heard > 1 + min(snr / 2, 2 * MOST_ERROR)
         if standing or heard > _OVER_SURVEY or wave:
             rise = max(heard, 1 + wave)
             assigned[index] = antennas, powers / rise
@@ -59,6 +56,7 @@ def start(memory: Memory, frames: CovarianceFrames, outlook: Outlook) -> None:
     learn_windows(memory.channels, memory.stacks, frames.matrices, frames.bands, band, quiet)
     for index, (antennas, powers) in assigned.items():
         _assign(memory, index, antennas, powers, outlook.bands[index], quiet.sum(axis=0) > 0)
+    memory.channels["noise"]["error"] = outlook.error
     _start_level(memory, np.where(quiet, residuals, np.nan), band)
     if not outlook.opens_busy:
         memory.common["drift"]["level"] = warm_up.opening_level(frames, residuals, quiet, window)
@@ -95,7 +93,7 @@ def _start_level(memory: Memory, residuals: Reals, band: Reals) -> None:
     for channel, own in zip(memory.channels, evened.T, strict=True):
         measure(channel["scatter"], own, 0.0)
     # That of the mean over the warm-up, and the drift from its start to its middle.
-    error = common["band"]["theory"] / max(count.sum(), 1) + common["scatter"]["below"] / RECENT
+    error = common["band"]["sample_var"] / max(count.sum(), 1) + common["scatter"]["below"] / RECENT
     common["drift"]["level_variance"] = (
         error + (common["drift"]["usual_slope"] * len(band) / 2) ** 2
     )

@@ -16,12 +16,13 @@ import numpy as np
 from sensord.frames import BANDS, Floats, Samples
 from sensord.jit import Record, noalloc_kernel
 from sensord.jit.records import Records
+from sensord.noise import agc as agcs
 from sensord.noise.background import band as bands
 from sensord.noise.background import drift as drifts
 from sensord.noise.background import gate as gates
+from sensord.noise.background import jumps as jumping
 from sensord.noise.background import scatter as scatters
 from sensord.noise.background import shape as shapes
-from sensord.noise.background import steps as stepping
 from sensord.noise.background.gate import HINDSIGHT, RECENT
 from sensord.noise.background.memory import ChannelState, Common
 
@@ -90,7 +91,7 @@ def _read(
     reading.known = reading.usable and not shape.assigned
     if reading.usable:
         shapes.compare(shape, stack, matrix, powers, whitened, excess, reading)
-        own = reading.theory + scatters.wander(channel.scatter, reading.theory)
+        own = reading.sample_var + scatters.wander(channel.scatter, reading.sample_var)
         reading.variance = own * (1 + 1 / shape.weight)
 
 
@@ -111,51 +112,60 @@ def _set_aside_distorted(
 def _read_band(common: Common, channels: Records, antennas: int, learning: bool) -> None:
     band, drift = common.band, common.drift
     bands.measure(band, channels["reading"], drift.level)
-    common.kind, common.doubt, common.sigmas = stepping.NONE, drifts.doubt(drift, band.level), 0.0
+    common.kind, common.floor_var, common.sigmas = (
+        jumping.NONE,
+        drifts.variance_at(drift, band.level),
+        0.0,
+    )
     if band.members:
-        common.wander = scatters.wander(common.scatter, band.theory)
+        common.wander = scatters.wander(common.scatter, band.sample_var)
         rise = band.level - drift.level
-        deviation = math.sqrt(band.theory + common.wander + common.doubt)
+        deviation = math.sqrt(band.sample_var + common.wander + common.floor_var)
         last = common.levels[(common.windows - 1) % RECENT] - drift.level
-        common.kind = stepping.explain(
-            common.steps, band, rise, last, deviation, antennas, not learning
+        common.kind = jumping.explain(
+            common.jumps, band, rise, last, deviation, antennas, not learning
         )
         common.sigmas = rise / deviation
+        if common.agc.ducked and common.agc.windows > 1 and bands.featureless(band):
+            slack = gates.SUSPECT * deviation
+            most = agcs.highest_level(common.agc, drift.level, slack, common.window_s)
+            if drift.level < band.level < most:
+                common.kind = jumping.JUMP
 
 
 @noalloc_kernel
 def _fit(common: Common, channel: ChannelState, whitened: Samples, fit: Record) -> float:
     """Return exp(-floor), for the floor that the window was measured against."""
     band, shape, reading = common.band, channel.noise, channel.reading
-    floor, doubt, others = common.drift.level, common.doubt, band.members - reading.member
+    floor, floor_var, others = common.drift.level, common.floor_var, band.members - reading.member
     shared = 0.0
-    if common.kind != stepping.NONE:
+    if common.kind != jumping.NONE:
         # A channel that has not fallen as far as the band holds no signal for that.
-        floor, doubt = max(band.level, min(reading.level, floor)), band.theory
+        floor, floor_var = max(band.level, min(reading.level, floor)), band.sample_var
     elif others:
         rise = (band.members * band.level - reading.member * reading.level) / others - floor
-        error, unsure = band.theory * band.members / others, doubt + common.wander
+        error, unsure = band.sample_var * band.members / others, floor_var + common.wander
         shared = unsure / (unsure + error)
         floor += shared * min(rise, gates.SUSPECT * math.sqrt(unsure + error))
-        doubt = unsure * (1 - shared)
+        floor_var = unsure * (1 - shared)
     if shape.assigned:
-        doubt = drifts.LOST
+        floor_var = min(shape.error**2 + floor_var, drifts.LOST)
     elif others:
-        doubt += reading.variance / (shape.weight + 1)
-    wander = scatters.wander(channel.scatter, reading.theory)
-    variance, reading.doubt = reading.theory + wander + doubt, doubt
+        floor_var += reading.variance / (shape.weight + 1)
+    wander = scatters.wander(channel.scatter, reading.sample_var)
+    variance, reading.floor_var = reading.sample_var + wander + floor_var, floor_var
 
     gain = np.float32(math.exp(-floor))
     for row in range(shape.antennas):
         for col in range(shape.antennas):
             whitened[row, col] *= gain
-    fit.antennas = 0 if channel.replaced or common.kind == stepping.UNSURE else shape.antennas
+    fit.antennas = 0 if channel.replaced or common.kind == jumping.UNSURE else shape.antennas
     fit.rise, fit.power = reading.level - floor, (reading.level - floor) / math.sqrt(variance)
-    fit.unsteadiness, fit.doubt = 1 + wander / reading.theory, doubt / variance
+    fit.unsteadiness, fit.floor_share = 1 + wander / reading.sample_var, floor_var / variance
     fit.coherence_scale = 1 / math.sqrt(shapes.coherence_variance(shape))
     fit.shape_unsteadiness = 1.0 if shape.assigned else shapes.unsteadiness(shape)
     fit.shape_error = 1 / shape.weight
-    fit.band_power, fit.jump = common.sigmas * (others > 0), common.kind != stepping.NONE
+    fit.band_power, fit.jump = common.sigmas * (others > 0), common.kind != jumping.NONE
     fit.shared, fit.assigned, channel.replaced = shared, shape.assigned, False
     return float(gain)
 
@@ -206,17 +216,21 @@ def _note(
         return
     in_shape = max(reading.in_space, reading.in_frequency)
     sigmas = float(fit.power) if fit.power <= gates.LOW else max(float(fit.power), in_shape)
-    doubt, plain = reading.doubt, in_shape < gates.SUSPECT
-    if common.kind == stepping.NONE and not fit.assigned:
-        scatters.update(channel.scatter, float(fit.rise), reading.theory, doubt, plain)
+    floor_var, featureless = reading.floor_var, in_shape < gates.SUSPECT
+    if common.kind == jumping.NONE and not fit.assigned:
+        scatters.update(
+            channel.scatter, float(fit.rise), reading.sample_var, floor_var, featureless
+        )
     misshapen = sigmas < gates.STRONG and (
         shapes.follow_trend(channel.noise, stack, whitened, excess) > gates.TREND
     )
     # The receiver's slow wander is the whole band's. Were a channel's own let in, faint traffic
     # would raise its floor, the gaps would then read as wander, and more traffic would be let in.
     alone = common.band.members == reading.member
-    slow = scatters.lasting(channel.scatter, reading.theory) * alone
-    deviation = math.sqrt(scatters.fresh(channel.scatter, reading.theory) / RECENT + slow + doubt)
+    slow = scatters.lasting(channel.scatter, reading.sample_var) * alone
+    deviation = math.sqrt(
+        scatters.fresh(channel.scatter, reading.sample_var) / RECENT + slow + floor_var
+    )
     gates.note(gate, common.windows % RECENT, float(fit.rise), sigmas, deviation, misshapen)
     gate.held_s += common.window_s
 
@@ -225,21 +239,24 @@ def _note(
 def _follow_band(common: Common, loudest: float) -> float:
     """Note the band's level. If the floor moves to it, return the higher of the two, else NaN."""
     band, drift, gate, now = common.band, common.drift, common.gate, common.windows % RECENT
-    before, noise = drift.level, band.theory + common.wander
+    before, noise = drift.level, band.sample_var + common.wander
     rise, common.levels[now] = band.level - before, band.level
-    lasting = scatters.mean_variance(common.scatter, band.theory, RECENT) + common.doubt
+    lasting = scatters.mean_variance(common.scatter, band.sample_var, RECENT) + common.floor_var
     gates.note(gate, now, rise, common.sigmas, math.sqrt(lasting), False)
-    steps, kind = common.steps, common.kind
-    if stepping.advance(steps, kind, rise, common.sigmas, loudest, gate.low, common.window_s):
+    agcs.note(common.agc, before + loudest, before, common.window_s)
+    jumps, kind, agc_acts = common.jumps, common.kind, common.agc.left_s > 0
+    if jumping.advance(jumps, kind, rise, common.sigmas, agc_acts, gate.low, common.window_s):
         # A jump may come within the window, which then shows only a part of it.
-        level = before + steps.depth if kind == stepping.RETURN else band.level
-        partial = (rise / 4 if kind == stepping.JUMP else level - band.level) ** 2
+        level = before + jumps.depth if kind == jumping.RETURN else band.level
+        partial = (rise / 4 if kind == jumping.JUMP else level - band.level) ** 2
         drifts.place(drift, level, min(2 * noise + partial, drifts.LOST))
         gates.reset(gate)
         return max(before, level)
     if band.members:
         drifts.watch_edges(drift, band.level, noise)
-        scatters.update(common.scatter, rise, band.theory, common.doubt, bands.featureless(band))
+        scatters.update(
+            common.scatter, rise, band.sample_var, common.floor_var, bands.featureless(band)
+        )
     return math.nan
 
 
@@ -253,7 +270,9 @@ def _has_changed(common: Common, channel: ChannelState, highest: float) -> bool:
     reading, gate = channel.reading, channel.gate
     if channel.noise.calibrated:  # it holds no signal, and its spurs stay
         return gate.low >= gates.FALL_WINDOWS
-    variance = scatters.mean_variance(channel.scatter, reading.theory, gates.LONG) + reading.doubt
+    variance = (
+        scatters.mean_variance(channel.scatter, reading.sample_var, gates.LONG) + reading.floor_var
+    )
     if gates.has_lost_power(gate, math.sqrt(variance)):
         return True
     was_quiet = gate.held_s < (gates.FALL_WINDOWS + 2) * common.window_s
@@ -261,7 +280,7 @@ def _has_changed(common: Common, channel: ChannelState, highest: float) -> bool:
         return False
     no_louder = reading.level < highest + gates.SUSPECT * math.sqrt(reading.variance)
     odd = not reading.member or max(reading.in_space, reading.in_frequency) > gates.SUSPECT
-    return no_louder and odd and (was_quiet or common.kind == stepping.FALL)
+    return no_louder and odd and (was_quiet or common.kind == jumping.FALL)
 
 
 @noalloc_kernel
@@ -270,7 +289,7 @@ def _learn(
 ) -> None:
     highest = _follow_band(common, loudest)
     now, then = common.windows % RECENT, (common.windows - HINDSIGHT) % RECENT
-    count, total, theory = 0, 0.0, 0.0
+    count, total, sample_var = 0, 0.0, 0.0
     for index in range(len(channels)):
         channel: ChannelState = channels[index]
         shape, stack, slot = channel.noise, stacks[index], then
@@ -289,7 +308,7 @@ def _learn(
             shapes.forget(shape, stack)
         else:
             count, total = count + 1, total + channel.levels[then]
-            theory += channel.reading.theory
+            sample_var += channel.reading.sample_var
         channel.gate.held_s = 0.0
         matrix, powers = recent[index, slot], channel.bands[slot]
         shapes.learn(shape, stack, matrix, powers, common.levels[slot], channel.coherences[slot])
@@ -298,6 +317,6 @@ def _learn(
     if common.stale:
         common.stale -= 1
     elif count:
-        drifts.update(common.drift, total / count, theory / count**2 + common.wander, HINDSIGHT)
+        drifts.update(common.drift, total / count, sample_var / count**2 + common.wander, HINDSIGHT)
     drifts.predict(common.drift, common.wander)
     common.windows += 1

@@ -4,12 +4,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sensord.dsp.covariance import BAND_VARIANCE, BANDS_TO_LAGS
-from sensord.frames import CovarianceFrames, Floats, Samples
+from sensord.frames import CovarianceFrames, Floats, Mask, Reals, Samples
 from sensord.noise.background.gate import RECENT, SUSPECT
+from sensord.noise.background.jumps import LARGEST
 from sensord.noise.background.scatter import MEDIAN_SQUARE, WIDEST
-from sensord.noise.background.steps import LARGEST
-from sensord.noise.survey.floor import Mask
-from sensord.noise.survey.spectrum import Reals
 
 SHAPE_TOLERANCE = 0.1
 """Two shapes of noise are alike if their sub-bands and coherences differ by no more."""
@@ -34,16 +32,16 @@ def mean_of(values: Reals, where: Mask, axis: int) -> Reals:
 
 
 def lowest_cluster(levels: Reals, bands: Floats, samples: float) -> Mask:
-    """On a steady receiver it is as wide as theory says, and otherwise as wide as wander goes."""
+    """It is as wide as Gaussian noise scatters, or on an unsteady receiver as wander goes."""
     ranked = np.argsort(levels)[: np.isfinite(levels).sum()]
     lowest = ranked[int(len(ranked) >= RECENT)]  # one low window may be a glitch
-    theory = (1 + 2 * np.sum(abs(BANDS_TO_LAGS @ bands[lowest]) ** 2)) / samples
+    sample_var = (1 + 2 * np.sum(abs(BANDS_TO_LAGS @ bands[lowest]) ** 2)) / samples
     above = levels - levels[lowest]
-    near = abs(above) < max(WIDEST, 2 * SUSPECT * theory**0.5)
-    if median_change(np.where(near, above, np.nan)) > 2 * MEDIAN_SQUARE * theory:
+    near = abs(above) < max(WIDEST, 2 * SUSPECT * sample_var**0.5)
+    if median_change(np.where(near, above, np.nan)) > 2 * MEDIAN_SQUARE * sample_var:
         return np.asarray(near)
-    middle = np.median(above[abs(above) < (SUSPECT + 1) * theory**0.5])
-    return np.asarray(abs(above - middle) < SUSPECT * theory**0.5)
+    middle = np.median(above[abs(above) < (SUSPECT + 1) * sample_var**0.5])
+    return np.asarray(abs(above - middle) < SUSPECT * sample_var**0.5)
 
 
 def median_change(residuals: Reals) -> float:
@@ -54,7 +52,7 @@ def median_change(residuals: Reals) -> float:
 
 
 def opening_level(frames: CovarianceFrames, residuals: Reals, quiet: Mask, window: float) -> float:
-    """Where the floor starts: over the quiet windows, if those are one dip in plain noise."""
+    """Where the floor starts: over the quiet windows, if those are one dip in noise alone."""
     known = quiet.any(axis=0)
     low = np.flatnonzero(2 * quiet.sum(axis=1) > known.sum())
     first = low[0] if len(low) else 0
@@ -69,6 +67,6 @@ def opening_level(frames: CovarianceFrames, residuals: Reals, quiet: Mask, windo
 
     opening = residuals[: first - 1, known].mean(axis=1)  # the last one may lie on the edge
     added = np.median((shape(slice(first - 1)) - shape(low)).max(axis=1))
-    plain = added < SHAPE_TOLERANCE + SUSPECT * (window * min(len(low), len(opening))) ** -0.5
+    featureless = added < SHAPE_TOLERANCE + SUSPECT * (window * min(len(low), len(opening))) ** -0.5
     steady = SUSPECT * opening.std() < opening.mean() < LARGEST
-    return float(opening.mean()) if plain and steady else 0.0
+    return float(opening.mean()) if featureless and steady else 0.0

@@ -12,8 +12,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from sensord.frames import Sought, Transmission
-from sensord.noise.survey.spectrum import Reals
+from sensord.frames import Reals, Sought, Transmission
 from sensord.scan.tuning.steps import Step
 
 _SLACK = 0.1

@@ -4,13 +4,10 @@ import math
 
 import numpy as np
 
-from sensord.dsp.spectrum import BINS
-from sensord.frames import Tuning
-from sensord.noise.survey.spectrum import Reals
+from sensord.dsp.spectrum import BINS, NOISE_BANDWIDTH, clear_of_lines, cycles_of
+from sensord.frames import Reals, Tuning
 from sensord.scan.tuning.steps import ScanPlan, Step
 
-_HANN_BANDWIDTH = 1.5
-_BLANKED_BINS = 4
 _MAX_COLUMNS = 1 << 18
 
 
@@ -24,8 +21,7 @@ class Panorama:
         self._rows: dict[Step, tuple[int, Reals]] = {}
 
     def add(self, step: Step, tuning: Tuning, spectrum: Reals, spurs: tuple[float, ...]) -> None:
-        cycles, lines = np.arange(len(spectrum)) / len(spectrum) - 0.5, np.array([[0.0, *spurs]]).T
-        clear = (abs(cycles - lines) * len(spectrum) > _BLANKED_BINS).all(axis=0)
+        cycles, clear = cycles_of(len(spectrum)), clear_of_lines(len(spectrum), spurs)
         bins_hz, spectrum = (
             tuning.center_hz + cycles[clear] * tuning.sample_rate_hz,
             spectrum[clear],
@@ -36,7 +32,7 @@ class Panorama:
         edges_hz = self._edges_hz[first : last + 2].clip(step.low_hz, step.high_hz)
         ends = np.searchsorted(bins_hz, edges_hz).clip(max=len(spectrum) - 1)
         highest = np.maximum.reduceat(spectrum, ends)[:-1]
-        self._rows[step] = int(first), 10 * np.log10(highest * _HANN_BANDWIDTH / BINS + 1e-30)
+        self._rows[step] = int(first), 10 * np.log10(highest * NOISE_BANDWIDTH / BINS + 1e-30)
 
     def dbfs(self) -> Reals:
         """Columns as fine as one tuning's spectrum, up to a limit. Any thread may ask."""

@@ -12,13 +12,14 @@ from sensord.dsp.channelizer import plan_for_every_bank
 from sensord.dsp.conditioning import Conditioner
 from sensord.frames import Channel, Findings, IQBlock, Samples, SteadyLine, Transmission, Tuning
 from sensord.jit.compiling import CacheWarmer
-from sensord.noise.survey import Survey, survey_samples
+from sensord.noise import NoiseModel, Survey, survey_samples
+from sensord.noise.neighbours import Neighbours
+from sensord.noise.response import ReceiverResponse
+from sensord.noise.survey import LISTED_LINES
 from sensord.pipeline import Pipeline, check_size
-from sensord.scan.analysis.floors import Floors
 from sensord.scan.analysis.joining import Joiner
 from sensord.scan.analysis.layout import Layout, pieces_of
 from sensord.scan.analysis.panorama import Panorama
-from sensord.scan.analysis.receiver import ReceiverResponse
 from sensord.scan.analysis.sampling import Sampling
 from sensord.scan.analysis.signals import Signals
 from sensord.scan.analysis.stretches import Cutter, VisitPart
@@ -31,7 +32,6 @@ _STRETCH_S = 0.25
 _STRETCH_VALUES = 1 << 21
 """Over all antennas."""
 _MOST_WAITING_BYTES = 64 << 20
-_LISTED_LINES = 32
 
 
 class Scanner:
@@ -60,7 +60,8 @@ class Scanner:
         self.lines: tuple[SteadyLine, ...] = ()
         """The strongest that are not the receiver's, in order of frequency."""
         self.dead_antennas: tuple[int, ...] = ()
-        self._floors, self._layout = Floors(plan.steps), Layout(plan.channels, plan.steps)
+        self._neighbours = Neighbours([step.tunings for step in plan.steps])
+        self._layout = Layout(plan.channels, plan.steps)
         self._events = Joiner()
         self._signals = Signals(plan, judging.search.max_per_s if judging.search else 0)
         self._learnt: dict[Tuning, Learnt] = {}
@@ -136,7 +137,7 @@ class Scanner:
                 self._looks_left = max(self._looks_left - 1, 0)
             if stretch.levels:
                 step = self._steps[stretch.tuning]
-                self._floors.note(step, stretch.levels)
+                self._neighbours.note(stretch.tuning, stretch.levels)
                 self.panorama.add(step, stretch.tuning, receiver.spectrum, receiver.spurs)
             if sum(each.samples.nbytes for each in self._waiting) > _MOST_WAITING_BYTES:
                 self._looks_left = 0
@@ -152,6 +153,7 @@ class Scanner:
             self.judged_samples += visit.judged_samples
             findings.tuning, findings.sought = visit.tuning, step.sought(visit.tuning)
             findings.spurs_hz = visit.spurs_hz
+            findings.floor = findings.floor if found.floor is None else found.floor
             self.decided_sample = visit.end_sample
             self._report(found, visit.end_sample if stretch.last else None, findings)
             self._note_banks(visit)
@@ -162,18 +164,19 @@ class Scanner:
         """What a tuning has learnt is dropped if it no longer holds for the spurs or the level."""
         tuning, levels, receiver = stretch.tuning, stretch.levels, self.receiver
         noise, learnt = (
-            self._floors.noise(step, levels) if levels else None,
+            self._neighbours.noise(tuning, levels) if levels else None,
             self._learnt.get(tuning),
         )
         level = noise.level if noise else None
-        amend = partial(receiver.amend, level if noise and noise.hidden else None)
         if not (learnt and receiver.are_spurs(learnt.spurs) and learnt.holds_at(noise)):
-            learnt = self._learnt[tuning] = Learnt(receiver.spurs, receiver.notch, level)
+            model = NoiseModel(self._judging.info.antennas, tuning.sample_rate_hz)
+            learnt = self._learnt[tuning] = Learnt(receiver.spurs, receiver.notch, level, model)
             if self.plan.searched(step, tuning):
                 spurs = receiver.spurs if receiver.shifted else None
-                learnt.finder = self._judging.finder(tuning, self._conditioner, amend, spurs)
+                learnt.finder = self._judging.finder(tuning, self._conditioner, model, spurs)
+        learnt.noise.amend = partial(receiver.amend, level if noise and noise.hidden else None)
         first, pieces = stretch.first_sample, self._pieces[step]
-        visit = Visit(self._judging, tuning, pieces, learnt, self._conditioner, first, amend)
+        visit = Visit(self._judging, tuning, pieces, learnt, self._conditioner, first)
         wrapped = tuning != self._left and step.low_hz <= self._steps[self._left].low_hz
         self.passes += wrapped and self.visits > LOOKS
         self._layout.arrive(step, tuning)
@@ -232,7 +235,7 @@ class Scanner:
             and not any(low <= line.center_hz <= high for low, high in visit.ignore)
         ]
         lines = sorted((x for own in self._lines.values() for x in own), key=lambda x: -x.snr_db)
-        self.lines = tuple(sorted(lines[:_LISTED_LINES], key=lambda line: line.center_hz))
+        self.lines = tuple(sorted(lines[:LISTED_LINES], key=lambda line: line.center_hz))
 
 
 def _as_whole(event: Transmission) -> Transmission:

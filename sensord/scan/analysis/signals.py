@@ -3,11 +3,11 @@
 import math
 from dataclasses import replace
 
+from sensord.dsp.spectrum import BINS
 from sensord.frames import Findings, Sought, Transmission, Tuning
 from sensord.scan.analysis.joining import Joiner
 from sensord.scan.tuning.steps import ScanPlan, Step
 from sensord.signals.allowance import Allowance
-from sensord.signals.cells.spectrogram import BINS
 
 _MASKED_BINS = 3
 """To each side of a spur, where a narrower signal may go unheard."""

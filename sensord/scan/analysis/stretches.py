@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sensord.frames import Samples, Tuning
-from sensord.scan.analysis.receiver import Levels
+from sensord.noise.response import Levels
 from sensord.scan.tuning.stream import TunedBlock
 
 

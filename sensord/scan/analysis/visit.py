@@ -4,7 +4,7 @@ Filters, buffers and detectors are made for the visit and go with it. Only what 
 noise is kept, so that thousands of tunings fit in memory.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 
@@ -18,9 +18,9 @@ from sensord.dsp.frontend import FrontEnd
 from sensord.errors import InputError
 from sensord.frames import Channel, ChannelGroup, Findings, IQBlock, Samples, StreamInfo, Tuning
 from sensord.interfaces import Detector, Scorer
+from sensord.noise import NoiseModel, Survey
 from sensord.noise.background import Background
-from sensord.noise.survey import Survey, Surveyor
-from sensord.scan.analysis.floors import RAISED, Noise
+from sensord.noise.neighbours import RAISED, Noise
 from sensord.signals import SignalAnalyser, SignalSearch
 
 _SURVEY_EVERY_VISITS = 8
@@ -67,7 +67,7 @@ class Judging:
         self,
         tuning: Tuning,
         conditioner: Conditioner,
-        amend: Callable[[Survey], Survey],
+        noise: NoiseModel,
         spurs: Sequence[float] | None,
     ) -> SignalAnalyser | None:
         if self._each_search is None:
@@ -76,10 +76,10 @@ class Judging:
             self.at(tuning),
             self._each_search,
             conditioner.clipping,
+            noise,
             ignore=self.ignore,
             min_snr_db=self.min_snr_db,
             min_level_dbfs=self.min_level_dbfs,
-            measure=lambda samples: (survey := Survey.measure(samples)) and amend(survey),
             spurs=spurs,
         )
 
@@ -93,6 +93,7 @@ class Learnt:
     """These are notched out, so far to each side, in cycles per sample."""
     level: float | None
     """The noise's, when it last showed."""
+    noise: NoiseModel
     rise: float = 1.0
     """Of that level, from the last visit to this one."""
     backgrounds: list[Background] = field(default_factory=list)
@@ -116,8 +117,6 @@ class Learnt:
 
 
 class Visit:
-    """``amend`` adds to a survey what the other tunings have shown."""
-
     def __init__(
         self,
         judging: Judging,
@@ -126,7 +125,6 @@ class Visit:
         learnt: Learnt,
         conditioner: Conditioner,
         first_sample: int,
-        amend: Callable[[Survey], Survey],
     ) -> None:
         self.tuning, self.first_sample, self.end_sample = tuning, first_sample, first_sample
         self.survey: Survey | None = None
@@ -134,8 +132,8 @@ class Visit:
         self.spurs_hz = [center_hz + spur * rate_hz for spur in learnt.spurs]
         half_hz = learnt.notch * rate_hz
         self.ignore = [*judging.ignore, *((hz - half_hz, hz + half_hz) for hz in self.spurs_hz)]
-        self._info = info = judging.at(tuning)
-        self._conditioner, self._amend, self._finder = conditioner, amend, learnt.finder
+        info = judging.at(tuning)
+        self._conditioner, self._noise, self._finder = conditioner, learnt.noise, learnt.finder
         self._survey_due = learnt.visits % _SURVEY_EVERY_VISITS == 0
         try:
             banks = make_banks(info, pieces, self.ignore) if pieces else []
@@ -178,17 +176,19 @@ class Visit:
         self.end_sample = block.end_sample
         for bank in self.banks:
             bank.take(bank.front.measure(samples, last=last), findings)
-        self._review(samples, findings)
+        self._review(block, findings)
         if self._finder:
             findings.extend(self._finder.push(block))
         if last:
             for analyser in filter(None, (*self.banks, self._finder)):
                 findings.extend(analyser.pause())
+            self._noise.free()
         for batch in findings.decisions:
             self._judged[batch.group] += int(batch.new_samples @ batch.state.any(axis=1))
         return findings
 
-    def _review(self, samples: Samples, findings: Findings) -> None:
+    def _review(self, block: IQBlock, findings: Findings) -> None:
+        samples = block.samples
         stretch_s = samples.shape[1] / self.tuning.sample_rate_hz
         backgrounds = (bank.background for bank in self.banks)
         if not self._survey_due and all(
@@ -196,10 +196,9 @@ class Visit:
             for background in backgrounds
         ):
             return
-        surveyor = Surveyor(self._info.antennas, self._info.sample_rate_hz)
-        surveyor.add(samples[:, : surveyor.wanted])
-        if survey := surveyor.so_far():
-            self.survey, self._survey_due = self._amend(survey), False
+        first = samples[:, : self._noise.length]
+        if survey := self._noise.look(first, block.first_sample + first.shape[1]):
+            self.survey, self._survey_due, findings.floor = survey, False, survey.floor
         for bank in self.banks:
             if survey or not self.survey:
                 findings.extend(bank.take_survey(self.survey, stretch_s))

@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from sensord.emitters.grouping import Emitters
-from sensord.frames import Findings, IQBlock
+from sensord.frames import Findings, IQBlock, Reals
 from sensord.scan.analysis import Scanner
-from sensord.scan.outputs.sweeps import Reals, Sweep, Sweeps
+from sensord.scan.outputs.sweeps import Sweep, Sweeps
 from sensord.sensor import Sensor
 from sensord.sinks.plot import Picture, Plot
 

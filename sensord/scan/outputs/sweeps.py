@@ -5,20 +5,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.fft
-from numpy.typing import NDArray
 
-from sensord.frames import Findings, IQBlock, Tuning, sample_time_ns
+from sensord.dsp.spectrum import clear_of_lines, cycles_of, periodograms
+from sensord.frames import Findings, IQBlock, Reals, Tuning, sample_time_ns
 from sensord.interfaces import Sink
 from sensord.scan.analysis import Scanner
 from sensord.scan.tuning.steps import Step
 from sensord.scan.tuning.stream import LOOKS, TunedBlock
 
-Reals = NDArray[np.float64]
-
 _FEWEST_BINS, _MOST_BINS = 1024, 1 << 17
-_BLANKED_BINS = 3
-"""To each side of DC and of a spur. They are filled in from beside."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +46,6 @@ class Sweeps(Sink):
         self._rate_hz = scanner.tuning.sample_rate_hz
         wanted = 1 << max(math.ceil(math.log2(2 * self._rate_hz / bin_hz)), 0)
         self._bins = min(max(wanted, _FEWEST_BINS), _MOST_BINS)
-        self._taper = np.hanning(self._bins + 1)[:-1].astype(np.float32)
         self._sums: dict[Tuning, tuple[Reals, int]] = {}
         self._visited: set[Step] = set()
         self._rest = np.zeros(0, np.complex64)
@@ -70,8 +64,7 @@ class Sweeps(Sink):
         samples = np.concatenate([self._rest[: None if unbroken else 0], block.samples[0]])
         segments, self._rest = np.split(samples, [len(samples) // self._bins * self._bins])
         self._end_sample = block.end_sample
-        with np.errstate(all="ignore"):
-            power = abs(scipy.fft.fft(segments.reshape(-1, self._bins) * self._taper)) ** 2
+        power = periodograms(segments, self._bins, self._bins)
         if len(power := power[np.isfinite(power).all(axis=1)]):
             total, count = self._sums.get(block.tuning, (np.zeros(self._bins), 0))
             self._sums[block.tuning] = total + power.sum(axis=0), count + len(power)
@@ -106,13 +99,12 @@ class Sweeps(Sink):
         self._sums, self._visited = {}, set()
 
     def _density(self, step: Step, at_hz: Reals) -> Reals:
-        cycles = np.arange(self._bins) / self._bins - 0.5
-        lines = np.array([0.0, *self._scanner.receiver.spurs])
-        clear = (abs(cycles - lines[:, np.newaxis]) * self._bins > _BLANKED_BINS).all(axis=0)
+        cycles = cycles_of(self._bins)
+        clear = clear_of_lines(self._bins, self._scanner.receiver.spurs)
         total, spectra = np.zeros(len(at_hz)), 0
         for tuning in filter(self._sums.__contains__, step.tunings):
             sums, count = self._sums[tuning]
             places_hz = tuning.center_hz + cycles[clear] * self._rate_hz
-            total += np.interp(at_hz, places_hz, np.fft.fftshift(sums)[clear])
+            total += np.interp(at_hz, places_hz, sums[clear])
             spectra += count
-        return total / (spectra * float(np.sum(self._taper**2)) * self._rate_hz)
+        return total / (spectra * self._rate_hz)

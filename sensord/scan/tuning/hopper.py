@@ -9,7 +9,7 @@ import numpy as np
 from sensord.errors import InputError, TuneError
 from sensord.frames import IQBlock, StreamInfo
 from sensord.interfaces import Source, Tunable
-from sensord.noise.survey import survey_samples
+from sensord.noise import survey_samples
 from sensord.scan.tuning.steps import ScanPlan, Step
 from sensord.scan.tuning.stream import LOOKS, ScanInfo, TunedBlock
 from sensord.units import format_hz

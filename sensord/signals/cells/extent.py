@@ -11,13 +11,10 @@ until the sum has fallen `LOST` under its peak.
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
-from sensord.frames import Floats
+from sensord.dsp.spectrogram import Box
+from sensord.frames import Floats, Reals
 from sensord.jit import noalloc_kernel
-from sensord.signals.cells.spectrogram import Box
-
-Reals = NDArray[np.float64]
 
 LOST = 12.0
 _FAINTEST = 1e-3

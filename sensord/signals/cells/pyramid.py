@@ -5,10 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from sensord.frames import Floats
-from sensord.noise.survey.floor import Mask
+from sensord.dsp.spectrogram import Box
+from sensord.dsp.spectrum import BINS
+from sensord.frames import Floats, Mask
 from sensord.signals.cells.screen import LENGTHS, Cell, Screen
-from sensord.signals.cells.spectrogram import BINS, Box
 
 FACTOR = 8
 _TIERS = 4

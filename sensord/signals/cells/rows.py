@@ -3,15 +3,13 @@
 from collections import deque
 
 import numpy as np
-from numpy.typing import NDArray
 
-from sensord.frames import Floats, Samples
+from sensord.dsp.planes import Matrix, unpack
+from sensord.dsp.spectrogram import TILE_ROWS, Box
+from sensord.dsp.spectrum import BINS
+from sensord.frames import Floats, Mask, Reals, Samples
 from sensord.jit import kernel, noalloc_kernel
-from sensord.noise.survey.floor import Mask
-from sensord.signals.cells.matrices import Matrix, unpack
-from sensord.signals.cells.spectrogram import BINS, TILE_ROWS, Box
-
-Reals = NDArray[np.float64]
+from sensord.noise.bins import Tile
 
 KEPT_ROWS = 4 * TILE_ROWS
 SPLATTER_HEADROOM = np.float32(2)
@@ -49,11 +47,15 @@ class Rows:
 
         self.excesses = self.power, self.planes, self.splatter
 
-    def grow(self, count: int) -> slice:
-        """Make room for so many rows, a tile at most, and return their place."""
-        first, self.end = self.end % KEPT_ROWS, self.end + count
-        self.start = max(self.end - KEPT_ROWS, 0)
-        return slice(first, first + count)
+    def grow(self, spectra: Samples) -> Tile:
+        """Make room for the rows of these transforms, a tile at most, and return it."""
+        self.spectra.append((self.end, spectra))
+        first, count = self.end % KEPT_ROWS, spectra.shape[1] // 2
+        self.end, self.start = self.end + count, max(self.end + count - KEPT_ROWS, 0)
+        at, tile = slice(first, first + count), first // TILE_ROWS
+        measured = self.planes[at], self.power[at], self.heard[at], self.level[at]
+        known = self.claim[at], self.splatter[at], self.trust[tile], self.references[tile]
+        return Tile(*measured, *known)
 
     @property
     def reference(self) -> Mask:

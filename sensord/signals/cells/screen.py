@@ -17,10 +17,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sensord.frames import Floats
+from sensord.dsp.spectrogram import Box, independent_samples
+from sensord.dsp.spectrum import BINS
+from sensord.frames import Floats, Mask, Reals
 from sensord.jit import inline, noalloc_kernel, vector_kernel
-from sensord.noise.survey.floor import Mask
-from sensord.signals.cells.spectrogram import BINS, Box, independent_samples
 
 LENGTHS = (1, 2, 4, 8, 16)
 WIDTHS = tuple(2 << n for n in range(10))
@@ -41,8 +41,6 @@ _SCATTER_CELLS = 100.0, 5000.0
 """The weight of theory at first, and the memory."""
 _SLACK = 1.25
 """The mean square that a skewed or a briefly measured statistic may have by chance."""
-
-Reals = NDArray[np.float64]
 
 
 class Cell(NamedTuple):

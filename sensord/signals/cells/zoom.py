@@ -7,10 +7,9 @@ import numpy as np
 import scipy.fft
 from numpy.typing import NDArray
 
-from sensord.frames import Samples
-from sensord.signals.cells.spectrogram import BINS, ROW_SAMPLES, TILE_ROWS
-
-Reals = NDArray[np.float64]
+from sensord.dsp.spectrogram import ROW_SAMPLES, TILE_ROWS
+from sensord.dsp.spectrum import BINS
+from sensord.frames import Reals, Samples
 
 ZOOM = TILE_ROWS * ROW_SAMPLES // BINS
 """A fine spectrum has so many bins for each of the spectrogram's."""

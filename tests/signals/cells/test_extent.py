@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
+from sensord.dsp.spectrogram import Box
 from sensord.signals.cells import extent
-from sensord.signals.cells.spectrogram import Box
 
 
 @pytest.mark.parametrize("snr", [0.1, 1, 30])

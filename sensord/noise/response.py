@@ -16,9 +16,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from sensord.frames import Samples, Tuning
+from sensord.dsp.spectrum import LOBE_BINS
+from sensord.frames import Reals, Samples, Tuning
+from sensord.noise.minima import SEGMENTS, steady_spectra
 from sensord.noise.survey import Survey
-from sensord.noise.survey.spectrum import DC_BINS, SEGMENTS, Reals, steady_spectra
 
 _TUNINGS = 16
 _QUANTILE = 0.35
@@ -27,7 +28,7 @@ _SPUR_RISE, _GONE_RISE = 1.6, 1.2
 _COVERED, _STOP_BAND = 2.0, 0.25
 _AROUND_BINS = 33
 _MOST_SPURS = 32
-_LOBE_BINS = 7
+_TOP_BINS = 7
 _FEWEST_BINS = 64
 _FLAT = 0.7
 """The share of the band that levels are taken from."""
@@ -68,14 +69,14 @@ class ReceiverResponse:
         enough = bins >= _FEWEST_BINS and 2 * samples.shape[1] >= SEGMENTS * bins
         if not enough or (row := next(live, None)) is None:
             return None
-        spectrum = steady_spectra(row, bins)[0]
+        spectrum = steady_spectra(row, bins).usual
         smooth = ndimage.median_filter(spectrum, _AROUND_BINS, mode="wrap")
         if not 0 < smooth.min() <= smooth.max() < np.inf:
             return None
         self.spectrum = spectrum
         flat = _flat_part(bins)
         level = float(np.quantile(smooth[flat], 0.1))
-        tops = ndimage.binary_dilation(spectrum == ndimage.maximum_filter1d(spectrum, _LOBE_BINS))
+        tops = ndimage.binary_dilation(spectrum == ndimage.maximum_filter1d(spectrum, _TOP_BINS))
         self._looks = deque((x for x in self._looks if x.tuning != tuning), _TUNINGS)
         self._looks.append(
             _Look(tuning, level, smooth / level, np.where(tops, spectrum / smooth, 1))
@@ -96,7 +97,7 @@ class ReceiverResponse:
             shape = np.interp(places, known, self.passband)
             expected = shape * (level or np.median((floor / shape)[_flat_part(len(floor))]))
             floor = expected if level else expected.clip(floor, _RIPPLE * floor)
-        return replace(survey, floor=floor, spurs_notched=self.shifted)
+        return replace(survey.with_floor(floor), spurs_notched=self.shifted)
 
     def _find_spurs(self) -> None:
         """A tuning has no say where a signal covers the floor. It takes two to tell."""
@@ -112,7 +113,7 @@ class ReceiverResponse:
         for run in sorted(runs, key=lambda run: -common[run].max()):
             middle = np.average(np.arange(run.start, run.stop), weights=common[run] - 1)
             spur = float(middle / bins - 0.5)
-            known = any(abs(spur - other) * bins <= DC_BINS for other in (0.0, *kept))
+            known = any(abs(spur - other) * bins <= LOBE_BINS for other in (0.0, *kept))
             if not known and len(kept) < _MOST_SPURS:
                 kept.append(spur)
         self.spurs = tuple(sorted(kept))

@@ -15,15 +15,18 @@ import numpy as np
 import scipy.fft
 from scipy import ndimage
 
-from sensord.frames import Samples
-from sensord.noise.survey.floor import Mask
+from sensord.frames import Mask, Samples
 
 _PARTS = 4
 """The structure must show in each, or it belongs to a burst."""
 _LONGEST_PART = 1 << 15
+"""Samples: over three of the longest symbols, and a few milliseconds of work."""
 _KURTOSIS = 1.9
+"""That of a steady envelope at -3 dB. A real receiver's noise stays over it."""
 _BURSTY_KURTOSIS = 2.5
+"""OFDM that is always on has 2, as noise has."""
 _SIGMAS = 4.6
+"""Noise passes either test once in about a million looks."""
 _ECHO = 0.03
 """A prefix of 1/16 at +6 dB gives 0.047."""
 _LAGS = 24, 9000

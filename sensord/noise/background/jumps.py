@@ -20,24 +20,19 @@ NONE, JUMP, FALL, RETURN, UNSURE = range(5)
 """The level is as expected, or a signal raises it; it has jumped with no direction; it is under the
 floor; it is back from a dip; it may be on its way back."""
 
-_LOUD = 10 / 10 * math.log(10)
-"""A signal of 10 dB may make a receiver turn its gain down."""
-_RECOVERY_S = 0.5
 _SAME_DEPTH = 1.5 / 10 * math.log(10)
 _DEPTH_ERROR = 1 / 8
 _ARRAY_SIGMAS = 9.0
 """On two antennas, a smaller jump does not show whether it has a direction."""
 
 
-class Steps:
+class Jumps:
     depth: float
     """Of the present dip or the last one."""
     dip_s: float
     """Time left in which the floor may come back up."""
     recur_s: float
     """Time left in which another dip would be a gap."""
-    loud_s: float
-    """Time left for the gain to recover from a strong signal."""
     low_s: float
     between: int
     """Windows in a row between the dip and the floor before it."""
@@ -45,13 +40,13 @@ class Steps:
 
 @noalloc_kernel
 def explain(
-    steps: Steps, band: Band, rise: float, last: float, deviation: float, antennas: int, spare: int
+    jumps: Jumps, band: Band, rise: float, last: float, deviation: float, antennas: int, spare: int
 ) -> int:
     """``rise`` is over the floor, and ``last`` was the rise of the window before.
 
     ``spare`` is how many more windows than one a single edge can lie in.
     """
-    own_sigmas = abs(rise) / math.sqrt(band.theory * band.members)
+    own_sigmas = abs(rise) / math.sqrt(band.sample_var * band.members)
     # Under a coherent signal the floor falls behind the drift, so only what is new has jumped.
     jump = abs(rise) if band.in_space < SUSPECT else min(abs(rise), abs(rise - last))
     undirected = band.directed < -math.expm1(-jump) / 2 and band.in_frequency < SUSPECT
@@ -60,33 +55,32 @@ def explain(
     if rise < LOW * deviation:
         return FALL
     if (
-        steps.dip_s > 0
+        jumps.dip_s > 0
         and rise > -LOW * deviation
         and max(band.in_space, band.in_frequency) < STRONG
     ):
-        if abs(rise - steps.depth) < -LOW * deviation + _DEPTH_ERROR * steps.depth:
+        if abs(rise - jumps.depth) < -LOW * deviation + _DEPTH_ERROR * jumps.depth:
             return RETURN
-        if rise < steps.depth and steps.between <= spare:
+        if rise < jumps.depth and jumps.between <= spare:
             return UNSURE
     return NONE
 
 
 @noalloc_kernel
 def advance(
-    steps: Steps, kind: int, rise: float, sigmas: float, loudest: float, low: int, window_s: float
+    jumps: Jumps, kind: int, rise: float, sigmas: float, agc_acts: bool, low: int, window_s: float
 ) -> bool:
     """Note a window, the last of ``low`` under the floor. Return whether the floor moves to it."""
-    steps.dip_s, steps.recur_s = steps.dip_s - window_s, steps.recur_s - window_s
-    steps.loud_s = max(_RECOVERY_S, window_s) if loudest > _LOUD else steps.loud_s - window_s
-    steps.low_s = steps.low_s + window_s if kind == FALL else 0.0
-    steps.between = steps.between + 1 if sigmas > SUSPECT else 0
-    if kind in (JUMP, RETURN) and steps.dip_s > 0:
-        steps.dip_s, steps.recur_s = 0.0, PATIENCE_S
+    jumps.dip_s, jumps.recur_s = jumps.dip_s - window_s, jumps.recur_s - window_s
+    jumps.low_s = jumps.low_s + window_s if kind == FALL else 0.0
+    jumps.between = jumps.between + 1 if sigmas > SUSPECT else 0
+    if kind in (JUMP, RETURN) and jumps.dip_s > 0:
+        jumps.dip_s, jumps.recur_s = 0.0, PATIENCE_S
     # Were the floor to follow an AGC down, the noise would return as a signal.
-    if kind == FALL and low >= FALL_WINDOWS and (steps.loud_s < 0 or steps.low_s > PATIENCE_S):
-        depth = steps.depth * (steps.dip_s > 0) - rise
-        recurs = steps.recur_s > 0 and abs(depth - steps.depth) < _SAME_DEPTH
-        steps.depth = depth
-        steps.dip_s = (PATIENCE_S + window_s) * (depth < LARGEST and not recurs)
+    if kind == FALL and low >= FALL_WINDOWS and (not agc_acts or jumps.low_s > PATIENCE_S):
+        depth = jumps.depth * (jumps.dip_s > 0) - rise
+        recurs = jumps.recur_s > 0 and abs(depth - jumps.depth) < _SAME_DEPTH
+        jumps.depth = depth
+        jumps.dip_s = (PATIENCE_S + window_s) * (depth < LARGEST and not recurs)
         return True
     return kind in (JUMP, RETURN)

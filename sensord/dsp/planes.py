@@ -7,9 +7,9 @@ part of element (j, i) over it. A lower triangular matrix is kept in the same wa
 import numpy as np
 from numpy.typing import NDArray
 
+from sensord.dsp.spectrum import BINS
 from sensord.frames import Floats, Samples
 from sensord.jit import inline, noalloc_kernel
-from sensord.signals.cells.spectrogram import BINS
 
 Matrix = NDArray[np.complex128]
 
@@ -95,3 +95,12 @@ def _add_product(a: Floats, b: Floats, c: Floats, d: Floats, real: Floats, imag:
     for f in range(BINS):
         real[f] += a[f] * c[f] - b[f] * d[f]
         imag[f] += a[f] * d[f] + b[f] * c[f]
+
+
+@noalloc_kernel
+def mean_diagonal(planes: Floats, out: Floats) -> None:
+    out[:] = 0
+    for antenna in range(len(planes)):
+        diagonal, share = planes[antenna, antenna], np.float32(1 / len(planes))
+        for f in range(BINS):
+            out[f] += share * diagonal[f]

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy import signal
 
-from sensord.signals.cells import spectrogram
-from sensord.signals.cells.matrices import beam_weights, pack, rewhiten, unpack, whitened_row
-from sensord.signals.cells.spectrogram import BINS
+from sensord.dsp import spectrogram
+from sensord.dsp.planes import beam_weights, pack, rewhiten, unpack, whitened_row
+from sensord.dsp.spectrum import BINS
 
 
 def noise(rng, *shape):

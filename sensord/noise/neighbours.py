@@ -15,8 +15,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sensord.scan.analysis.receiver import Levels
-from sensord.scan.tuning.steps import Step
+from sensord.frames import Tuning
+from sensord.noise.response import Levels
 
 RAISED = 10 ** (2.5 / 10)
 
@@ -35,22 +35,22 @@ class Noise(NamedTuple):
     """It was lower at the visit before."""
 
 
-class Floors:
-    """Only steps of equal gain are compared."""
+class Neighbours:
+    """Each step is given as its tunings. Only those of equal gain are compared."""
 
-    def __init__(self, steps: Sequence[Step]) -> None:
-        self._index = {step: index for index, step in enumerate(steps)}
-        self._hz = np.array([step.tunings[0].center_hz for step in steps])
-        self._gains = np.array([step.tunings[0].gain_db or 0.0 for step in steps])
+    def __init__(self, steps: Sequence[Sequence[Tuning]]) -> None:
+        self._index = {tuning: index for index, step in enumerate(steps) for tuning in step}
+        self._hz = np.array([step[0].center_hz for step in steps])
+        self._gains = np.array([step[0].gain_db or 0.0 for step in steps])
         self._lowest = np.full(len(steps), np.nan)
         self._before = self._lowest.copy()
 
-    def note(self, step: Step, levels: Levels) -> None:
-        own = self._index[step]
+    def note(self, tuning: Tuning, levels: Levels) -> None:
+        own = self._index[tuning]
         self._before[own], self._lowest[own] = self._lowest[own], math.log(levels.lowest)
 
-    def noise(self, step: Step, levels: Levels) -> Noise:
-        own = self._index[step]
+    def noise(self, tuning: Tuning, levels: Levels) -> Noise:
+        own = self._index[tuning]
         offsets = self._hz - self._hz[own]
         near = (abs(offsets) <= _WIDEST_HZ) & (self._gains == self._gains[own])
         near &= np.isfinite(self._lowest)

@@ -1,0 +1,131 @@
+"""The noise from the lowest places in frequency: the lower envelope of a spectrum in decibels.
+
+Noise may have any smooth shape. Its humps reach 10 dB, are a quarter of the band wide or more, and
+have no steep side. Its passband holds DC and is a third of the band wide or more; it is centred, or
+stands far over its stopband. So ever wider morphological openings cut the peaks off the spectrum,
+and the passband does last. A peak that no hump could make is a signal, and stays cut off.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+from sensord.dsp.spectrum import LOBE_BINS
+from sensord.frames import Mask, Reals
+from sensord.noise.minima import SMOOTH_BINS
+
+STOPBAND_DB = 15.0
+"""So far under a passband lie its filter's side lobes. No hump is as high."""
+
+# Widths are shares of the band.
+_OPENINGS = 1 / 32, 1 / 16, 1 / 8, 1 / 4
+"""Up to the narrowest hump."""
+_SIDE = 1 / 64
+"""Slopes are measured over so much, which the smoothing leaves sharp."""
+_PASSBAND = 0.3
+"""A third of the band, less its edges."""
+_ASYMMETRY = 0.1
+"""Of a passband that still counts as centred."""
+_DC_NOTCH = 1 / 32
+"""A receiver may block so much about DC, and its floor does not show there."""
+_VALLEY = 1 / 12
+"""The widest shallow notch in the public recordings."""
+_TROUGH_DB = 0.7
+"""An opening of smoothed noise lies two of its standard deviations under its mean."""
+_STANDING_DB = 1.7
+"""A lower peak may be chance, or the ripple of a receiver's filters."""
+_STEP_DB = 2.6
+"""The most that the narrowest, highest hump rises within `_SIDE`, with the noise's scatter."""
+_CURVATURE_DB = 1000.0
+"""Height over the square of the width at half that height. That hump's cap has 790."""
+_SHOULDERS = 0.72
+"""The width at 3/4 of the height over that at 1/4. A hump has 0.5, and its cap 0.58."""
+
+
+class Envelope(NamedTuple):
+    floor: Reals
+    unseen: Reals
+    """How far each bin is from one in which the floor shows, as a share of the band."""
+    hump: Mask
+    """The bins of a hump at DC, which the floor follows, as receivers make one."""
+
+
+def lower_envelope(spectrum: Reals, has_structure: Callable[[Mask], bool]) -> Envelope:
+    """``has_structure`` is asked about the bins of each hump, in case it is a signal after all."""
+    bins = len(spectrum)
+    level = 10 * np.log10(ndimage.median_filter(spectrum, SMOOTH_BINS))
+    notch = level[round(bins * (1 - _DC_NOTCH) / 2) : round(bins * (1 + _DC_NOTCH) / 2) + 1]
+    notch.clip(min=min(notch[0], notch[-1]), out=notch)
+    rest, (signal, hump) = level.copy(), np.zeros((2, bins), bool)
+    passband = _passband(level)
+    for width in *_OPENINGS, 1:
+        shape, size = rest, round(width * bins) | 1
+        if width >= _OPENINGS[-1]:  # one shallow valley does not make signals of all beside it
+            shape = np.minimum(ndimage.grey_closing(rest, round(_VALLEY * bins)), rest + _STEP_DB)
+            passband = _passband(shape)
+        base = np.maximum(ndimage.grey_opening(shape, size), passband) if width < 1 else passband
+        base = base + _TROUGH_DB / (1 + (shape is not rest))
+        cut = ndimage.uniform_filter1d(shape - base, round(min(width / 4, _SIDE) * bins) | 1)
+        for (run,) in ndimage.find_objects(ndimage.label(cut > _TROUGH_DB)[0]):
+            if cut[run].max() < _STANDING_DB or rest[run].max() < passband.max() - STOPBAND_DB:
+                continue
+            own, kind = np.zeros(bins, bool), _classify(cut, run, base)
+            own[run] = True
+            if kind == "dc":
+                hump |= own
+            elif kind == "signal" or (width == 1 and has_structure(own)):
+                signal |= own
+                rest[run] = np.minimum(rest, base)[run]
+
+    seen = ~ndimage.binary_dilation(signal, iterations=SMOOTH_BINS // 2 + bins // 256)
+    seen[level.argmin()] |= not seen.any()
+    size = round(_SIDE * bins) | 1
+    sums, counts = (
+        ndimage.uniform_filter1d(each, size) for each in ((level - passband) * seen, 1.0 * seen)
+    )
+    beneath = passband + np.interp(np.arange(bins), np.flatnonzero(seen), sums[seen] / counts[seen])
+    # Between signals the floor is only glimpsed, and what lies between two glimpses is no higher.
+    highest = ndimage.uniform_filter1d(rest, size) + _TROUGH_DB / 2
+    floor = 10 ** (np.where(seen, level, np.minimum(beneath, highest)) / 10)
+    near_dc = slice(bins // 2 - 2 * LOBE_BINS, bins // 2 + 2 * LOBE_BINS + 1)
+    floor[near_dc] = np.where(seen, np.maximum(floor, spectrum), floor)[near_dc]
+    return Envelope(floor, ndimage.distance_transform_edt(~seen) / bins, hump & seen)
+
+
+def _passband(level: Reals) -> Reals:
+    """It is built up from the bottom, while the run about DC that reaches a level stays wide."""
+    middle = len(level) // 2
+    sides = np.minimum.accumulate([level[middle - 1 :: -1], level[middle:]], axis=1)
+    levels = np.arange(sides.min(), sides.max() + 1, 0.25)
+    reach = np.array([np.searchsorted(-side, -levels, "right") for side in sides]) / len(level)
+    top = max(int((reach.sum(axis=0) < _PASSBAND).argmax()) - 1, 0)
+    lopsided = np.ptp(reach[:, : top + 1], axis=0) > _ASYMMETRY
+    foot = levels[np.flatnonzero(~lopsided).max(initial=0)]
+    # What stands off centre on a passband that has its own stopband is a signal, however high.
+    is_passband = foot - levels[0] < STOPBAND_DB < levels[top] - foot
+    return np.asarray(
+        np.r_[sides[0, ::-1], sides[1]].clip(max=levels[top] if is_passband else foot)
+    )
+
+
+def _classify(cut: Reals, run: slice, base: Reals) -> str:
+    """``"signal"``, ``"hump"`` or ``"dc"``, from each side that rises out of the floor."""
+    bins, peak, side = len(cut), cut[run], max(round(_SIDE * len(cut)), 1)
+    feet, waists, tops = (np.flatnonzero(peak >= n / 4 * peak.max())[[0, -1]] for n in (1, 2, 3))
+    ends = base[[run.start, run.stop - 1]]
+    beyond = base[np.clip([run.start - 2 * side, run.stop + 2 * side], 0, bins - 1)]
+    # A side that ends with the band or the passband is cut off, and says nothing.
+    whole = (beyond > ends - _STEP_DB) & [run.start > 0, run.stop < bins]
+    foot, waist, top = (abs(edges - tops.mean()) + 0.5 for edges in (feet, waists, tops))
+    shoulders = (top > _SHOULDERS * foot) & (foot - top < peak.max() * side / _TROUGH_DB)
+    shoulders &= peak.max() > _STEP_DB
+    centred = abs(run.start + waists.mean() - bins / 2) <= waist.sum() / 8 + LOBE_BINS
+    if centred and whole.all() and not shoulders.any():
+        return "dc"
+    rises = (cut[side:] - cut[:-side])[max(run.start - side, 0) : run.stop]
+    steep = np.array([rises.max(), -rises.min()]) > _STEP_DB
+    sharp = peak.max() > _CURVATURE_DB * (2 * waist / bins) ** 2
+    tall = peak.max() > STOPBAND_DB
+    return "signal" if tall or (whole & (shoulders | steep | sharp)).any() else "hump"

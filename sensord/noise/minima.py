@@ -1,0 +1,104 @@
+"""The noise from the lowest places in time. A signal only adds power, so each bounds it from above.
+
+Noise of power N, averaged over k independent samples, is N Gamma(k) / k. Long pauses show in the
+spectra of a few parts of the samples. Short ones must recur, and show in cells of some hundred
+samples: the quantile p of those, over the same quantile of Gamma(k) / k, finds them (minimum
+statistics, after Martin). N is then the mean spectrum of the cells that lie in them.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+from scipy.special import gammainc, gammaincinv
+
+from sensord.dsp.spectrum import independent_samples, periodograms, resample
+from sensord.frames import Floats, Reals, Samples
+
+SEGMENTS = 48
+"""At least so many transforms lie end to end in the samples, so that a bin scatters by 15%."""
+SMOOTH_BINS = 9
+"""A median of so many scatters by 0.4 dB, and passes over a line."""
+
+_PARTS = 8
+"""Of the samples. A burst in up to three of them does not reach their median."""
+_SUB_BANDS = 16
+"""As many as a lightly loaded cell needs, whose neighbours pause at other times."""
+_LOUDER = 2.1
+"""Six standard deviations of a part's smoothed spectrum: it holds a burst that the least lacks."""
+_GAP_BINS = 64
+"""The shortest pause between Wi-Fi packets, in samples."""
+_CELLS = (8, _SUB_BANDS, 0.02, 0.55), (1, 1, 0.005, 0.3)
+"""Frames, sub-bands, p, and the depth of a gap. 290 samples fit between LTE's pilots, and 64
+between Wi-Fi packets. A signal of 1 dB leaves gaps of 3.5 dB, whereas a dongle's noise dips by up
+to 2 dB in the first of those lengths, and by up to 4 dB in the second."""
+_IN_GAP = 1.5
+"""Over N: 96% of the cells of noise are under this."""
+_LOWERED, _DIPS = 0.85, 0.7
+"""A gap must go so much deeper than the whole band does in it: a dongle's dips by 1.5 dB."""
+
+
+class Spectra(NamedTuple):
+    usual: Reals
+    """What is there most of the time."""
+    quiet: Reals
+    """What is there when each bin is at its quietest. A flat dip is the noise's own, and is not."""
+    least: Reals
+    """Of the parts, in each bin."""
+
+
+def steady_spectra(samples: Samples, bins: int | None = None) -> Spectra:
+    bins = bins or 1 << int(np.log2(len(samples) / SEGMENTS))
+    powers = [periodograms(part - part.mean(), bins) for part in np.array_split(samples, _PARTS)]
+    parts = np.array([power.mean(axis=0, dtype=float) for power in powers])
+    parts += parts.mean() * 1e-14 + 1e-300
+    ranked, median_bias = np.sort(parts, axis=0), 1 - 1 / (3 * len(powers[0]))
+    usual = ranked[_PARTS // 2 - 1 : _PARTS // 2 + 1].mean(axis=0) / median_bias
+    ratios = (parts / usual).reshape(_PARTS, min(_SUB_BANDS, bins), -1).mean(axis=2)
+    levels = np.sort(ratios)[:, -2].clip(max=1)
+    if min(levels[0], levels[-1]) ** 2 > levels.min():  # the whole band dips, and comes back
+        parts /= levels[:, np.newaxis]
+    smooth = ndimage.uniform_filter1d(np.log(parts), SMOOTH_BINS)
+    kept = smooth < smooth.min(axis=0) + np.log(_LOUDER)
+    quiet = np.where(2 * kept.sum(axis=0) > _PARTS + 2, usual, parts.mean(axis=0, where=kept))
+    return Spectra(usual, quiet, ranked[0])
+
+
+def lower_to_gaps(quiet: Reals, samples: Samples) -> Reals:
+    """Return this spectrum, cut down to what gaps that recur allow."""
+    power, lowest = periodograms(samples, _GAP_BINS), quiet
+    expected = resample(quiet, _GAP_BINS)
+    for cell in _CELLS:
+        if (floor := _in_gaps(power, expected, *cell)) is not None:
+            floor = ndimage.uniform_filter1d(np.log(floor), 3)
+            falls = floor - ndimage.uniform_filter1d(np.log(expected), 3)
+            deep = falls < np.log(_LOWERED) + max(np.quantile(falls, 7 / 8), np.log(_DIPS))
+            fine = np.exp(resample(floor, len(quiet)))
+            # What is far under its sub-band is a stopband, or lies between two signals.
+            under = _LOUDER * ndimage.median_filter(lowest, SMOOTH_BINS) < fine
+            lowest = np.where((resample(deep * 1.0, len(quiet)) > 0.5) & ~under, fine, lowest)
+            expected = np.where(deep, np.exp(floor), expected)
+    return lowest
+
+
+def _in_gaps(
+    power: Floats, expected: Reals, frames: int, bands: int, quantile: float, depth: float
+) -> Reals | None:
+    """The spectrum in the gaps. A sub-band with none of its own is read in the nearest one's."""
+    times = len(power) // (frames * _PARTS) * _PARTS
+    if not times:
+        return None
+    fine = power[: times * frames].reshape(times, frames, bands, -1).mean(axis=1)
+    cells, expected = fine.mean(axis=2), expected.reshape(bands, -1)
+    white = independent_samples(frames, _GAP_BINS // bands)
+    coloured = white * expected.mean(axis=1) ** 2 / np.mean(expected**2, axis=1)
+    lows = np.median(np.quantile(cells.reshape(_PARTS, -1, bands), quantile, axis=1), axis=0)
+    noise = lows * coloured / gammaincinv(coloured, quantile)
+    (gapped,) = np.nonzero((noise < depth * expected.mean(axis=1)) & (lows > 0))
+    if not len(gapped):
+        return None
+    nearest = gapped[abs(np.arange(bands)[:, np.newaxis] - gapped).argmin(axis=1)]
+    inside = (cells < _IN_GAP * lows * white / gammaincinv(white, quantile))[:, nearest]
+    floor = fine.mean(axis=0, where=inside[..., np.newaxis], dtype=float)
+    floor[gapped] *= gammainc(white, _IN_GAP * white) / gammainc(white + 1, _IN_GAP * white)
+    return np.asarray(floor.ravel().clip(floor.max() * 1e-14))
