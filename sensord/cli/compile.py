@@ -8,7 +8,7 @@ import typer
 from sensord.cli import options
 from sensord.daemon.kernels import load_kernels
 from sensord.errors import SensordError
-from sensord.jit.kernel_cache import CheckedCacheFile
+from sensord.jit.kernel_cache import KernelCache
 from sensord.sensor import Sensor
 
 
@@ -21,5 +21,5 @@ def command(config_file: Annotated[Path | None, typer.Argument(metavar="CONFIG")
     config = options.with_scene_channels(config)
     expected = config.describe_source()
     load_kernels(config, Sensor(expected, config) if expected else None)
-    if CheckedCacheFile.failing:
+    if KernelCache.failing:
         raise SensordError("the cache is not filled: make room, or set another NUMBA_CACHE_DIR")

@@ -20,7 +20,7 @@ from sensord.errors import InputError
 from sensord.frames import Channel, ChannelGroup, DecisionBatch, StreamInfo
 from sensord.history import visits
 from sensord.jit.compiling import CacheWarmer, Progress, on_all_cores
-from sensord.jit.kernel_cache import KernelCache
+from sensord.jit.decorators import loaded_kernels
 from sensord.plugins import load_driver
 from sensord.sensor import Sensor
 
@@ -87,9 +87,9 @@ class LateKernels:
         self.excuse()
 
     def excuse(self) -> None:
-        self._known = len(KernelCache.wanted)
+        self._known = loaded_kernels()
 
     def report(self) -> None:
-        for name in KernelCache.wanted[self._known :]:
-            self._known += 1
+        known, self._known = self._known, loaded_kernels()
+        for name in () if known is self._known else self._known - known:
             log.info("the kernel %s was loaded late, which may have cost samples", name)

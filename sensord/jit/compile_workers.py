@@ -15,11 +15,11 @@ from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 
+import numba
 from numba.core import event
-from numba.core.registry import cpu_target
 
 from sensord.jit.compiling import COMPILED, PLANNED, WARMED, CacheWarmer, is_kernel
-from sensord.jit.kernel_cache import CheckedCacheFile
+from sensord.jit.kernel_cache import KernelCache
 
 WORKER_BYTES = 200_000_000
 """What the largest warmer adds to the memory in use."""
@@ -34,7 +34,7 @@ class _Reporter(event.Listener):  # type: ignore[misc]
         os.write(self._pipe, news)
 
     def on_start(self, _: event.Event) -> None:
-        if CheckedCacheFile.failing:  # the caller could not load the result
+        if KernelCache.failing:  # the caller could not load the result
             os._exit(1)
 
     def on_end(self, compiled: event.Event) -> None:
@@ -42,10 +42,11 @@ class _Reporter(event.Listener):  # type: ignore[misc]
 
 
 def main() -> None:
-    event.register("numba:compile", reporter := _Reporter())
+    reporter = _Reporter()
     cache_warmers: Sequence[CacheWarmer] = pickle.load(sys.stdin.buffer)()
     reporter.send(PLANNED * len(cache_warmers))
-    cpu_target.target_context.refresh()  # imports the compiler, once for all
+    numba.njit(lambda: None)()  # imports the compiler, once for all
+    event.register("numba:compile", reporter)
     gc.freeze()
     gc.set_threshold(50_000)  # at the default, collections take a tenth of the time
     fork, most = multiprocessing.get_context("fork"), count_workers()

@@ -5,6 +5,9 @@ warmer. A *recipe* makes a list of them, and can be pickled. Numba compiles one 
 in a process, and never gives back the memory. So at the first kernel that the cache lacks, the
 recipe goes to another process, which forks for each warmer. The caller waits, and then loads
 what they have saved. Whatever they have not, for any reason, it compiles itself.
+
+Numba tells of a kernel that its cache lacks only by an event, as it starts to compile it. The
+listener here raises `CacheMiss` at that event, which hands the decision back to the caller.
 """
 
 import contextlib
@@ -17,8 +20,10 @@ import signal
 import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numba
 from numba.core import event
@@ -111,23 +116,45 @@ def on_all_cores(
         job.kill()  # after Ctrl-C, another thread may still be waiting for them
 
 
-def fill_cache() -> bool:
-    """The cache lacks a kernel. Return whether to look again."""
+def fill_cache() -> None:
+    """The cache lacks a kernel. Have the workers compile the recipe, unless they have tried."""
     # In a frozen or an embedding program, the executable is that program.
     if not _jobs or _jobs[0].tried or "python" not in Path(sys.executable or "").name.lower():
-        return False
+        return
     _LISTENER.announce()
     try:
         _jobs[0].run()
     except Exception:  # pickling can raise anything
         log.debug("cannot compile in other processes", exc_info=True)
-    return True
 
 
 def kill_workers() -> None:
-    """Safe in a signal handler, and for the cache, whose files are replaced whole."""
+    """Safe in a signal handler, and for the cache, whose checksums show an unfinished save."""
     for job in _jobs:
         job.kill()
+
+
+class CacheMiss(Exception):
+    """A guarded kernel was called, and the cache lacks it. Nothing has been compiled or run."""
+
+
+guarded: set[Any] = set()
+"""The dispatchers that may compile only within `compiling_here`."""
+
+_may_compile = ContextVar("may_compile", default=False)
+
+
+@contextlib.contextmanager
+def compiling_here() -> Iterator[None]:
+    token = _may_compile.set(True)
+    try:
+        yield
+    finally:
+        _may_compile.reset(token)
+
+
+def _is_refused(compiled: event.Event) -> bool:
+    return compiled.data["dispatcher"] in guarded and not _may_compile.get()
 
 
 class _Listener(event.Listener):  # type: ignore[misc]
@@ -140,20 +167,24 @@ class _Listener(event.Listener):  # type: ignore[misc]
             self.announced = True
             log.info("compiling kernels, which can take a minute. Later runs reuse them")
 
-    def on_start(self, _: event.Event) -> None:
+    def on_start(self, compiled: event.Event) -> None:
+        if _is_refused(compiled):
+            raise CacheMiss
         # Under a memory cap this raises OSError, where LLVM would abort.
         mmap.mmap(-1, _COMPILER_BYTES, mmap.MAP_PRIVATE).close()
         self.announce()
 
     def on_end(self, compiled: event.Event) -> None:
-        for job in _jobs[:1]:
+        if _jobs and not _is_refused(compiled):
+            job = _jobs[0]
             job.progress.kernels += is_kernel(compiled)
             job.report(job.progress)
 
 
 def is_kernel(compiled: event.Event) -> bool:
     """Numba also compiles parts of its own library."""
-    return not compiled.data["dispatcher"].py_func.__module__.startswith("numba.")
+    module = compiled.data["dispatcher"].py_func.__module__
+    return not module.startswith("numba.") and not _is_refused(compiled)
 
 
 _LISTENER = _Listener()

@@ -1,58 +1,91 @@
-"""How kernels are compiled, with their Python signatures kept for the type checker."""
+"""How kernels are compiled, with their Python signatures kept for the type checker.
 
-import ast
+A decorator returns a Python function. Called from Python, it runs a Numba dispatcher, which is
+cached whole, with a copy of each kernel that it calls. Called from another kernel, it is a Numba
+overload, which needs neither a cache nor a wrapper for Python. No kernel can call itself.
+"""
+
 import functools
-import hashlib
-import sys
+from collections import Counter
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core.registry import CPUDispatcher
+from numba.core import event
+from numba.extending import overload
 
-from sensord.errors import InputError
-from sensord.jit.callees import callee
+from sensord.jit.compiling import CacheMiss, compiling_here, fill_cache, guarded
 from sensord.jit.kernel_cache import KernelCache
-
-_OPTIONS = {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-class _Kernel(CPUDispatcher):  # type: ignore[misc]
-    """What Python calls. It is cached whole, with a copy of each kernel that it calls."""
+@functools.cache
+def loaded_kernels() -> Counter[str]:
+    """Each kernel that Python has called, and for how many sets of argument types.
 
-    def enable_caching(self) -> None:
-        # Numba checks only the kernel's own file. After an upgrade it would run a cached copy of
-        # an old helper or constant from another file, on arrays that are sized for the new one.
-        self._cache = KernelCache(self.py_func, _fingerprint(self.py_func.__module__))
-
-    @functools.cached_property
-    def _callee(self) -> CPUDispatcher:
-        return callee(self.py_func, self.targetoptions)
-
-    @property
-    def _numba_type_(self) -> Any:
-        return self._callee._numba_type_
+    It is the same object until Numba has been at work again, so it is cheap to ask for each block.
+    """
+    counts: Counter[str] = Counter()
+    for dispatcher in list(guarded):
+        function = dispatcher.py_func
+        counts[f"{function.__module__}.{function.__name__}"] += len(dispatcher.signatures)
+    return counts
 
 
-def _compiler(**options: object) -> Callable[[Function], Function]:
-    def compile_(function: Function) -> Function:
+class _Recount(event.Listener):  # type: ignore[misc]
+    """Numba holds the compiler's lock both to compile a kernel and to load one."""
+
+    def on_start(self, _: event.Event) -> None:
+        pass
+
+    def on_end(self, _: event.Event) -> None:
+        loaded_kernels.cache_clear()
+
+
+event.register("numba:compiler_lock", _Recount())
+
+
+def _compiler(**chosen: object) -> Callable[[Function], Function]:
+    options = {"nogil": True, "error_model": "numpy", **chosen}
+
+    def decorate(function: Function) -> Function:
         if numba.config.DISABLE_JIT:
             return _interpreted(function)
-        compiled = _Kernel(function, targetoptions=_OPTIONS | options)
-        try:
-            compiled.enable_caching()
-        except RuntimeError as error:
-            raise InputError(
-                "there is nowhere to keep compiled kernels: set NUMBA_CACHE_DIR to a folder that "
-                "this user can write to"
-            ) from error
-        return cast(Function, compiled)
+        call = _compiled(function, options)
+        register = overload(call, jit_options=options, strict=False, prefer_literal=True)
+        register(lambda *arguments, **keywords: function)
+        return call
 
-    return compile_
+    return decorate
+
+
+def _compiled(function: Function, options: dict[str, object]) -> Function:
+    cache, dispatcher = KernelCache(function), None
+
+    @functools.wraps(function)
+    def call(*arguments: object, **keywords: object) -> object:
+        nonlocal dispatcher
+        if dispatcher is None:
+            guarded.add(opened := cache.open(**options))
+            dispatcher = opened
+        try:
+            return dispatcher(*arguments, **keywords)
+        except CacheMiss:
+            pass
+        fill_cache()
+        with cache.writing(), compiling_here():
+            known = len(dispatcher.signatures)
+            try:
+                return dispatcher(*arguments, **keywords)
+            except OSError as error:
+                if len(dispatcher.signatures) == known:
+                    raise
+                cache.note_failure(error)  # it was compiled, but neither saved nor run
+            return dispatcher(*arguments, **keywords)
+
+    return cast(Function, call)
 
 
 def _interpreted(function: Function) -> Function:
@@ -71,30 +104,22 @@ def _interpreted(function: Function) -> Function:
     return cast(Function, call)
 
 
-@functools.cache
-def _fingerprint(module: str) -> bytes:
-    """A hash of a module's source, and of all that it imports from sensord's packages."""
-    source = Path(str(sys.modules[module].__file__)).read_bytes()
-    digest = hashlib.sha256(source)
-    for node in ast.parse(source).body:
-        if isinstance(node, ast.ImportFrom) and str(node.module).startswith("sensord"):
-            for alias in node.names:
-                child = f"{node.module}.{alias.name}"
-                digest.update(_fingerprint(child if child in sys.modules else str(node.module)))
-    return digest.digest()
-
+_VECTOR = {"fastmath": {"reassoc", "contract", "nsz"}}
+# Numba documents this option only in the docstring of `numba.extending.register_jitable`, and has
+# no other way to stop counting references. Without it, windows of 64 take a third more CPU time.
+_NO_ALLOCATION = {"_nrt": False}
 
 kernel = _compiler()
 """Strict IEEE arithmetic."""
 
-vector_kernel = _compiler(fastmath={"reassoc", "contract", "nsz"})
+vector_kernel = _compiler(**_VECTOR)
 """Sums may be reordered, so that they vectorise. NaN and infinity still spread."""
 
-noalloc_kernel = _compiler(fastmath={"reassoc", "contract", "nsz"}, _nrt=False)
+noalloc_kernel = _compiler(**_VECTOR, **_NO_ALLOCATION)
 """As ``vector_kernel``, for code that runs once per window: it may not allocate, and in return
 counts no references, which would cost more than the arithmetic on a small matrix."""
 
-inline = _compiler(fastmath={"reassoc", "contract", "nsz"}, _nrt=False, forceinline=True)
+inline = _compiler(**_VECTOR, **_NO_ALLOCATION, forceinline=True)
 """As ``noalloc_kernel``, for a few lines in a hot loop: it is always copied into its caller."""
 
 Record = Any

@@ -11,13 +11,23 @@ from typing import Any
 
 import numba
 import numpy as np
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
-from numba.core.registry import cpu_target
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-LANES = 16 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 8
+
+def _cpu_features() -> str:
+    """Those that Numba compiles for: NUMBA_CPU_FEATURES, or else this processor's."""
+    if numba.config.CPU_FEATURES is not None:
+        return str(numba.config.CPU_FEATURES)
+    try:
+        return str(binding.get_host_cpu_features().flatten())
+    except RuntimeError:  # LLVM cannot tell on some Arm systems
+        return ""
+
+
+LANES = 16 if "+avx512f" in _cpu_features() else 8
 """One register on x86, or two of Arm's 32: either way, some fourteen sums stay in registers."""
 
 Vector = Any
@@ -57,8 +67,26 @@ def _is_row(array: Any) -> bool:
 
 
 def _address(context: Any, builder: Any, signature: Any, args: Any, type_: Any = _IR) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    data = cgutils.create_struct_proxy(signature.args[0])(context, builder, value=args[0]).data
     return builder.bitcast(builder.gep(data, [args[1]]), type_.as_pointer())
+
+
+def _tuple(builder: Any, vectors: list[Any]) -> Any:
+    packed = ir.Constant(ir.ArrayType(_IR, len(vectors)), ir.Undefined)
+    for index, vector in enumerate(vectors):
+        packed = builder.insert_value(packed, vector, index)
+    return packed
+
+
+def _call(builder: Any, name: str, result: Any, args: Any, **options: Any) -> Any:
+    """Call one of LLVM's intrinsics, which a module may declare only once."""
+    try:
+        function = builder.module.get_global(name)
+    except KeyError:
+        function = ir.Function(
+            builder.module, ir.FunctionType(result, [a.type for a in args]), name
+        )
+    return builder.call(function, args, **options)
 
 
 def _to_float(builder: Any, vector: Any, dtype: Any) -> Any:
@@ -88,13 +116,13 @@ def load_pairs(_: Any, values: Any, start: Any, streams: Any) -> Any:
     count = len(streams)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        type_ = ir.VectorType(context.get_data_type(values.dtype), count * LANES)
+        type_ = ir.VectorType(context.get_value_type(values.dtype), count * LANES)
         raw = builder.load(_address(context, builder, signature, args, type_), align=1)
         vectors = []
         for stream in range(count):
             lanes = [2 * (n // 2 * count + stream) + n % 2 for n in range(LANES)]
             vectors.append(_to_float(builder, _shuffle(builder, raw, raw, lanes), values.dtype))
-        return context.make_tuple(builder, signature.return_type, vectors)
+        return _tuple(builder, vectors)
 
     return types.UniTuple(_VECTOR, count)(values, types.intp, streams), emit
 
@@ -114,10 +142,9 @@ def prefetch(_: Any, row: Any, index: Any) -> Any:
     """Start fetching ``row[index]`` into the second-level cache. Any index is safe."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        address = builder.bitcast(_address(context, builder, signature, args), cgutils.voidptr_t)
-        type_ = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
-        function = cgutils.get_or_insert_function(builder.module, type_, "llvm.prefetch.p0")
-        builder.call(function, [address, _INT(0), _INT(2), _INT(1)])  # read, locality, data
+        address = _address(context, builder, signature, args, ir.IntType(8))
+        hints = _INT(0), _INT(2), _INT(1)  # read, locality, data
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), [address, *hints])
 
     return (types.void(row, types.intp), emit) if (row.ndim, row.layout) == (1, "C") else None
 
@@ -138,7 +165,7 @@ def _permutation(order: list[int]) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         halves = [_shuffle(builder, args[0], args[1], order[k : k + LANES]) for k in (0, LANES)]
-        return context.make_tuple(builder, signature.return_type, halves)
+        return _tuple(builder, halves)
 
     return types.UniTuple(_VECTOR, 2)(_VECTOR, _VECTOR), emit
 
@@ -160,9 +187,8 @@ def total(_: Any, vector: Any) -> Any:
     """The sum of the lanes."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        type_, name = ir.FunctionType(_FLOAT, [_FLOAT, _IR]), f"llvm.vector.reduce.fadd.v{LANES}f32"
-        reduce = cgutils.get_or_insert_function(builder.module, type_, name)
-        return builder.call(reduce, [_FLOAT(-0.0), args[0]], fastmath=_FLAGS)
+        name = f"llvm.vector.reduce.fadd.v{LANES}f32"
+        return _call(builder, name, _FLOAT, [_FLOAT(-0.0), args[0]], fastmath=_FLAGS)
 
     return types.float32(_VECTOR), emit
 
@@ -182,8 +208,7 @@ def greatest(_: Any, vector: Any) -> Any:
     """The greatest of the lanes."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        type_, name = ir.FunctionType(_FLOAT, [_IR]), f"llvm.vector.reduce.fmax.v{LANES}f32"
-        return builder.call(cgutils.get_or_insert_function(builder.module, type_, name), args)
+        return _call(builder, f"llvm.vector.reduce.fmax.v{LANES}f32", _FLOAT, args)
 
     return types.float32(_VECTOR), emit
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import logging
 import os
 import signal
 import subprocess
@@ -10,6 +11,8 @@ from pathlib import Path
 
 import pytest
 
+from sensord.daemon.kernels import LateKernels
+from sensord.jit import kernel
 from sensord.messages import Status
 from tests.support.daemon import descendants, running, wait_until
 from tests.support.systemd import CONFINED, Manager, allowed_system_calls, needs_systemd
@@ -106,6 +109,22 @@ def test_after_sensord_compile_there_is_nothing_left_to_compile(tmp_path, variab
     with running(tmp_path, CONFIG, env=variables) as daemon:
         daemon.wait_for(lambda message: isinstance(message, Status) and message.healthy)
     assert "compiling" not in daemon.log
+
+
+@kernel
+def negated(value):
+    return -value
+
+
+def test_each_late_set_of_argument_types_is_logged_once(caplog):
+    caplog.set_level(logging.INFO, "sensord.daemon.kernels")
+    negated(1)
+    late, counts = LateKernels(), []
+    for value in (2, 2.0, 3.0, 1j):
+        negated(value)
+        late.report()
+        counts.append(caplog.text.count("negated was loaded late"))
+    assert counts == [0, 1, 1, 2]
 
 
 def test_no_kernel_is_compiled_or_loaded_after_ready(tmp_path):

@@ -112,7 +112,8 @@ def test_narrow_vectors_give_the_same_result(tmp_path):
     np.save(tmp_path / "x.npy", x)
     script = (
         "import numpy as np\n"
-        "from sensord.dsp import ring, simd\n"
+        "from sensord.dsp import ring\n"
+        "from sensord.jit import simd\n"
         "assert simd.LANES == 8\n"
         "frames = ring.CovarianceRing(5, 1500, 1500, [0.3]).push(np.load('x.npy')[None])\n"
         "np.savez('out.npz', frames.matrices[0, 0], frames.bands[0, 0])\n"

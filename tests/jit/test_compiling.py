@@ -30,13 +30,14 @@ def recipe():
 """
 USER = """
 import json
-from kernels import recipe, shared, three, two
+from kernels import recipe, three, two
+from numba.core.event import install_recorder
 from sensord.jit.compiling import on_all_cores
 
 reports = []
-with on_all_cores({}, reports.append):
-    assert (two(), three()) == (2, 3) and not shared.signatures
-loaded = len(two.stats.cache_hits) + len(three.stats.cache_hits)
+with on_all_cores({}, reports.append), install_recorder("numba:run_pass") as passes:
+    assert (two(), three()) == (2, 3)
+loaded = len({{"two", "three"}} - {{event.data["qualname"] for _, event in passes.buffer}})
 print(json.dumps([loaded, vars(reports[-1]) if reports else None]))
 """
 

@@ -16,6 +16,7 @@ KERNEL = """
 import logging
 
 logging.basicConfig(level=logging.INFO)
+from numba.core.event import install_recorder
 from sensord.jit import kernel
 from sensord_middle import SIZE
 
@@ -23,8 +24,10 @@ from sensord_middle import SIZE
 def size():
     return SIZE
 
-print(size(), len(size.stats.cache_hits))
+with install_recorder("numba:compile") as compiles:
+    print(size(), int(not compiles.buffer))
 """
+"""Prints what the kernel gives, and 1 if it came from the cache."""
 
 
 def test_a_cached_kernel_follows_a_change_two_imports_away(tmp_path):
@@ -39,14 +42,48 @@ def test_a_cached_kernel_follows_a_change_two_imports_away(tmp_path):
     assert [size_and_cache_hits(size) for size in (1, 1, 2)] == [(1, 0), (1, 1), (2, 0)]
 
 
+AT_ONCE = """
+import multiprocessing
+from numba.core.event import install_recorder
+from sensord.jit import kernel
+
+@kernel
+def double(value):
+    return value + value
+
+def call(value):
+    together.wait()
+    double(value)
+
+fork, values = multiprocessing.get_context("fork"), (2, 2.0, 2 + 0j)
+together = fork.Barrier(len(values))
+processes = [fork.Process(target=call, args=[value]) for value in values]
+for action in (fork.Process.start, fork.Process.join):
+    list(map(action, processes))
+with install_recorder("numba:compile") as compiles:
+    print(list(map(double, values)), int(not compiles.buffer))
+"""
+NO_ROOM = """
+import errno, os
+
+def mkdir(path, *more, real=os.mkdir):
+    if {} and os.path.basename(os.path.dirname(path)) != "size":
+        return real(path, *more)
+    raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+os.mkdir = mkdir
+"""
+
+
 def zero_the_machine_code(content):
     start = content.index(b"\x7fELF") + 64
     return content[:start] + bytes(512) + content[start + 512 :]
 
 
 @pytest.fixture
-def run_kernel(tmp_path):
+def run_kernel(tmp_path, monkeypatch):
     """Returns what the kernel gave and its cache hits, and the log."""
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cache"))
     (tmp_path / "user.py").write_text(KERNEL)
 
     def run(size=1, **options):
@@ -71,7 +108,7 @@ def run_kernel(tmp_path):
 )
 def test_a_damaged_cache_file_is_compiled_again(tmp_path, run_kernel, suffix, damage):
     run_kernel()
-    (file,) = tmp_path.glob(f"__pycache__/*.{suffix}")
+    (file,) = tmp_path.rglob(f"*.{suffix}")
     file.write_bytes(damage(file.read_bytes()))
     output, log = run_kernel()
     assert (output, log.count("is damaged")) == ("1 0", 1)
@@ -80,11 +117,33 @@ def test_a_damaged_cache_file_is_compiled_again(tmp_path, run_kernel, suffix, da
 
 def test_an_index_that_was_saved_without_its_kernel_does_not_run_the_old_one(tmp_path, run_kernel):
     run_kernel(1)
-    (file,) = tmp_path.glob("__pycache__/*.nbc")
+    (file,) = tmp_path.rglob("*.nbc")
     old = file.read_bytes()
     run_kernel(2)
+    (file,) = tmp_path.rglob("*.nbc")
     file.write_bytes(old)
     assert run_kernel(2)[0] == "2 0"
+
+
+def test_the_cache_of_earlier_sources_is_removed(tmp_path, run_kernel):
+    run_kernel(1)
+    files = len(list((tmp_path / "cache").rglob("*")))
+    (tmp_path / "user.py").write_text(KERNEL.replace("size(", "renamed("))
+    assert run_kernel(2)[0] == "2 0"
+    assert len(list((tmp_path / "cache").rglob("*"))) == files > 0
+
+
+def test_processes_that_compile_one_kernel_for_other_types_keep_them_all(tmp_path, run_kernel):
+    (tmp_path / "user.py").write_text(AT_ONCE)
+    assert run_kernel()[0] == "[4, 4.0, (4+0j)] 1"
+
+
+@pytest.mark.parametrize("full", ["sensord's folder", "Numba's folder"])
+def test_a_disk_with_no_room_for_a_folder_only_costs_time(tmp_path, run_kernel, full):
+    (tmp_path / "user.py").write_text(NO_ROOM.format(full == "Numba's folder") + KERNEL)
+    for size in (1, 2):
+        output, log = run_kernel(size)
+        assert output == f"{size} 0" and "cannot be kept (No space left on device)" in log
 
 
 def test_a_kernel_that_cannot_be_kept_still_runs(run_kernel):

@@ -18,7 +18,7 @@ from sensord.cli.options import with_scene_channels
 from sensord.config.file import load_config
 from sensord.daemon.service import assemble
 from sensord.frames import IQBlock, StreamInfo
-from sensord.jit.kernel_cache import KernelCache
+from sensord.jit.decorators import loaded_kernels
 from sensord.recording import Writer
 from sensord_drivers import sim
 from tests.support.daemon import Client
@@ -116,9 +116,9 @@ def run(folder, name):
     sim.DRIVER = replace(sim.DRIVER, open=FaultySource, describe=describe)
     path = Client().write_config(folder, f'{CASES[name]}\n[history]\npath = "{name}.db"')
     with assemble(with_scene_channels(load_config(path))) as engine:
-        early = len(KernelCache.wanted)
+        early = loaded_kernels()
         engine.run(threading.Event())
-    return early, engine.vitals.status.samples.classified, KernelCache.wanted[early:]
+    return early.total(), engine.vitals.status.samples.classified, list(loaded_kernels() - early)
 
 
 def write_noise(folder):
