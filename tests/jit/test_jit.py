@@ -43,7 +43,7 @@ def test_a_cached_kernel_follows_a_change_two_imports_away(tmp_path):
 
 
 AT_ONCE = """
-import multiprocessing
+import multiprocessing, os, time
 from numba.core.event import install_recorder
 from sensord.jit import kernel
 
@@ -51,7 +51,8 @@ from sensord.jit import kernel
 def double(value):
     return value + value
 
-def call(value):
+def call(value, replace=os.replace):
+    os.replace = lambda *paths: (time.sleep(0.2), replace(*paths))  # a slow disk
     together.wait()
     double(value)
 
