@@ -119,7 +119,12 @@ class RtlTcp:
             return None
         self._check_backlog()
         first, self._received = self._received, self._received + BLOCK_SAMPLES
+        was_settled = self._settling.over
         settled = self._settling.is_over(self._record, first)
+        if settled and not was_settled and self._settling.marked:
+            # These samples are younger than the commands, so whatever else is owed was lost.
+            lost = self._backlog.write_off_beyond(self._settling.waited_s)
+            first, self._received = first + lost, self._received + lost
         if not settled or self._wanted or first < self._fresh_from:
             return IQBlock(np.empty((1, 0), np.complex64), 0, note="the dongle is tuning")
         unusable, self._delivered = first - self._delivered, self._received
@@ -153,11 +158,15 @@ class _Settling:
         self._unmarked_end = sent_sample + unmarked
         self.marked = self.over = False
 
+    @property
+    def waited_s(self) -> float:
+        return time.monotonic() - self._sent_s
+
     def is_over(self, record: bytearray, first_sample: int) -> bool:
         """Take each record in turn."""
         if self.over:
             return True
-        waited_s = time.monotonic() - self._sent_s
+        waited_s = self.waited_s
         if _holds_counter(record):
             self.marked = True
             if waited_s > TUNING_TIMEOUT_S:

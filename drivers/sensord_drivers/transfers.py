@@ -10,6 +10,8 @@ SLACK_S = 0.6
 _LIBRARY_DEFAULT = 15
 _MARGIN = 3
 """A transfer is queued again only once it has been handled, so the last few are no slack."""
+_STANDING_S = 1.0
+"""A host is unlikely to stay behind for so long by one amount, neither gaining nor losing."""
 
 
 class TransferQueue:
@@ -18,6 +20,7 @@ class TransferQueue:
     A transfer that is handled later than the whole queue lasts means that the dongle had nowhere
     to put its samples. The hole lies before that transfer if the dongle paused, and a whole queue
     after it if the host did. So one queue of transfers is dropped, and the clock measures the gap.
+    A shorter loss, on the bus, shows as a delay that is never made up. Its gap is marked late.
     """
 
     def __init__(self, sample_rate_hz: float, transfer_samples: int) -> None:
@@ -47,6 +50,8 @@ class TransferQueue:
         if owed - self._known_owed > self._slack:
             self._suspect, self._known_owed = self.length + 1, owed
         if not self._suspect:
+            lost = self._backlog.write_off_standing(2 * self._transfer_samples, _STANDING_S)
+            self.end_sample += lost
             return first
         self._suspect -= 1
         if not self._suspect:

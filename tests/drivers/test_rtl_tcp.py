@@ -10,7 +10,8 @@ import numpy as np
 import pytest
 
 from sensord.errors import InputError, SourceError
-from sensord_drivers import rtl_tcp
+from sensord.frames import Tuning
+from sensord_drivers import backlog, rtl_tcp
 from tests.support.daemon import free_port, wait_until
 from tests.support.radios.base import CENTER_HZ, Server
 from tests.support.radios.dongle import RtlTcp
@@ -162,6 +163,24 @@ def test_a_link_that_falls_behind_is_dropped_with_its_backlog(monkeypatch):
                 time.sleep(2 * rtl_tcp.BLOCK_SAMPLES / 250e3)  # Half the rate.
                 server.send(STREAM[: 2 * rtl_tcp.BLOCK_SAMPLES])
                 source.read(10)
+
+
+def test_samples_that_the_server_lost_are_not_waited_for_at_a_retune(monkeypatch):
+    lost_s, visit = 0, (COUNTER + NOISE)[: 32 * rtl_tcp.BLOCK_SAMPLES]
+    clock = SimpleNamespace(monotonic=lambda: time.monotonic() + lost_s)
+    monkeypatch.setattr(backlog, "time", clock)
+    with scripted() as server:
+        server.send(GREETING)
+        with opened(server) as source:
+            for _ in range(4):
+                server.send(visit)
+                (block,) = take(source, 1)
+                assert block.first_sample > 250e3 * lost_s
+                while source.read(0.05):
+                    pass
+                lost_s += 3
+                source.tune(Tuning(CENTER_HZ, 250e3))
+                assert source.read(0.001) is None
 
 
 def test_a_busy_server_and_an_unfit_tuner_are_explained(monkeypatch):
