@@ -25,7 +25,8 @@ from typing import Any, NamedTuple
 from sensord.errors import InputError, SourceError
 from sensord.frames import Samples
 
-LIBRARY = "libSoapySDR.so.0.8"
+LIBRARIES = ("libSoapySDR.so.0.8", "libSoapySDR.so.0.8-3")
+"""The release, and then a build of the source since. The calls used here are the same in both."""
 TIMEOUT, CORRUPTION, OVERFLOW = -1, -3, -4
 
 _RX = 1
@@ -38,6 +39,26 @@ class SoapyError(Exception):
 
 class SoapyRange(ctypes.Structure):
     _fields_ = (("low", c_double), ("high", c_double), ("step", c_double))
+
+
+class _ArgInfo(ctypes.Structure):
+    _fields_ = (
+        *((text, c_char_p) for text in ("key", "value", "name", "description", "units")),
+        ("type", c_int),
+        ("range", SoapyRange),
+        ("numOptions", c_size_t),
+        ("options", c_void_p),
+        ("optionNames", c_void_p),
+    )
+
+
+class _Kwargs(ctypes.Structure):
+    _fields_ = (("size", c_size_t), ("keys", POINTER(c_char_p)), ("values", POINTER(c_char_p)))
+
+
+def keyword(key: str, value: str) -> Any:
+    """The ``args`` of a call, with one entry."""
+    return byref(_Kwargs(1, (c_char_p * 1)(key.encode()), (c_char_p * 1)(value.encode())))
 
 
 class StreamRead(NamedTuple):
@@ -56,8 +77,10 @@ _DEVICE_CALLS: dict[str, tuple[Any, ...]] = {  # The result, then the arguments.
     "lastError": (c_char_p,),
     "makeStrArgs": (c_void_p, c_char_p),
     "unmake": (c_int, c_void_p),
+    "getDriverKey": (c_void_p, c_void_p),
     "getHardwareKey": (c_void_p, c_void_p),
     "getNumChannels": (c_size_t, c_void_p, c_int),
+    "getSettingInfo": (POINTER(_ArgInfo), c_void_p, _LENGTH),
     "writeSetting": (c_int, c_void_p, c_char_p, c_char_p),
     "hasHardwareTime": (c_bool, c_void_p, c_char_p),
     "getHardwareTime": (c_longlong, c_void_p, c_char_p),
@@ -73,6 +96,8 @@ _DEVICE_CALLS: dict[str, tuple[Any, ...]] = {  # The result, then the arguments.
     "getFrequencyRange": (POINTER(SoapyRange), *_CHANNEL, _LENGTH),
     "setFrequency": (c_int, *_CHANNEL, c_double, c_void_p),
     "getFrequency": (c_double, *_CHANNEL),
+    "listFrequencies": (POINTER(c_char_p), *_CHANNEL, _LENGTH),
+    "getFrequencyComponent": (c_double, *_CHANNEL, c_char_p),
     "hasGainMode": (c_bool, *_CHANNEL),
     "setGainMode": (c_int, *_CHANNEL, c_bool),
     "getGainRange": (SoapyRange, *_CHANNEL),
@@ -81,6 +106,7 @@ _DEVICE_CALLS: dict[str, tuple[Any, ...]] = {  # The result, then the arguments.
     "listGains": (POINTER(c_char_p), *_CHANNEL, _LENGTH),
     "getGainElementRange": (SoapyRange, *_CHANNEL, c_char_p),
     "setGainElement": (c_int, *_CHANNEL, c_char_p, c_double),
+    "getGainElement": (c_double, *_CHANNEL, c_char_p),
     "listChannelSensors": (POINTER(c_char_p), *_CHANNEL, _LENGTH),
     "readChannelSensor": (c_void_p, *_CHANNEL, c_char_p),
     "setupStream": (c_void_p, c_void_p, c_int, c_char_p, _LENGTH, c_size_t, c_void_p),
@@ -94,24 +120,29 @@ _OTHER_CALLS: dict[str, tuple[Any, ...]] = {
     "SoapySDR_loadModule": (c_void_p, c_char_p),
     "SoapySDR_errToStr": (c_char_p, c_int),
     "SoapySDR_free": (None, c_void_p),
+    "SoapySDRArgInfoList_clear": (None, c_void_p, c_size_t),
     "SoapySDRStrings_clear": (None, c_void_p, c_size_t),
 }
 
 
 @functools.cache
-def _load(name: str) -> ctypes.CDLL:
+def _load(names: tuple[str, ...]) -> ctypes.CDLL:
     calls = {f"SoapySDRDevice_{call}": types for call, types in _DEVICE_CALLS.items()}
-    try:
-        library = ctypes.CDLL(name)
-        for call, (result, *arguments) in (calls | _OTHER_CALLS).items():
-            function = getattr(library, call)
-            function.restype, function.argtypes = result, arguments
-    except (OSError, AttributeError) as error:
-        raise SourceError(
-            f"cannot load the SoapySDR library ({error}). Install version 0.8 and the radio's "
-            "module, as in apt install --no-install-recommends soapysdr-module-hackrf"
-        ) from None
-    return library
+    errors = []
+    for name in names:
+        try:
+            library = ctypes.CDLL(name)
+            for call, (result, *arguments) in (calls | _OTHER_CALLS).items():
+                function = getattr(library, call)
+                function.restype, function.argtypes = result, arguments
+        except (OSError, AttributeError) as error:
+            errors.append(error)
+        else:
+            return library
+    raise SourceError(
+        f"cannot load the SoapySDR library ({errors[0]}). Install version 0.8 and the radio's "
+        "module, as in apt install --no-install-recommends soapysdr-module-hackrf"
+    )
 
 
 class Device:
@@ -119,7 +150,7 @@ class Device:
 
     def __init__(self, arguments: str, module: Path | None) -> None:
         """With a ``module``, SoapySDR loads no other."""
-        self._library = _load(LIBRARY)
+        self._library = _load(LIBRARIES)
         self._stream: int | None = None
         if module is not None:
             problem = self._take_text(self._library.SoapySDR_loadModule(bytes(module)))
@@ -147,12 +178,24 @@ class Device:
             raise SoapyError(self._library.SoapySDR_errToStr(code).decode())
 
     @property
+    def module_key(self) -> str:
+        return self._take_text(self._call("getDriverKey", self._handle))
+
+    @property
     def hardware(self) -> str:
         return self._take_text(self._call("getHardwareKey", self._handle))
 
     @property
     def receivers(self) -> int:
         return int(self._call("getNumChannels", self._handle, _RX))
+
+    @property
+    def option_keys(self) -> list[str]:
+        length = c_size_t()
+        array = self._call("getSettingInfo", self._handle, byref(length))
+        keys = [each.key.decode(errors="replace") for each in array[: length.value]]
+        self._library.SoapySDRArgInfoList_clear(array, length)
+        return keys
 
     def write_option(self, key: str, value: str) -> None:
         self._call("writeSetting", self._handle, key, value)

@@ -1,3 +1,4 @@
+import ctypes
 from itertools import pairwise
 
 import pytest
@@ -66,6 +67,14 @@ def test_time_stamps_give_a_gap_its_exact_place_and_length(radio, code, queued):
     with opened(radio) as source:
         before, after = across(source, lambda: radio.lose(12_345, code, queued))
     assert after[0].first_sample - before[-1].end_sample == 12_345 and after[0].unusable == 0
+    assert_heard(radio, before + after)
+
+
+def test_a_transfer_that_fills_a_block_by_itself_may_follow_a_gap(radio):
+    radio.receivers[0]["mtu"] = 4096
+    with opened(radio) as source:
+        before, after = across(source, lambda: radio.lose(12_345))
+    assert after[0].first_sample - before[-1].end_sample == 12_345
     assert_heard(radio, before + after)
 
 
@@ -138,7 +147,20 @@ def test_an_unplugged_radio_stays_an_error():
                 read_until(source, lambda block: False)
 
 
+def test_a_library_built_from_the_latest_source_is_found(radio, monkeypatch):
+    def load_from_such_a_host(name):
+        if name != "libSoapySDR.so.0.8-3":
+            raise OSError(f"{name}: cannot open shared object file")
+        return load("libSoapySDR.so.0.8")
+
+    load = ctypes.CDLL
+    monkeypatch.setattr(ctypes, "CDLL", load_from_such_a_host)
+    monkeypatch.setattr(libsoapy, "_load", libsoapy._load.__wrapped__)
+    with opened(radio) as source:
+        assert_heard(radio, take(source, 1))
+
+
 def test_a_missing_library_says_what_to_install(radio, monkeypatch):
-    monkeypatch.setattr(libsoapy, "LIBRARY", "libSoapySDR.so.absent")
+    monkeypatch.setattr(libsoapy, "LIBRARIES", ("libSoapySDR.so.absent", "libSoapySDR.so.gone"))
     with pytest.raises(SourceError, match=r"No such file.*apt install"):
         opened(radio)

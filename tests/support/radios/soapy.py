@@ -14,9 +14,14 @@ CLOCK_NS = 1_234_567_890_123
 
 
 class SoapyRadio(StandIn):
-    """With a clock it has a USRP's habits, and without one an Airspy's."""
+    """A module that does as it is told and reads back the truth. With a clock it stamps samples."""
 
     driver = "soapy"
+    module_key = hardware = "Stand-in"
+    stages = ("LNA", "VGA")
+    frequency_parts = ("RF",)
+    sums_parts = True
+    option_keys = ("biastee", "notch")
 
     def __init__(self, antennas=2, has_clock=True):
         module = shared_library(
@@ -45,6 +50,7 @@ class SoapyRadio(StandIn):
         self.options, self.calls, self.failures = {}, [], {}
         self.stamp = (lambda time_ns: time_ns) if has_clock else None
         self.locks = lambda center_hz: True
+        self.streaming = False
         self._losses = deque()
 
     def plug_in(self):
@@ -67,29 +73,51 @@ class SoapyRadio(StandIn):
                     reply, data = self.failures.get(name) or self._answer(name, *words), b""
                 connection.sendall(" ".join(map(str, reply)).encode() + b"\n" + data)
 
+    def _set(self, values, quantity, value):
+        step = self.steps.get(quantity)
+        if quantity == "rate":
+            nearest = (min(max(value, low), high) for low, high in self.ranges["rate"])
+            value = min(nearest, key=lambda hz: abs(hz - value))
+        if not (quantity in self.stages and values["agc"]):
+            values[quantity] = value // step * step if step else value
+
+    def _spread(self, values, total_db):
+        """Return whether the module has its own way to share a gain among its stages."""
+        return False
+
     def _answer(self, *words):
+        facts = {
+            "module": [self.module_key],
+            "hardware": [self.hardware],
+            "stages": self.stages,
+            "parts": self.frequency_parts,
+            "sums_parts": [int(self.sums_parts)],
+            "options": self.option_keys,
+            "inputs": ["LNAH", "LNAW"],
+            "time": [CLOCK_NS],
+        }
         match words:
+            case (name,) if name in facts:
+                return facts[name]
+            case "spread", receiver, total_db:
+                return [int(self._spread(self.receivers[int(receiver)], float(total_db)))]
             case "ranges", quantity:
                 return [end for span in self.ranges[quantity] for end in span]
             case "get", quantity, receiver:
                 return [self.receivers[int(receiver)][quantity]]
             case "set", quantity, receiver, value:
-                values, step = self.receivers[int(receiver)], self.steps.get(quantity)
-                if not (quantity in ("LNA", "VGA") and values["agc"]):
-                    values[quantity] = float(value) // step * step if step else float(value)
+                self._set(self.receivers[int(receiver)], quantity, float(value))
             case "locked", receiver:
                 return [str(self.locks(self.receivers[int(receiver)]["center"])).lower()]
-            case ("inputs",):
-                return ["LNAH", "LNAW"]
             case "input", receiver, name:
                 self.receivers[int(receiver)]["input"] = name
             case "option", key, value:
                 self.options[key] = value
-            case ("time",):
-                return [CLOCK_NS]
             case "setup", form, count:
                 self._streamed = int(count)
                 return [0] if form == "CF32" else ["!unknown format"]
+            case ("deactivate",):
+                self.streaming = False
             case "activate", flags, time_ns:
                 return self._activate(int(flags) & HAS_TIME, int(time_ns))
         return [0]
@@ -102,13 +130,22 @@ class SoapyRadio(StandIn):
             return ["!several receivers must start at a time to come"]
         self._start_ns = time_ns if timed else CLOCK_NS
         self._start_s = time.monotonic() + (self._start_ns - CLOCK_NS) / 1e9
-        self._next, self._hole = 0, None
+        self._next, self._hole, self.streaming = 0, None, True
         return [0]
+
+    @property
+    def _queued(self):
+        """The samples in whole transfers that wait to be read."""
+        transfer = self.receivers[0]["mtu"]
+        made = round((time.monotonic() - self._start_s) * self.rate_hz)
+        return max(0, made - self._next) // transfer * transfer
 
     def _read(self, most, timeout_s):
         """Return the count or a code, the flags, the time and the samples."""
         if self.state == "garbled":
             return STREAM_ERROR, 0, 0, b""
+        if not most:
+            return 0, 0, 0, b""
         if self.state == "stalled":
             time.sleep(timeout_s)
             self._start_s = time.monotonic() - self._next / self.rate_hz

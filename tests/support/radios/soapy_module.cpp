@@ -66,11 +66,17 @@ public:
     }
     ~StandIn() override { close(link); }
 
-    string getHardwareKey() const override { return "Stand-in"; }
+    string getDriverKey() const override { return one<string>("module"); }
+    string getHardwareKey() const override { return one<string>("hardware"); }
     size_t getNumChannels(int direction) const override {
         return direction == SOAPY_SDR_RX ? one<size_t>("get", "receivers", 0) : 0;
     }
     void writeSetting(const string &key, const string &value) override { call("option", key, value); }
+    SoapySDR::ArgInfoList getSettingInfo() const override {
+        SoapySDR::ArgInfoList list;
+        for (const auto &key : all<string>("options")) list.emplace_back().key = key;
+        return list;
+    }
     bool hasHardwareTime(const string &) const override { return one<int>("get", "has_clock", 0); }
     long long getHardwareTime(const string &) const override { return one<long long>("time"); }
 
@@ -87,16 +93,29 @@ public:
     bool hasFrequencyCorrection(int, size_t) const override { return !ranges("ppm").empty(); }
     void setFrequencyCorrection(int, size_t rx, double ppm) override { call("set", "ppm", rx, ppm); }
 
+    // The library itself hands each part of the frequency what the last one left, and adds them up.
+    static string quantity(const string &part) { return part == "RF" ? "center" : "ppm"; }
+    std::vector<string> listFrequencies(int, size_t) const override { return all<string>("parts"); }
     RangeList getFrequencyRange(int, size_t) const override { return ranges("center"); }
-    void setFrequency(int, size_t rx, double hz, const Kwargs &) override { call("set", "center", rx, hz); }
-    double getFrequency(int, size_t rx) const override { return one<double>("get", "center", rx); }
+    void setFrequency(int, size_t rx, const string &part, double value, const Kwargs &) override {
+        call("set", quantity(part), rx, value);
+    }
+    double getFrequency(int, size_t rx, const string &part) const override {
+        return one<double>("get", quantity(part), rx);
+    }
+    double getFrequency(int direction, size_t rx) const override {
+        return one<int>("sums_parts") ? Device::getFrequency(direction, rx) : getFrequency(direction, rx, "RF");
+    }
     std::vector<string> listSensors(int, size_t) const override { return {"lo_locked"}; }
     string readSensor(int, size_t rx, const string &) const override { return one<string>("locked", rx); }
 
-    // The library itself spreads a total gain over the stages, and adds them up.
+    // The library spreads a total gain over the stages, unless the radio does, and adds them up.
+    void setGain(int direction, size_t rx, double db) override {
+        if (!one<int>("spread", rx, db)) Device::setGain(direction, rx, db);
+    }
     bool hasGainMode(int, size_t) const override { return true; }
     void setGainMode(int, size_t rx, bool automatic) override { call("set", "agc", rx, automatic); }
-    std::vector<string> listGains(int, size_t) const override { return {"LNA", "VGA"}; }
+    std::vector<string> listGains(int, size_t) const override { return all<string>("stages"); }
     Range getGainRange(int, size_t, const string &stage) const override { return ranges(stage).at(0); }
     void setGain(int, size_t rx, const string &stage, double db) override { call("set", stage, rx, db); }
     double getGain(int, size_t rx, const string &stage) const override { return one<double>("get", stage, rx); }
