@@ -14,6 +14,7 @@ from sensord.bearings import AntennaArray, Locator
 from sensord.bearings.alignment import load_references
 from sensord.bearings.locator import UPDATE_S, Beacon
 from sensord.config.keywords import Keywords
+from sensord.config.options import warn_of_stray_ranges
 from sensord.config.settings import Config
 from sensord.errors import InputError
 from sensord.frames import Channel, Findings, IQBlock, SteadyLine, StreamInfo
@@ -90,6 +91,8 @@ class Sensor:
         keywords = Keywords.read(options | {"detector": None if own else detector})
         self.info = info or keywords.stream()
         self.settings = keywords.settings(settings)
+        if info is None:  # whoever opened a source has done this
+            warn_of_stray_ranges(self.settings, self.info)
         self.detector = own or self.settings.detector.load()
         self.locator = self._locator(self.info)
         self.pipeline = self._build(self.info)

@@ -12,6 +12,7 @@ import typer
 from rich.console import Console
 
 from sensord.cli import options, reading, targets, writing
+from sensord.config.options import warn_of_stray_ranges
 from sensord.config.settings import Config
 from sensord.errors import InputError
 from sensord.frames import MAX_ANTENNAS
@@ -127,6 +128,8 @@ def command(
     if sweep:
         title += f", {waveform.value} bursts of {burst} windows on average"
 
+    for info in {part.info.tuning: part.info for part in given}.values():
+        warn_of_stray_ranges(settings, info)
     contestants = choose_contestants(settings, detector or [], given)
     if out is not None:
         targets.check_apart([out / name for name in _FILES], inputs)

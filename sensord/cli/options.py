@@ -16,13 +16,12 @@ from sensord.config.settings import Config
 from sensord.errors import InputError
 from sensord.frames import MAX_CHANNELS
 from sensord.plugins import DEFAULT_DETECTOR, detector_names
-from sensord.units import format_hz, parse_hz
+from sensord.units import LEAST_TUNING_HZ, format_hz, parse_hz
 
 DETECTORS = f"One of {', '.join(detector_names())}"
 
 MAX_DURATION_S = 1e7
-_LEAST_HZ, _MOST_HZ = 1e3, 1e12
-"""A lower rate or centre is far more likely a number of megahertz."""
+_MOST_HZ = 1e12
 
 
 def _frequency_option(flag: str, help: str) -> Any:
@@ -35,7 +34,7 @@ def _frequency(text: str | float) -> float:
         hz = parse_hz(str(text))
     except ValueError as error:
         raise typer.BadParameter(str(error)) from None
-    if 0 < abs(hz) < _LEAST_HZ:
+    if 0 < abs(hz) < LEAST_TUNING_HZ:
         raise typer.BadParameter(f"{format_hz(hz)} is too low: add a unit, like {hz:g}M or {hz:g}k")
     if abs(hz) > _MOST_HZ:
         raise typer.BadParameter(f"{hz:g} Hz is too high: give at most {format_hz(_MOST_HZ)}")

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from sensord.cli import options, reading, targets, writing
+from sensord.config.options import warn_of_stray_ranges
 from sensord.errors import InputError
 from sensord_models.evaluation.material import from_recording
 from sensord_models.training.tuning import check_recordings, tune_to_recordings
@@ -69,6 +70,8 @@ def command(
     # Either file of a SigMF pair may be named, and must not land on both sides of the split.
     unique = {recording.files[0].resolve(): path for path, recording in files.items()}
     materials = {path: from_recording(files[path]) for path in unique.values()}
+    for info in {part.info.tuning: part.info for part in materials.values()}.values():
+        warn_of_stray_ranges(settings, info)
     shape = check_recordings(materials, settings) if materials else None
     if find_spec("torch") is None:
         raise InputError('training needs PyTorch: in sensord\'s folder, run pip install ".[train]"')

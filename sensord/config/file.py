@@ -12,6 +12,7 @@ from sensord.config.settings import Config, PmtConfig, SignalsConfig, Tables, Zm
 from sensord.config.tables import read_table
 from sensord.errors import InputError
 from sensord.plugins import load_driver
+from sensord.units import LEAST_TUNING_HZ
 
 MAX_FILE_BYTES = 1 << 20
 
@@ -74,10 +75,21 @@ def _parse(tables: dict[str, Any], folder: Path) -> Config:
         settings = _scan_defaults(driver, *file.scan.edges_hz(file.channels)) | settings
         signals = signals or (SignalsConfig() if file.scan.ranges else None)
     source = read_table(settings, load_driver(driver).settings, "source", folder)
+    _check_units(file.source)
     zmq, pmt = _anchor(file.zmq, folder), _anchor(file.pmt, folder) if file.pmt else None
     rest = file.detector, file.channels, zmq, file.http, file.history, file.mqtt, pmt
     more = signals, file.site, file.scan, file.array, file.clips, tables.get("name", "")
     return Config(file.name, driver, source, *rest, *more)
+
+
+def _check_units(source: dict[str, Any]) -> None:
+    """A driver with no limits of its own would take megahertz without their unit as hertz."""
+    for key in ("center_hz", "sample_rate_hz"):
+        text = str(source.get(key, ""))
+        if re.fullmatch(r" *\d+\.?\d* *", text) and 0 < (hz := float(text)) < LEAST_TUNING_HZ:
+            raise InputError(
+                f'source.{key} = {hz:g} is very low: add its unit, like "{hz:g}M" or "{hz:g} Hz"'
+            )
 
 
 def _scan_defaults(name: str, low_hz: float, high_hz: float) -> dict[str, Any]:

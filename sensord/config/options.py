@@ -82,11 +82,18 @@ def _changed(
 
 
 def warn_of_stray_ranges(config: Config, info: StreamInfo, hint: str = "") -> None:
+    """Of each range that lies wholly outside what the stream hears."""
     bands = [t.band_hz for t in (info.tunings if isinstance(info, ScanInfo) else [info.tuning])]
-    for low, high in config.detector.ignore:
-        if not any(low <= top and bottom <= high for bottom, top in bands):
-            span = f"{format_hz(low)} to {format_hz(high)}"
-            log.warning("the ignored range %s is outside the band%s", span, hint)
+    ranges = {
+        "ignored range": config.detector.ignore,
+        "clips' range": config.clips.ranges_hz if config.clips else (),
+        "scan's range": [span[:2] for span in config.scan.spans()] if config.scan else (),
+    }
+    for what, spans in ranges.items():
+        for low, high in spans:
+            if not any(low <= top and bottom <= high for bottom, top in bands):
+                span = f"{format_hz(low)} to {format_hz(high)}"
+                log.warning("the %s %s is outside the band%s", what, span, hint)
 
 
 def _raster(text: str) -> ChannelSpec:

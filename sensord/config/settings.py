@@ -145,9 +145,16 @@ class PmtConfig(_Table, frozen=True):
 
 class HttpConfig(_Table, frozen=True):
     listen: str = "127.0.0.1:9556"
+    hosts: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         _ = self.address
+        for host in self.hosts:
+            if not re.fullmatch(r"([\w-]+\.)*[\w-]+\.?", host, re.ASCII):
+                raise ValueError(
+                    f"hosts has {host[:80]!r}: give each name alone and in ASCII, like "
+                    '"roof.example", with no scheme, port or wildcard'
+                )
 
     @property
     def address(self) -> tuple[str, int]:

@@ -12,9 +12,14 @@ from msgspec import inspect
 from sensord.errors import InputError
 from sensord.files import STDIN
 from sensord.names import plain_name
-from sensord.units import parse_hz, parse_hz_range
+from sensord.units import parse_degrees, parse_hz, parse_hz_range
 
 Table = TypeVar("Table")
+
+_RANGE_KEY = re.compile(
+    r"((detector\.)?ignore|clips\.ranges_hz|scan\.ranges)\[\d+\](\.range)?|source\.band_hz"
+)
+_HEMISPHERES = {"latitude": "NS", "longitude": "EW"}
 
 _PLAIN_WORDS = {
     "`int`": "a whole number",
@@ -32,12 +37,15 @@ _PLAIN_WORDS = {
 def read_table(raw: object, kind: type[Table], where: str = "", folder: Path = Path()) -> Table:
     """Check ``raw`` against ``kind``. ``where`` is its key, and paths start from ``folder``.
 
-    Keys that end in ``_hz`` also take text such as ``"433.92M"``.
+    Keys that end in ``_hz`` also take text such as ``"433.92M"``, a range is ``"LOW:HIGH"`` or
+    ``[LOW, HIGH]``, and a latitude or a longitude may be text such as ``"53°21'N"``.
     """
 
     def to_path(_: type, value: object) -> Path:
-        if not isinstance(value, str) or not value or "\0" in value:
+        if not isinstance(value, str) or not value:
             raise ValueError("expected a path in quotes")
+        if re.search(r"^\s+[/~]|[\x00-\x1f]", value):
+            raise ValueError("expected a path with / between its folders, and no space before it")
         return STDIN if value == "-" else folder / Path(value).expanduser()
 
     raw = _prepare(raw, inspect.type_info(kind), where)
@@ -48,8 +56,12 @@ def read_table(raw: object, kind: type[Table], where: str = "", folder: Path = P
 
 
 def _prepare(value: Any, kind: inspect.Type | None, key: str) -> Any:
-    """Parse frequencies, make names plain and refuse unknown keys, at every depth."""
+    """Read units, make names plain and refuse unknown keys, at every depth."""
     choices = kind.types if isinstance(kind, inspect.UnionType) else (kind,)
+    try:
+        value = _read_units(value, choices, key)
+    except ValueError as error:
+        raise InputError(f"{key}: {error}") from None
     if isinstance(value, dict):
         struct = next((c for c in choices if isinstance(c, inspect.StructType)), None)
         if struct is None:
@@ -67,11 +79,6 @@ def _prepare(value: Any, kind: inspect.Type | None, key: str) -> Any:
     if isinstance(value, list):
         of = next((c.item_type for c in choices if isinstance(c, inspect.CollectionType)), None)
         return [_prepare(item, of, f"{key}[{index}]") for index, item in enumerate(value)]
-    if isinstance(value, str) and re.search(r"(_hz|\bignore\[\d+\])(\[\d+\])*$", key):
-        try:
-            value = parse_hz_range(value) if re.search(r"ignore\[\d+\]$", key) else parse_hz(value)
-        except ValueError as error:
-            raise InputError(f"{key}: {error}") from None
     if isinstance(value, str) and re.search(r"(^|\]\.|^mqtt\.user)name$", key):
         value = plain_name(value)
     options = [v for c in choices if isinstance(c, inspect.LiteralType) for v in c.values]
@@ -82,6 +89,22 @@ def _prepare(value: Any, kind: inspect.Type | None, key: str) -> Any:
             raise InputError(f"{key} = {value}: expected a finite number")
         if value.is_integer() and any(isinstance(c, inspect.IntType) for c in choices):
             return int(value)
+    return value
+
+
+def _read_units(value: Any, choices: tuple[inspect.Type | None, ...], key: str) -> Any:
+    """A range stays text for a key that holds text."""
+    as_text = any(isinstance(choice, inspect.StrType) for choice in choices)
+    as_pair = any(isinstance(choice, inspect.TupleType) for choice in choices)
+    if _RANGE_KEY.fullmatch(key) and (as_text or as_pair) and isinstance(value, str | list):
+        text = value if isinstance(value, str) else ":".join(map(str, value))
+        span = parse_hz_range(text)
+        return text if as_text else span
+    name = re.sub(r".*\.|\[\d+\]", "", key)
+    if isinstance(value, str) and name.endswith("_hz"):
+        return parse_hz(value)
+    if isinstance(value, str) and name in _HEMISPHERES:
+        return parse_degrees(value, _HEMISPHERES[name])
     return value
 
 

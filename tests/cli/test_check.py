@@ -59,3 +59,10 @@ def test_an_ignored_range_outside_the_band_is_pointed_out(sensord, tmp_path, cap
     (tmp_path / "roof.toml").write_text(DONGLE + "[detector]\nignore = [[433.9, 434.0]]")
     assert sensord("check", tmp_path / "roof.toml")[0] == 0
     assert "433.9 Hz to 434 Hz is outside the band" in caplog.text
+
+
+def test_so_is_a_range_for_clips(sensord, tmp_path, caplog):
+    clips = '[clips]\nfolder = "clips"\nranges_hz = ["433.9:434M", "868:869M"]'
+    (tmp_path / "roof.toml").write_text(DONGLE + clips)
+    assert sensord("check", tmp_path / "roof.toml")[0] == 0
+    assert caplog.messages == ["the clips' range 868 MHz to 869 MHz is outside the band"]

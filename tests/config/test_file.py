@@ -93,6 +93,36 @@ def test_ranges_to_ignore_are_text_or_pairs(load):
 
 
 @pytest.mark.parametrize(
+    "form", ['"118:137M"', '"118M:137M"', '["118", "137 MHz"]', '[118, "137M"]', "[118e6, 137e6]"]
+)
+def test_every_key_that_takes_a_range_takes_the_same_forms(load, form):
+    config = load(
+        f'[source]\ndriver = "sim"\nband_hz = {form}\n[detector]\nignore = [{form}]\n'
+        f'[clips]\nfolder = "clips"\nranges_hz = [{form}]\n'
+        f"[scan]\nranges = [{form}, {{range = {form}}}]"
+    )
+    (scanned,) = config.scan.spans()
+    ranges = {config.source.band_hz, *config.detector.ignore, *config.clips.ranges_hz, scanned[:2]}
+    assert ranges == {(118e6, 137e6)}
+
+
+@pytest.mark.parametrize("key", ["center_hz", "sample_rate_hz"])
+def test_megahertz_without_their_unit_are_not_read_as_hertz(load, key):
+    source = f'[source]\ndriver = "file"\npath = "take.cu8"\n{key} = '
+    for value in ("433.92", '"433.92"'):
+        with pytest.raises(InputError, match=rf'source\.{key} = 433\.92 .* like "433\.92M"'):
+            load(source + value)
+    assert getattr(load(source + '"375 Hz"').source, key) == 375
+
+
+def test_a_position_may_be_in_degrees_and_minutes(load):
+    site = load('[site]\nlatitude = "53°21\'N"\nlongitude = "6°15.6\'W"').site
+    assert (site.latitude, site.longitude) == (53.35, -6.26)
+    with pytest.raises(InputError, match=r"site\.latitude: .* one of N, S"):
+        load('[site]\nlongitude = 53\nlatitude = "6°15.6\'W"')
+
+
+@pytest.mark.parametrize(
     ("old", "new", "advice"),
     [
         (
@@ -121,7 +151,10 @@ def test_ranges_to_ignore_are_text_or_pairs(load):
         ("[[channels]]", "[channels]", "start each entry with [[channels]]"),
         ("tcp://127.0.0.1:6000", "127.0.0.1:6000", "must be like tcp://127.0.0.1:5556"),
         ("127.0.0.1:6001", "6001", "needs a host and a port from 1 to 65535"),
+        ("[history]", 'hosts = ["https://roof.example"]\n[history]', "give each name alone"),
         ("[http]", 'secret_key = "a"\n[http]', "set both secret_key and allowed_keys"),
+        ('"roof.sqlite"', r'"logs\roof.sqlite"', "with / between its folders"),
+        ('"roof.sqlite"', '" /srv/roof.sqlite"', "no space before it"),
         ('"roof.sqlite"', '""', "expected a path in quotes"),
         ('"roof.sqlite"', '"a"\nresolution_s = 7', "resolution_s = 7 must divide 60"),
     ],
