@@ -2,10 +2,12 @@
 
 import gc
 import logging
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 
+from sensord.config.options import warn_of_stray_ranges
 from sensord.config.settings import Config
 from sensord.daemon.engine import Engine
 from sensord.daemon.monitor import Monitor
@@ -49,7 +51,7 @@ def assemble(
         publisher = stack.enter_context(
             closing(Publisher(config.name, config.zmq.bind, *load_keys(config.zmq)))
         )
-        server = stack.enter_context(closing(HttpServer(*config.http.address)))
+        server = stack.enter_context(closing(HttpServer(*config.http.address, config.http.hosts)))
         history = stack.enter_context(closing(_history(config))) if config.history.enabled else None
         pmt = mqtt = None
         if config.pmt:
@@ -80,6 +82,7 @@ def assemble(
         sinks = [sink for sink in outputs if sink]
         engine = Engine(config, feed, monitor, sinks, Reloader(config, load or (lambda: config)))
         if not open_source and (expected := config.describe_source()):
+            warn_of_stray_ranges(config, expected)
             engine.expect(expected)
 
         collector = metrics.SensorCollector(vitals, monitor.latency, history, mqtt)
@@ -109,6 +112,7 @@ def assemble(
 
 def _history(config: Config) -> HistorySink:
     history = config.history
+    os.fsencode(history.path or config.name)  # fail now if the locale cannot name the file
     return HistorySink(
         history.path,
         sensor=config.name,

@@ -3,14 +3,17 @@
 import contextlib
 import logging
 import os
+import re
 import socket
 import socketserver
 import sys
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from http.server import BaseHTTPRequestHandler
+from ipaddress import ip_address
 from typing import Any, BinaryIO
 from urllib.parse import parse_qsl
 
@@ -22,6 +25,7 @@ MAX_CLIENTS = 32
 CLIENT_TIMEOUT_S = 10.0
 _RETRY_S = 0.1
 _PART_BYTES = 1 << 18
+_ADDRESS = re.compile(r"\d+(\.\d+){3}|\[.*:.*\]")
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,10 @@ Route = Callable[[Mapping[str, str]], Response]
 """Takes the query's parameters. Runs on a client's thread."""
 
 
+def _fold(name: str) -> str:
+    return name.lower().removesuffix(".")
+
+
 class _Handler(BaseHTTPRequestHandler):
     """HTTP/1.0: one request a connection."""
 
@@ -46,6 +54,10 @@ class _Handler(BaseHTTPRequestHandler):
     timeout = CLIENT_TIMEOUT_S
 
     def do_GET(self) -> None:
+        if not all(map(self.server.answers_to, self.headers.get_all("Host", []))):
+            advice = b"this sensor does not answer to that name: add it to hosts under [http]\n"
+            self._send(Response(advice, status=403))
+            return
         path, _, query = self.path.partition("?")
         route = self.server.routes.get(path)
         response = route(dict(parse_qsl(query))) if route else Response(b"not found\n", status=404)
@@ -78,25 +90,48 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class HttpServer(socketserver.ThreadingTCPServer):
-    """Binds at once. Add to ``routes``, by exact path, and then ``start``."""
+    """Binds at once. Add to ``routes``, by exact path, and then ``start``.
+
+    ``hosts`` are the names that it answers to on loopback, besides the host's own.
+    """
 
     allow_reuse_address = True
     daemon_threads = True
     request_queue_size = 2 * MAX_CLIENTS
 
-    def __init__(self, host: str, port: int) -> None:
+    def __init__(self, host: str, port: int, hosts: Iterable[str] = ()) -> None:
         self.routes: dict[str, Route] = {}
         self._clients: dict[Any, float] = {}
         self._reported = False
         self._thread = threading.Thread(target=self.serve_forever, args=[0.1], name="http")
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         try:
-            super().__init__(("" if host == "*" else host, port), _Handler)
+            super().__init__(("0.0.0.0" if host == "*" else host, port), _Handler)
         except OSError as error:
             raise InputError(
                 f"http.listen: cannot listen on {host}:{port}: {error.strerror}. "
                 "Stop the program that has it, or set another address under [http]"
             ) from None
+        self._loopback = ip_address(self.server_address[0]).is_loopback
+        own = socket.gethostname()
+        short = own.partition(".")[0]
+        self._names = set(map(_fold, ["localhost", host, own, short, f"{short}.local", *hosts]))
+
+    def answers_to(self, host: str) -> bool:
+        """Whether to serve this Host header.
+
+        Any web page can point its own name at 127.0.0.1, and then read from here through the
+        operator's browser (DNS rebinding). The header shows that name.
+        """
+        name = _fold(re.sub(r":\d*\Z", "", host.strip()))
+        if not self._loopback or name in self._names or _ADDRESS.fullmatch(name):
+            return True
+        return name == self._qualified_name
+
+    @cached_property
+    def _qualified_name(self) -> str:
+        """Not looked up at the start, which would then wait for a name server."""
+        return _fold(socket.getfqdn())
 
     def start(self) -> None:
         self._thread.start()
