@@ -66,7 +66,7 @@ def test_a_survey_lists_the_emitters_and_writes_its_files(run):
     assert len(rows) >= 5 and abs(int(rows[0][0][:4]) - time.localtime().tm_year) <= 1
     low_hz, _, step_hz, _, *levels = map(float, rows[-1][2:])
     peak = np.argmax(levels[: len(levels) // 2])
-    assert low_hz + (peak + 0.5) * step_hz == pytest.approx(440.15e6, abs=step_hz)
+    assert low_hz + peak * step_hz == pytest.approx(440.15e6, abs=step_hz / 2)
     assert Path("a.png").read_bytes().startswith(b"\x89PNG")
     Path("watch.toml").write_text(RADIO + "[scan]\n" + Path("a.toml").read_text())
     assert len(tomllib.loads(Path("a.toml").read_text())["channels"]) == 2

@@ -12,7 +12,7 @@ from typing import NamedTuple, TextIO
 import numpy as np
 
 from sensord.errors import InputError
-from sensord.scan.outputs.sweeps import Sweep
+from sensord.scan.outputs.sweeps import Reals, Sweep
 from sensord.scan.tuning.steps import ScanPlan, Span, merge
 from sensord.units import format_hz
 
@@ -22,6 +22,8 @@ NARROWEST_BIN_HZ = 100
 _WIDEST_ROW_HZ = 2_800_000
 _ONE_BIN_A_ROW_HZ = 1_000_000
 _MOST_BINS = 1 << 21
+_UNHEARD = 0.1
+"""Of the weakest bin that was heard in the same pass."""
 
 
 class CsvRow(NamedTuple):
@@ -29,6 +31,10 @@ class CsvRow(NamedTuple):
     high_hz: int
     step_hz: float
     bins: int
+
+    def edges_hz(self) -> Reals:
+        """Bin i is centred on low + i * step, as an FFT's is. A lone bin is the whole row."""
+        return self.low_hz + self.step_hz * (np.arange(self.bins + 1) - 0.5 * (self.bins > 1))
 
 
 def rows_for(low_hz: float, high_hz: float, bin_hz: float) -> Iterator[CsvRow]:
@@ -61,11 +67,20 @@ def layout(ranges: Sequence[tuple[float, float, float]]) -> list[CsvRow]:
 
 
 def write_sweep(file: TextIO, rows: Sequence[CsvRow], offset_db: float, sweep: Sweep) -> None:
-    """Each bin's power in dBFS plus ``offset_db``, and ``nan`` where nothing was heard."""
+    """Each bin's power in dBFS plus ``offset_db``.
+
+    The format has no mark for a bin that was not heard. For ``nan``, ``-inf`` or a missing row,
+    heatmap.py may draw 0 dB, over every signal. So such a bin gets a level under all the others.
+    """
     stamp = time.strftime("%Y-%m-%d, %H:%M:%S", time.localtime(sweep.time_ns // 10**9))
-    for low_hz, high_hz, step_hz, bins in rows:
-        power = sweep.power(low_hz + step_hz * np.arange(bins + 1))
-        levels = (10 * np.log10(np.maximum(power, 1e-30)) + offset_db).tolist()
+    powers = [np.maximum(sweep.power(row.edges_hz()), 1e-30) for row in rows]
+    weakest = np.fmin.reduce(np.concatenate(powers))
+    if np.isnan(weakest):
+        return
+    for (low_hz, high_hz, step_hz, _), power in zip(rows, powers, strict=True):
+        unheard = np.isnan(power)
+        spectra = 0 if unheard.all() else sweep.spectra
+        levels = (10 * np.log10(np.where(unheard, _UNHEARD * weakest, power)) + offset_db).tolist()
         values = ", ".join(f"{level:.2f}" for level in (*levels, levels[-1]))
-        file.write(f"{stamp}, {low_hz}, {high_hz}, {step_hz:.2f}, {sweep.spectra}, {values}\n")
+        file.write(f"{stamp}, {low_hz}, {high_hz}, {step_hz:.2f}, {spectra}, {values}\n")
     file.flush()
