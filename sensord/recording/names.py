@@ -13,12 +13,14 @@ from sensord.units import format_hz, parse_hz
 log = logging.getLogger(__name__)
 
 GQRX = re.compile(r"gqrx_\d{8}_\d{6}_(?P<center>\d+)_(?P<rate>\d+)_fc", re.IGNORECASE)
+SATDUMP = re.compile(r"_(?P<rate>\d+)SPS_(?P<center>\d+)Hz")
 
 # Universal Radio Hacker writes "_" for the decimal point, and may add the bandwidth in Hz.
 _URH_NUMBER = r"\d{1,4}(?:_\d{1,3})?[KMG]?"
 _URH = re.compile(rf"(?:^|-)(?P<center>{_URH_NUMBER})Hz-(?P<rate>{_URH_NUMBER})Sps(?![^\W_])")
 _TUNINGS = {
     "Gqrx": GQRX,
+    "SatDump": SATDUMP,
     "Universal Radio Hacker": _URH,
     "KiwiSDR": re.compile(r"(?<!\d)\d{8}T\d{6}Z_(?P<center>\d+)_(?:.*_)?iq\.wav"),
     "SDR#": re.compile(r"SDRSharp_\d{8}_\d{6}Z?_(?P<center>\d+k?)Hz"),
@@ -33,12 +35,16 @@ _RATE = re.compile(rf"{_NUMBER}(?i:k|[kMG]?sps)(?![^\W_])")
 _LOOSE_DIGITS = re.compile(r"(?<![^\W_])(?<!\d[.,])([1-9]\d{0,3})[_-]\Z")
 
 _SDRANGEL_TIME = r"(\d{4}-\d\d-\d\dT\d\d_\d\d_\d\d_\d{3})(?!\d)"
+_SATDUMP_TIME = r"\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d"
 _TIMES = (
     # The pattern, how to read its group, and whether that is UTC.
     (r"(?<!\d)(\d{8}_\d{6})Z", "%Y%m%d_%H%M%S", True),  # SDR# and HDSDR
     (r"(?<!\d)(\d{8}T\d{6})Z", "%Y%m%dT%H%M%S", True),  # KiwiSDR
     (r"(?i)gqrx_(\d{8}_\d{6})_", "%Y%m%d_%H%M%S", True),
     (_SDRANGEL_TIME, "%Y-%m-%dT%H_%M_%S_%f", True),
+    (rf"({_SATDUMP_TIME}-\d{{3}})_\d+SPS_", "%Y-%m-%d_%H-%M-%S-%f", True),
+    # Some releases of SatDump put the Unix time where the milliseconds belong.
+    (rf"({_SATDUMP_TIME})(?:-[\d.]+)?_\d+SPS_", "%Y-%m-%d_%H-%M-%S", True),
     (r"(?:SDRSharp|HDSDR)_(\d{8}_\d{6})_", "%Y%m%d_%H%M%S", False),
     (r"\dHz_(\d\d-\d\d-\d\d_\d\d-\d\d-\d{4})(?!\d)", "%H-%M-%S_%d-%m-%Y", False),  # SDR++
 )

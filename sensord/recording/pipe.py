@@ -14,9 +14,10 @@ from sensord.errors import EndOfStream, InputError
 from sensord.files import STDIN
 from sensord.frames import IQBlock, StreamInfo
 from sensord.recording.containers import unreadable
+from sensord.recording.floats import FloatCheck
 from sensord.recording.layout import Encoding, check_antennas
 from sensord.recording.opening import MAGIC_BYTES, is_bare
-from sensord.recording.raw import FORMATS
+from sensord.recording.raw import ADVICE, FORMATS
 from sensord.recording.settling import settle_tuning
 from sensord.units import format_hz
 
@@ -66,6 +67,7 @@ class Pipe:
         self._descriptor: int | None = None
         self._poller = select.poll()
         self._ended = False
+        self._floats = FloatCheck(self._encoding, ADVICE)
 
     def read(self, timeout_s: float) -> IQBlock | None:
         try:
@@ -81,11 +83,17 @@ class Pipe:
                     "IQ: unpack or convert it, or give it as a file"
                 )
         count, extra = divmod(self._filled, self._stride)
+        whole = count * self._stride
+        try:
+            self._floats.add(self._buffer[:whole].data)
+            if self._ended:
+                self._floats.settle()
+        except InputError as error:
+            raise InputError(f"{self.name}: {error}") from None
         if not count:
             if self._ended:
                 raise self._ending()
             return None
-        whole = count * self._stride
         samples = self._encoding.decode(self._buffer[:whole], self.info.antennas)
         self._buffer[:extra], self._filled = self._buffer[whole : self._filled], extra
         self._position += count
@@ -134,6 +142,5 @@ def _encoding(format: str) -> Encoding:
     if encoding := FORMATS.get(format.lower().removeprefix(".")):
         return encoding
     raise InputError(
-        "a pipe carries bare IQ: give --format as cu8, cs8, cs16 or cf32 (format in a "
-        "configuration). rtl_sdr writes cu8, and hackrf_transfer cs8"
+        f"a pipe carries bare IQ: {ADVICE}. rtl_sdr writes cu8, and hackrf_transfer cs8"
     )

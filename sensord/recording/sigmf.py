@@ -1,6 +1,7 @@
 """SigMF captures and annotations, placed on one sample axis that keeps the gaps."""
 
 import logging
+import re
 from bisect import bisect_right
 from functools import partial
 from pathlib import Path
@@ -8,8 +9,10 @@ from pathlib import Path
 from sensord.errors import InputError
 from sensord.names import plain_name
 from sensord.recording.containers import Container
+from sensord.recording.floats import check_floats
 from sensord.recording.layout import Annotation, Encoding, Recording, Segment, count_samples
 from sensord.recording.metadata import Capture, Note, parse_metadata, parse_time_ns
+from sensord.units import LEAST_TUNING_HZ
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +35,11 @@ def read_sigmf(path: Path, sample_rate_hz: float | None) -> Recording:
         raise InputError("it is metadata only (core:metadata_only): get the samples too")
     data = container.data_name(name, top.dataset)
     encoding, rate = Encoding.parse(top.datatype), sample_rate_hz or top.sample_rate
+
+    for hz in {top.sample_rate, *(capture.frequency for capture in metadata.captures)}:
+        if hz and abs(hz) < LEAST_TUNING_HZ and hz != 1:  # 1 stands for a rate that is unknown
+            log.warning("%s: %g in its metadata is read as hertz, and not as megahertz", path, hz)
+            break
 
     captures = sorted(metadata.captures, key=lambda capture: capture.sample_start)
     origin = metadata.origin
@@ -62,7 +70,7 @@ def read_sigmf(path: Path, sample_rate_hz: float | None) -> Recording:
         segments.append(Segment(offset, first, stop - start, frequency, gain_db=capture.gain_db))
 
     stamped = [(c.datetime, first) for c, first in zip(captures, firsts, strict=True) if c.datetime]
-    return Recording(
+    recording = Recording(
         path,
         partial(container.open, data),
         encoding,
@@ -74,7 +82,7 @@ def read_sigmf(path: Path, sample_rate_hz: float | None) -> Recording:
             if stamped and rate
             else None
         ),
-        hardware=top.hw or "",
+        hardware=_one_line(top.hw),
         gain_db=top.gain_db,
         simulated=top.simulated,
         annotations=tuple(
@@ -87,6 +95,8 @@ def read_sigmf(path: Path, sample_rate_hz: float | None) -> Recording:
         start_provenance=_PROVENANCE,
         pair=container.on_disk(name, data),
     )
+    check_floats(recording, "correct core:datatype")
+    return recording
 
 
 def _stream_indices(captures: list[Capture], starts: list[int], rate: float | None) -> list[int]:
@@ -123,5 +133,11 @@ def _place(note: Note, start: int, starts: list[int], segments: list[Segment]) -
             on_stream(start + note.sample_count - 1) + 1 if note.sample_count else on_stream(start)
         )
     edges = note.freq_lower_edge, note.freq_upper_edge
-    label = " ".join(plain_name(note.label or "").split())
+    label = _one_line(note.label)
     return Annotation(on_stream(start), end, label, *edges, note.comment or "", note.is_detection)
+
+
+def _one_line(text: str | None) -> str:
+    """Without the colour codes and the padding that text from other programs may have."""
+    printable = re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", re.sub(r"\x1b\[[\d;]*m", "", text or ""))
+    return " ".join(plain_name(printable).split())

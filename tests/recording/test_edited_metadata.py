@@ -53,3 +53,15 @@ def test_a_repeated_key_is_refused_if_its_values_differ(tmp_path):
 def test_a_pasted_label_equals_a_typed_one(tmp_path):
     assert edited(tmp_path, "key fob", " key\xa0fob ").annotations[0].label == "key fob"
     assert edited(tmp_path, "key fob", "cle\u0301").annotations[0].label == "cl\xe9"
+    coloured = r"\u001b[32mkey fob\u001b[0m\u0000"
+    assert edited(tmp_path, "key fob", coloured).annotations[0].label == "key fob"
+
+
+def test_so_does_the_name_of_the_hardware(tmp_path):
+    assert edited(tmp_path, '"ci8",', '"ci8", "core:hw": "cle\u0301 ",').hardware == "cl\xe9"
+
+
+@pytest.mark.parametrize(("old", "new"), [("868e6", "868.3"), ("1000", "2.4")])
+def test_what_looks_like_megahertz_is_pointed_out(tmp_path, caplog, old, new):
+    edited(tmp_path, old, new)
+    assert f"{new} in its metadata is read as hertz" in caplog.text

@@ -168,3 +168,20 @@ def test_any_name_gives_a_stream_or_names_the_option(tmp_path_factory, words):
         assert "give --" in str(error)
     else:
         assert recording.sample_rate_hz >= 1 and recording.center_hz >= 0
+
+
+@pytest.mark.parametrize(
+    ("ending", "late_ms"),
+    [("_{}.s8", 0), ("-373_{}.f32", 373), ("-1772452800.373000_{}.s16", 0), ("_{}.wav", 0)],
+)
+def test_satdump(tmp_path, caplog, five_hours_behind, ending, late_ms):
+    recording = opened(tmp_path, "2026-03-02_12-00-00" + ending.format("48000SPS_137100000Hz"))
+    assert (recording.sample_rate_hz, recording.center_hz) == (48e3, 137.1e6)
+    assert recording.start_time_ns == NOON_NS + late_ms * 10**6
+    assert not caplog.text
+
+
+def test_satdumps_extensions_may_mean_something_else(tmp_path, caplog):
+    assert opened(tmp_path, "beacon_S8_cs16_48k.iq").encoding.size == 2
+    assert opened(tmp_path, "voice_48k.s16").encoding.size == 2
+    assert "audio must be made IQ first" in caplog.text

@@ -13,9 +13,9 @@ from tests.recording.files import samples
     ("extensions", "stored", "expected"),
     [
         ("cu8 CU8 complex16u", np.uint8([0, 255, 127, 128]), [-1 + 1j, (-1 + 1j) / 255]),
-        ("cs8 ci8 sc8 complex16s", np.int8([-128, 64, 0, 1]), [-1 + 0.5j, 1j / 128]),
-        ("cs16 ci16 sc16 complex32s", np.int16([-32768, 16384, 0, 1]), [-1 + 0.5j, 1j / 32768]),
-        ("cf32 fc32 cfile complex", np.float32([0.25, -3, np.nan, 0]), [0.25 - 3j, np.nan]),
+        ("cs8 ci8 sc8 s8 complex16s", np.int8([-128, 64, 0, 1]), [-1 + 0.5j, 1j / 128]),
+        ("cs16 ci16 sc16 s16 complex32s", np.int16([-32768, 16384, 0, 1]), [-1 + 0.5j, 1j / 32768]),
+        ("cf32 fc32 f32 cfile complex", np.float32([0.25, -3, np.nan, 0]), [0.25 - 3j, np.nan]),
     ],
 )
 def test_raw_files_have_a_full_scale_of_one(tmp_path, extensions, stored, expected):
