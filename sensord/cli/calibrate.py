@@ -2,7 +2,6 @@
 
 import inspect
 import logging
-import os
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from pathlib import Path
@@ -17,12 +16,13 @@ from rich.text import Text
 from sensord.cli import options, reading, targets, writing
 from sensord.cli.aligning import Known, align
 from sensord.cli.interrupts import stop_on_signal
+from sensord.cli.printing import print_text
+from sensord.config.options import warn_of_stray_ranges
 from sensord.config.plans import window_samples
 from sensord.errors import InputError
 from sensord.frames import IQBlock, StreamInfo
 from sensord.noise.calibration import MIN_WINDOWS, Calibration
 from sensord.pipeline import check_size
-from sensord.sinks.jsonl import print_bytes
 from sensord.sources.reading import listen
 from sensord.units import format_hz, format_seconds
 from sensord_drivers import replay
@@ -102,12 +102,13 @@ def command(
         reading.refuse_without_file(**stream)
         settings = options.with_scene_channels(settings)
         source = settings.open_source()
+    warn_of_stray_ranges(settings, source.info)
     if known:
         whole = recording and not (duration or source.info.piped)
         count = None if whole else round((duration or _LISTEN_S) * source.info.sample_rate_hz)
         with closing(source), stop_on_signal() as stop:
             lines = align(output, known, settings, source.info, listen(source, count, stop), add)
-        print_bytes(os.fsencode("".join(f"{line}\n" for line in lines)))
+        print_text("".join(f"{line}\n" for line in lines))
         return
     with closing(source):
         info = source.info

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from sensord.cli import options
+from sensord.cli.printing import print_text
 from sensord.config.clips import ClipsConfig
 from sensord.config.file import load_config
 from sensord.config.mqtt import MqttConfig
@@ -17,7 +18,6 @@ from sensord.frames import StreamInfo
 from sensord.scan.outputs.plan import describe_plan
 from sensord.sensor import Sensor
 from sensord.sinks.bearings import describe_ambiguity
-from sensord.sinks.jsonl import print_bytes
 from sensord.sinks.mqtt.access import check_access
 from sensord.sinks.mqtt.topics import Topics
 from sensord.sinks.zmq import load_keys
@@ -54,7 +54,7 @@ def command(config_file: Annotated[Path, typer.Argument(metavar="CONFIG")]) -> N
     if config.pmt:
         rows.append(("pmt", config.pmt.bind))
     lines = [f"{config_file}: ok", *(f"  {label:9} {text}" for label, text in rows)]
-    print_bytes("".join(f"{line}\n" for line in lines).encode(errors="surrogateescape"))
+    print_text("".join(f"{line}\n" for line in lines))
 
 
 def _describe_signals_and_site(config: Config) -> list[tuple[str, str]]:

@@ -1,7 +1,6 @@
 """``sensord detect``: a recording or a pipe through a sensor, as fast as it can be read."""
 
 import logging
-import os
 import sys
 from collections.abc import Mapping
 from contextlib import ExitStack, closing
@@ -16,6 +15,7 @@ import typer
 from sensord.cli import options, reading, targets
 from sensord.cli.analysing import ProgressBar, new_plot, saving_clips
 from sensord.cli.interrupts import stop_on_signal
+from sensord.cli.printing import print_text
 from sensord.config.clips import ClipsConfig
 from sensord.config.options import override
 from sensord.config.settings import Config
@@ -32,7 +32,7 @@ from sensord.recording.annotating import AnnotatedFile
 from sensord.scan.outputs.summary import summary_for
 from sensord.sinks.annotations import Annotations
 from sensord.sinks.cautions import Cautions
-from sensord.sinks.jsonl import JsonLines, print_bytes
+from sensord.sinks.jsonl import JsonLines
 from sensord.sinks.ticker import Ticker
 from sensord.sources.reading import read_blocks
 from sensord_drivers import replay
@@ -207,7 +207,7 @@ def command(
         picture.save(plot, reading.label(file))
     if output is Output.SUMMARY:
         text = summary.text(file.name, provenance, cautions.sentences())
-        print_bytes(os.fsencode("\n" * ticker.printed + text))
+        print_text("\n" * ticker.printed + text)
     else:
         for sentence in cautions.sentences():
             log.warning("%s", sentence)

@@ -12,7 +12,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from sensord.cli import memory
-from sensord.cli.streams import open_closed_streams
+from sensord.cli.streams import open_closed_streams, write_utf_8
 from sensord.errors import InputError, SensordError
 
 COMMANDS = {
@@ -95,6 +95,7 @@ def _fail(message: str, status: int) -> NoReturn:
 
 def main(arguments: list[str] | None = None) -> None:
     open_closed_streams()
+    write_utf_8()
     # The matrices are small, while each further thread reserves buffers and spins when idle.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     arguments = sys.argv[1:] if arguments is None else arguments
@@ -128,6 +129,10 @@ def main(arguments: list[str] | None = None) -> None:
         app(arguments, prog_name="sensord")
     except SensordError as error:
         _fail(str(error), 2 if isinstance(error, InputError) else 1)
+    except UnicodeEncodeError as error:
+        if error.encoding == "utf-8":
+            raise
+        _fail(f"this locale cannot name {error.object[:200]!r}: set LC_ALL=C.UTF-8", 2)
     except Exception as error:
         if shortage := memory.explain_shortage(error):
             _fail(shortage, 1)

@@ -2,7 +2,6 @@
 
 import logging
 import math
-import os
 import sys
 import threading
 import time
@@ -17,6 +16,7 @@ import typer
 from sensord.cli import options, targets
 from sensord.cli.analysing import ProgressBar, new_plot, saving_clips
 from sensord.cli.interrupts import stop_on_signal
+from sensord.cli.printing import print_text
 from sensord.config.file import load_config
 from sensord.config.options import override
 from sensord.config.scan import Range
@@ -36,7 +36,6 @@ from sensord.scan.tuning.steps import ScanPlan
 from sensord.scan.tuning.stream import LOOKS, TunedBlock
 from sensord.sensor import Sensor
 from sensord.sinks.cautions import Cautions
-from sensord.sinks.jsonl import print_bytes
 from sensord.sources.connection import Arrival
 from sensord.sources.feed import Feed, Lost, Patience
 from sensord.units import format_seconds, parse_hz
@@ -136,7 +135,7 @@ def command(
     name = info.hardware or settings.driver
     if picture and plot:
         picture.save(plot, f"{plan.describe()}: {name}")
-    print_bytes(os.fsencode(summary.text(name, "", cautions.sentences())))
+    print_text(summary.text(name, "", cautions.sentences()))
 
 
 def _split_range(text: str) -> tuple[str, float]:

@@ -22,6 +22,12 @@ def open_closed_streams() -> None:
             setattr(sys, name, open(number, "w" if number else "r", closefd=False))  # noqa: SIM115
 
 
+def write_utf_8() -> None:
+    """Whatever the locale, which may lack a degree sign. A file's name keeps its own bytes."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
+
+
 def unblock() -> "Unblocked":
     """From here on, no print or log waits for a paused terminal or a full pipe. Return stdout."""
     output = Unblocked(1, sys.stdout.encoding)

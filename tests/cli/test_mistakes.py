@@ -12,6 +12,7 @@ import pytest
 from sensord.cli.main import COMMANDS
 from sensord.jit import compiling
 from tests.support.command import sensord
+from tests.support.daemon import Client
 from tests.support.scenes import samples_of
 
 
@@ -105,3 +106,44 @@ def test_compiling_is_announced_on_a_terminal_and_by_the_daemon(monkeypatch, nam
     monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
     assert sensord(f"{name} missing") == 2
     assert compiling.log.isEnabledFor(logging.INFO) == shown
+
+
+@pytest.mark.parametrize("command", ["detect", "calibrate c"])
+def test_a_range_outside_the_band_is_pointed_out_once(caplog, command):
+    assert sensord(f"{command} a_1000k.cf32 --ignore 100.600:100.610M") == 0
+    assert caplog.text.count("100.6 MHz to 100.61 MHz is outside the band") == 1
+
+
+def test_integers_that_are_read_as_floats_are_refused(capsys):
+    (100 * samples_of(1, 120).view("f4")).astype("i1").tofile("b_1000k.cf32")
+    assert sensord("detect b_1000k.cf32") == 2
+    assert "b_1000k.cf32: the format looks wrong" in capsys.readouterr().err
+
+
+def in_an_ascii_locale(*arguments):
+    env = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    command = [sys.executable, "-m", "sensord", *arguments]
+    return subprocess.run(command, env=env, capture_output=True, encoding="utf-8")
+
+
+def test_an_ascii_locale_gets_the_same_results():
+    channel = '[[channels]]\nname = "café"\ncenter_hz = 0\nbandwidth_hz = "1M"'
+    Path("roof.toml").write_text(channel, "utf-8")
+    shutil.copy("a_1000k.cf32", "é_1000k.cf32")
+    done = in_an_ascii_locale("detect", "é_1000k.cf32", "--config", "roof.toml", "--history", "h")
+    assert done.returncode == 0 and done.stdout.startswith("é_1000k") and "café" in done.stdout
+    done = in_an_ascii_locale("report", "h")
+    assert done.returncode == 0 and "café" in done.stdout
+
+
+def test_the_daemon_does_not_start_with_a_history_that_the_locale_cannot_name():
+    with (client := Client()).subscriber:
+        config = client.write_config(Path(), 'name = "café"')
+    done = in_an_ascii_locale("run", config, "--duration", "0.1")
+    assert done.returncode == 2 and "cannot name 'caf" in done.stderr
+
+
+def test_a_path_that_the_locale_cannot_name_is_refused():
+    Path("roof.toml").write_text('[clips]\nfolder = "café"', "utf-8")
+    done = in_an_ascii_locale("detect", "a_1000k.cf32", "--config", "roof.toml")
+    assert done.returncode == 2 and "set LC_ALL=C.UTF-8" in done.stderr
