@@ -57,7 +57,8 @@ def parse_hz_range(text: str) -> tuple[float, float]:
     if not (ordered := [(low, high) for low, high in readings if low <= high]):
         low, high = readings[0]
         raise ValueError(
-            f"{text!r} runs from {format_hz(low)} down to {format_hz(high)}: swap them"
+            f"{text!r} runs from {format_hz(low)} down to {format_hz(high)}: swap them, to put "
+            "the lower edge first"
         )
     low, high = chosen = max(ordered, key=_ratio)
     if one_unit and chosen != readings[0] and 0 < _ratio(chosen) < _LEAST_RATIO:

@@ -112,7 +112,7 @@ class HttpServer(socketserver.ThreadingTCPServer):
                 f"http.listen: cannot listen on {host}:{port}: {error.strerror}. "
                 "Stop the program that has it, or set another address under [http]"
             ) from None
-        self._loopback = ip_address(self.server_address[0]).is_loopback
+        self._loopback = ip_address(str(self.server_address[0])).is_loopback
         own = socket.gethostname()
         short = own.partition(".")[0]
         self._names = set(map(_fold, ["localhost", host, own, short, f"{short}.local", *hosts]))
