@@ -46,12 +46,12 @@ class _Connection:
 
 
 class SubscriberWatch:
-    """Make it before the socket binds, and close it before the socket closes."""
+    """Make it before the socket binds. At the end, close it, then the socket, then the context."""
 
     def __init__(self, publisher: zmq.SyncSocket) -> None:
         self.status_bytes = 0
         """All that have been published. The publisher adds to it."""
-        self._publisher, self._monitor = publisher, publisher.get_monitor_socket(_EVENTS)
+        self._monitor = publisher.get_monitor_socket(_EVENTS)
         self._connections: dict[int, _Connection] = {}
         self._short_s, self._shortage = -math.inf, ""
         self._warned = self._closing = False
@@ -64,11 +64,14 @@ class SubscriberWatch:
         return self._shortage if time.monotonic() - self._short_s < _SHORTAGE_S else ""
 
     def close(self) -> None:
-        if not self._monitor.closed:
-            self._publisher.monitor(None, 0)  # waits for an event in flight, so the thread goes on
-            self._closing = True
-            self._thread.join()
-            self._monitor.close()
+        """The monitor is left on, for the context's end to stop.
+
+        libzmq holds a lock while it waits for room for an event. ``Socket.monitor(None)`` waits for
+        that lock and keeps the GIL, so the thread could never make the room.
+        """
+        self._closing = True
+        self._thread.join()
+        self._monitor.close()
 
     def _work(self) -> None:
         due_s = 0.0

@@ -201,3 +201,14 @@ def test_with_no_file_handle_left_the_daemon_says_so_and_does_not_spin(tmp_path)
         resource.prlimit(pid, resource.RLIMIT_NOFILE, limits)
         wait_until(lambda: daemon.get("/healthz")[0] == 200)
     assert daemon.log.count("no file handle is left") == 1
+
+
+def test_with_no_file_handle_left_the_daemon_still_stops_and_stores_its_history(tmp_path):
+    with running(tmp_path, CONFIG, kinds="status") as daemon:
+        detects(daemon)
+        wait_until(lambda: "history: storing in" in daemon.log)
+        resource.prlimit(daemon.process.pid, resource.RLIMIT_NOFILE, (10, 10))
+        with socket.create_connection(("127.0.0.1", daemon.ports[0])):
+            daemon.wait_for(lambda status: "file_handles" in status.problems, 60)
+            assert daemon.stop() == 0, daemon.log
+    assert "Traceback" not in daemon.log and totals(tmp_path / "roof.sqlite", "band")[0] > 0
