@@ -18,7 +18,7 @@ from typing import Any
 import msgspec
 
 from sensord.errors import InputError
-from sensord.files import replacing
+from sensord.files import refuse_read_only, replacing
 from sensord.recording.describing import describe
 from sensord.recording.layout import Annotation, Encoding, Recording
 from sensord.recording.metadata import (
@@ -53,6 +53,7 @@ class AnnotatedFile:
         self._firsts = [segment.first_sample for segment in recording.segments]
         self._starts = [0, *accumulate(segment.count for segment in recording.segments)]
         """Of the segments, in stored samples, which skip the gaps."""
+        refuse_read_only(self.path)
         self._load()
 
     @property

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sensord.errors import InputError, SensordError
+from sensord.files import inherit_access, refuse_read_only
 from sensord.frames import IQBlock, StreamInfo, Tuning
 from sensord.recording.layout import Annotation
 from sensord.recording.metadata import (
@@ -52,13 +53,15 @@ class Writer:
         overwrite: bool = False,
     ) -> None:
         self._final = pair_paths(path, overwrite)
+        for file in self._final:
+            refuse_read_only(file)
         self.meta_path, self.data_path = _first_free_pair(self._final)
         self._failed = False
         self.samples = self.lost_samples = self.clipped_values = 0
         self._info, self._format, self._tuning = info, format, info.tuning
         own_fields = info.simulated or info.gain_db is not None or isinstance(info, ScanInfo)
         extension = {"name": "sensord", "version": "1.0.0", "optional": True}
-        self._metadata = Metadata(
+        self.metadata = Metadata(
             Global(
                 datatype="cf32_le" if format == "cf32" else "ci16_le",
                 version=VERSION,
@@ -111,14 +114,14 @@ class Writer:
         self.samples += block.samples.shape[1]
         self._next_sample = block.end_sample
         if (
-            self._saved_captures < len(self._metadata.captures)
+            self._saved_captures < len(self.metadata.captures)
             and time.monotonic() > self._save_after
         ):
             self._save()
 
     def annotate(self, annotations: Iterable[Annotation]) -> None:
         """Label what has been written. The indices are those of the blocks."""
-        captures = self._metadata.captures
+        captures = self.metadata.captures
         firsts = [self._origin_sample + (capture.global_index or 0) for capture in captures]
         stops = [capture.sample_start for capture in captures[1:]] + [self.samples]
 
@@ -131,13 +134,13 @@ class Writer:
             start, end = stored(note.start_sample), stored(note.end_sample)
             if start < end:
                 details = note.label or None, note.low_hz, note.high_hz, note.comment or None
-                self._metadata.annotations.append(Note(start, end - start, *details))
-        self._metadata.annotations.sort(key=lambda note: note.sample_start)
+                self.metadata.annotations.append(Note(start, end - start, *details))
+        self.metadata.annotations.sort(key=lambda note: note.sample_start)
 
     def close(self) -> None:
         self._file.close()
         if self.samples:
-            captures = self._metadata.captures
+            captures = self.metadata.captures
             captures[:] = [capture for capture in captures if capture.sample_start < self.samples]
             self._save()
             if (self.meta_path, self.data_path) != self._final:
@@ -150,7 +153,9 @@ class Writer:
             log.warning("%s is left as it was. The new samples are in %s", meta, self.meta_path)
             return
         try:
-            for path in (self.data_path, self.meta_path):
+            for path, earlier in (self.data_path, data), (self.meta_path, meta):
+                if earlier.exists():
+                    inherit_access(path, earlier)
                 with path.open("rb") as file:
                     os.fsync(file.fileno())
             self.data_path = self.data_path.replace(data)
@@ -161,7 +166,7 @@ class Writer:
             ) from None
 
     def _start_capture(self, block: IQBlock, tuning: Tuning, received_ns: int | None) -> None:
-        captures, ns_per_sample = self._metadata.captures, 1e9 / self._info.sample_rate_hz
+        captures, ns_per_sample = self.metadata.captures, 1e9 / self._info.sample_rate_hz
         if captures:
             self.lost_samples += (block.first_sample - self._next_sample) * (tuning == self._tuning)
         else:
@@ -184,18 +189,22 @@ class Writer:
         return np.asarray(np.clip(np.nan_to_num(scaled), -32768, 32767), np.int16)
 
     def _save(self) -> None:
-        text = msgspec.json.format(msgspec.json.encode(self._metadata)) + b"\n"
+        text = metadata_text(self.metadata)
         try:
             if not self._saved_captures:
                 pair_paths(self.data_path, overwrite=False)
                 self._partial.replace(self.data_path)
-            self._saved_captures = len(self._metadata.captures)
+            self._saved_captures = len(self.metadata.captures)
             self._partial.write_bytes(text)
             self._partial.replace(self.meta_path)
         except OSError as error:
             self._partial.unlink(missing_ok=True)
             raise SensordError(f"cannot write {self.meta_path}: {error.strerror}") from None
         self._save_after = time.monotonic() + _SAVE_EVERY_S
+
+
+def metadata_text(metadata: Metadata) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(metadata)) + b"\n"
 
 
 def pair_paths(path: Path, overwrite: bool) -> tuple[Path, Path]:
