@@ -3,19 +3,22 @@
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from pathlib import Path
+
+import msgspec
 
 from sensord.dsp.downconvert import downconvert
 from sensord.frames import IQBlock, StreamInfo, Transmission, sample_time_ns
 from sensord.recording import Writer
 from sensord.recording.layout import EPOCH
 from sensord.sinks.annotations import annotation_of
-from sensord.sinks.clips.folder import description_of
+from sensord.sinks.clips.folder import description_of, sealed_description
 from sensord.sinks.clips.tape import Cut
 
-_METADATA_BYTES = 4096
+_METADATA_BYTES, _ANNOTATION_BYTES = 4096, 1024
+_MOST_SHARERS = 2000
 _CHANNEL_MARGIN, _SIGNAL_MARGIN = 1.5, 4.0
 """A narrow clip's rate over the width. A tenth of a signal's power lies outside its band."""
 _MOST_DECIMATION = 256
@@ -38,17 +41,37 @@ class Clip:
     size_bytes: int = 0
     """What is set aside for it, once it has a name."""
     decimation: int = 1
+    sharers: list[Transmission] = field(default_factory=list)
+    """The other transmissions that it holds."""
+    named_at: int = 0
+    """The stream's position when it last took on a transmission."""
 
     def plan(self) -> None:
         """Settle its rate and its size."""
-        report, stretch = self.report, self.stretch
-        samples = (stretch.end if stretch.complete else stretch.limit) - stretch.start
+        report, samples = self.report, self.stretch.reach - self.stretch.start
         if self.narrow:
             width_hz = report.bandwidth_hz * (_CHANNEL_MARGIN if report.channel else _SIGNAL_MARGIN)
             most = min(_MOST_DECIMATION, samples // _FEWEST_SAMPLES)
             self.decimation = max(min(int(self.info.sample_rate_hz / (width_hz + 1)), most), 1)
         values = self.info.antennas * math.ceil(samples / self.decimation)
         self.size_bytes = _METADATA_BYTES + 8 * values
+
+    def sharing(self, other: "Clip", longest: int) -> "Clip | None":
+        """This clip with ``other`` added, if it holds at least half of that one's samples."""
+        ours, theirs = self.stretch, other.stretch
+        common = min(ours.reach, theirs.reach) - max(ours.start, theirs.start)
+        more = theirs.reach - theirs.start - common
+        if (
+            common < more
+            or ours.reach - ours.start + more > longest
+            or self.info is not other.info
+            or max(self.decimation, other.decimation) > 1
+            or len(self.sharers) >= _MOST_SHARERS
+        ):
+            return None
+        size = self.size_bytes + _ANNOTATION_BYTES + 8 * self.info.antennas * more
+        sharers = [*self.sharers, other.report]
+        return replace(self, stretch=ours.joined(theirs), size_bytes=size, sharers=sharers)
 
     def name_for(self, attempt: int) -> str:
         """It ends in the frequency and the rate, as rtl_433 reads them from a name."""
@@ -73,12 +96,17 @@ class Clip:
             if self.origin_ns
             else None,
         )
-        note = annotation_of(self.report, self.stretch.end, self.full_scale_dbm)
-        first, last = (note.start_sample - start) // step, -((start - note.end_sample) // step)
+        notes = []
+        for report in self.report, *self.sharers:
+            note = annotation_of(report, self.stretch.end, self.full_scale_dbm)
+            first, last = (note.start_sample - start) // step, -((start - note.end_sample) // step)
+            notes.append(replace(note, start_sample=first, end_sample=last))
         with Writer(path, info, description=description_of(self.name)) as writer:
             for block in self._blocks():
                 writer.write(block)
-            writer.annotate([replace(note, start_sample=first, end_sample=last)])
+            writer.annotate(notes)
+            written = msgspec.to_builtins(writer.metadata), writer.data_path.stat().st_size
+            writer.metadata.global_.description = sealed_description(self.name, *written)
 
     @property
     def _center_hz(self) -> float:

@@ -33,6 +33,8 @@ HELD_BYTES = 400_000_000
 RETRY_S = 10.0
 
 _MOST_WAITING = 1024
+_SHARING_S = 1.0
+"""A clip waits so long for the end of another transmission that it may come to hold."""
 _PATIENCE_S = 10.0
 """At the end, for a disk that has stopped taking clips."""
 
@@ -49,6 +51,7 @@ class ClipSink(Sink):
         self.saver = Saver(Folder(config.folder), self._max_bytes, config.replace_oldest)
         self.saved, self.skipped = 0, Counter[SkipReason]()
         self._info, self._tape = StreamInfo(1, 1.0), Tape()
+        self._position = 0
         self._open: dict[str, Clip | SkipReason] = {}
         """By its transmission's id, until that ends."""
         self._gathering: dict[Clip, None] = {}
@@ -71,12 +74,19 @@ class ClipSink(Sink):
 
     @property
     def problem(self) -> str:
-        if self.saver.full:
+        config, saver = self._config, self.saver
+        if not saver.unfitted_bytes or saver.fits(saver.unfitted_bytes):
+            return self._failure and f"clips cannot be saved: {self._failure}"
+        remedy = "" if config.replace_oldest else ", or set replace_oldest"
+        if saver.disk_bytes < self._max_bytes:
             return (
-                f"clips are no longer saved, as those in {self._config.folder} have reached "
-                f"max_size_mb = {self._config.max_size_mb:g}: remove some, or set replace_oldest"
+                f"clips are no longer saved, as the disk of {config.folder} is nearly full: "
+                f"make room{remedy}"
             )
-        return self._failure and f"clips cannot be saved: {self._failure}"
+        return (
+            f"clips are no longer saved, as those in {config.folder} have reached "
+            f"max_size_mb = {config.max_size_mb:g}: remove some{remedy}"
+        )
 
     def counts(self) -> ClipStatus:
         return ClipStatus(
@@ -87,7 +97,7 @@ class ClipSink(Sink):
 
     def has(self, name: str) -> bool:
         """Whether this clip can be fetched now. Any thread may ask."""
-        return name in self.saver.stored and all(map(os.path.isfile, self.saver.folder.pair(name)))
+        return self._knows(name) and all(map(os.path.isfile, self.saver.folder.pair(name)))
 
     def begin(self, info: StreamInfo) -> None:
         if self._config.narrow:  # compiling on the saver's thread would hold up detection
@@ -102,6 +112,7 @@ class ClipSink(Sink):
             return
         tuning = block.tuning if isinstance(block, TunedBlock) else self._info.tuning
         self._tape.add(piece := Piece(block.samples, block.first_sample, tuning))
+        self._position = piece.end
         for clip in self._gathering:
             clip.stretch.add(piece)
 
@@ -128,10 +139,13 @@ class ClipSink(Sink):
             log.warning("the disk has not taken the last %d clips", self.pending)
         self.saver.todo.put(None)
 
+    def _knows(self, name: str) -> bool:
+        return name in self.saver.stored or name in self.saver.edited
+
     def _serve(self, query: Mapping[str, str]) -> Response:
         """``?file=NAME.sigmf-data`` or ``-meta``, on a client's thread."""
         name = (wanted := query.get("file", "")).rpartition(".")[0]
-        if name in self.saver.stored and (file := self.saver.folder.open(name, wanted)):
+        if self._knows(name) and (file := self.saver.folder.open(name, wanted)):
             saved_as = {"Content-Disposition": f'attachment; filename="{quote(wanted)}"'}
             return Response(b"", "application/octet-stream", headers=saved_as, file=file)
         return Response(b"there is no such clip, or not yet, or no longer\n", status=404)
@@ -140,7 +154,7 @@ class ClipSink(Sink):
         config = self._config
         if not config.wants_place(report):
             return
-        length = min(self._samples(config.max_length_s), HELD_BYTES // 2 // self._sample_bytes)
+        length = self._longest(config.max_length_s)
         before = min(self._samples(config.before_s), length - 1)
         if not (stretch := self._tape.cut(report.start_sample, before, length)):
             self._open[report.id] = "late"
@@ -164,53 +178,81 @@ class ClipSink(Sink):
             assert report.end_sample is not None
             clip.report = report
             clip.stretch.shorten(report.end_sample + self._samples(self._config.after_s))
-            if not (self._config.wants(report) and self._admit(clip)):
+            if self._config.wants(report):
+                self._admit(clip)
+            else:
                 del self._gathering[clip]
         return clip.name
 
-    def _hand_over(self) -> None:
+    def _hand_over(self, *, patient: bool = True) -> None:
         """One that outlasts its clip is saved at once, unless a filter needs to see its end."""
-        for clip in [clip for clip in self._gathering if clip.stretch.complete]:
-            if not clip.name and (self._config.needs_end or not self._outlasted(clip)):
-                continue
-            del self._gathering[clip]
-            if clip.name or self._admit(clip):
+        for clip in [clip for clip in self._gathering if not clip.name]:
+            if clip.stretch.complete and not self._config.needs_end and self._outlasted(clip):
+                self._admit(clip)
+                if not clip.name:
+                    del self._open[clip.report.id]
+        going_on = [clip.stretch for clip in self._gathering if not clip.name and patient]
+        for clip in [clip for clip in self._gathering if clip.name and clip.stretch.complete]:
+            start, end = clip.stretch.start, clip.stretch.end
+            recent = self._position < clip.named_at + self._samples(_SHARING_S)
+            may_grow = recent and clip.decimation == 1
+            if not (may_grow and any(cut.start < end and start < cut.reach for cut in going_on)):
+                del self._gathering[clip]
                 self._writing[clip] = None
                 self.saver.todo.put(clip)
-            else:
-                del self._open[clip.report.id]
 
     def _outlasted(self, clip: Clip) -> bool:
         """Whether it has gone on for so long after its clip that its end is not just late."""
         return not self._tape.holds(clip.stretch.end - 1)
 
-    def _admit(self, clip: Clip) -> bool:
+    def _admit(self, clip: Clip) -> None:
+        """Give it a name, or that of a clip that has its samples, or count it as skipped."""
+        del self._gathering[clip]
         clip.plan()
+        clip.named_at = self._position
+        if self._share(clip):
+            return
         if reason := self._refusal(clip):
             self.skipped[reason] += 1
-            return False
+            return
         names = map(clip.name_for, itertools.count(1))
         clip.name = next(name for name in names if name not in self.saver.taken)
         self.saver.taken.add(clip.name)
+        self._gathering[clip] = None
         self._promised_bytes += clip.size_bytes
-        return True
+
+    def _share(self, clip: Clip) -> bool:
+        """Add it to a clip that is not yet written. Return whether one could take it."""
+        longest = self._longest(2 * self._config.max_length_s)
+        for host in self._gathering:
+            both = host.sharing(clip, longest) if host.name else None
+            if both and self._has_room(both.size_bytes, host.size_bytes):
+                self._promised_bytes += both.size_bytes - host.size_bytes
+                host.stretch, host.sharers = both.stretch, both.sharers
+                host.size_bytes, host.named_at = both.size_bytes, clip.named_at
+                clip.name = host.name
+                clip.stretch.pieces.clear()
+                return True
+        return False
 
     def _refusal(self, clip: Clip) -> SkipReason | None:
-        config, saver = self._config, self.saver
-        if config.replace_oldest:
-            if clip.size_bytes > self._max_bytes:
-                return "size"
-        elif saver.full:
+        saver, size = self.saver, clip.size_bytes
+        if size > self._max_bytes:
             return "size"
-        elif saver.stored_bytes + self._promised_bytes + clip.size_bytes > self._max_bytes:
-            saver.full = True
-            return "size"
+        saver.unfitted_bytes = 0 if self._has_room(size) else size
+        if saver.unfitted_bytes:
+            return "disk" if saver.disk_bytes < self._max_bytes else "size"
         if self._failure:
             if time.monotonic() < self._tried_s + RETRY_S:
                 return "disk"
             self._tried_s = time.monotonic()
         at_s = clip.report.start_sample / self._info.sample_rate_hz
         return None if self._allowance.spend(at_s) else "rate"
+
+    def _has_room(self, size: int, promised: int = 0) -> bool:
+        """For a clip of this size, of which so much has been set aside already."""
+        others = 0 if self._config.replace_oldest else self._promised_bytes - promised
+        return self.saver.fits(others + size)
 
     def _collect(self, timeout_s: float = 0.0) -> bool:
         """Count what the saver has finished. Return whether there was any."""
@@ -233,7 +275,7 @@ class ClipSink(Sink):
     def _break_off(self) -> None:
         for clip in self._gathering:
             clip.stretch.broken = True
-        self._hand_over()
+        self._hand_over(patient=False)
 
     def _held_bytes(self, stretches: Iterable[Cut]) -> int:
         """Clips that overlap share their samples."""
@@ -241,6 +283,9 @@ class ClipSink(Sink):
         for start, end in sorted(stretch.held for stretch in stretches):
             total, reached = total + max(end - max(start, reached), 0), max(reached, end)
         return total * self._sample_bytes
+
+    def _longest(self, seconds: float) -> int:
+        return min(self._samples(seconds), HELD_BYTES // 2 // self._sample_bytes)
 
     def _samples(self, seconds: float) -> int:
         return round(seconds * self._info.sample_rate_hz)

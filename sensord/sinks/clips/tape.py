@@ -40,6 +40,11 @@ class Cut:
         return self.broken or self.end == self.limit
 
     @property
+    def reach(self) -> int:
+        """Where it has ended, or else where it will."""
+        return self.end if self.complete else self.limit
+
+    @property
     def held(self) -> tuple[int, int]:
         """The samples that it keeps in memory, or may come to. A block is kept whole."""
         return self.pieces[0].start, self.pieces[-1].end if self.complete else self.limit
@@ -53,6 +58,12 @@ class Cut:
         self.limit = min(self.limit, limit)
         while self.pieces[-1].start >= self.limit:
             self.pieces.pop()
+
+    def joined(self, other: "Cut") -> "Cut":
+        """The samples of both, which must overlap."""
+        pieces = {piece.start: piece for piece in (*self.pieces, *other.pieces)}
+        span = min(self.start, other.start), max(self.reach, other.reach)
+        return Cut(*span, self.tuning, [pieces[start] for start in sorted(pieces)])
 
     def parts(self) -> list[Samples]:
         return [s[:, max(self.start - at, 0) : self.limit - at] for s, at, _ in self.pieces]
