@@ -27,9 +27,20 @@ def clips_of(path: Path, folder: Path, output: str, settings: str, *options: str
     return [(x, folder / "clips" / f"{x.clip}.sigmf-meta") for x in found if x.kind == "end"]
 
 
+def _annotation(end, meta: Path) -> dict:
+    """A shared clip has several: this is the nearest in frequency, and then in length."""
+
+    def distance(note):
+        center_hz = (note["core:freq_lower_edge"] + note["core:freq_upper_edge"]) / 2
+        length = end.end_sample - end.start_sample
+        return round(abs(center_hz - end.center_hz)), abs(note["core:sample_count"] - length)
+
+    return min(json.loads(meta.read_text())["annotations"], key=distance)
+
+
 def _is_found_again(end, meta: Path, options: dict[str, object]) -> bool:
     """At an overlap of a half with the clip's annotation in time, and inside its band."""
-    (note,) = json.loads(meta.read_text())["annotations"]
+    note = _annotation(end, meta)
     start, length = note["core:sample_start"], note["core:sample_count"]
     result = sensord.detect(meta, **options)
     for again in result.signals if options.get("signals") else result.events:
@@ -60,7 +71,9 @@ def simulated(output: str, antennas: int, narrow: bool, bench: Bench) -> list[Fi
         for end, meta in clips:
             saved = sigmf.fromfile(meta)
             saved.validate()
-            source = iq[:, end.start_sample - _MARGIN : end.end_sample + _MARGIN]
+            held = [other for other, path in clips if path == meta]
+            first, last = min(x.start_sample for x in held), max(x.end_sample for x in held)
+            source = iq[:, first - _MARGIN : last + _MARGIN]
             exact += np.array_equal(saved.read_samples().reshape(-1, antennas).T, source)
             if any(burst.among([end]) for burst in bursts):
                 again += _is_found_again(end, meta, options)

@@ -107,7 +107,7 @@ def test_bearings_and_clips_reach_the_summary_the_history_and_the_report(capfd, 
     assert sensord("detect one --config fitted.toml --channels 5 --history h.sqlite --clips c") == 0
     printed = capfd.readouterr()
     assert printed.out.count("40.0° ± ") >= 2 and re.search(r"dBFS +40.0° +0.1", printed.out)
-    assert "3 clips saved in c" in caplog.text
+    assert "1 clip saved in c" in caplog.text
     for table in "event_details", "signals":
         rows = query(
             Path.cwd() / "h.sqlite", f"SELECT bearing_deg, bearing_error_deg, clip FROM {table}"
