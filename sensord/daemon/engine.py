@@ -69,6 +69,11 @@ class Engine:
         self._published: object = None
         self._late_kernels = LateKernels()
 
+    @property
+    def config(self) -> Config:
+        """The settings in force. Any thread may ask."""
+        return self._config
+
     def expect(self, info: StreamInfo) -> None:
         """Show the channels of this stream, before there is a kernel or a radio."""
         self._sensor, self._clock = Sensor(info, self._config), SampleClock(info)

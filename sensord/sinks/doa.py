@@ -4,13 +4,15 @@ Both give the array's heading and an angle from that. The Kraken's θ runs antic
 """
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 import numpy as np
+from msgspec.structs import asdict, replace
 from numpy.typing import NDArray
 
-from sensord.messages import BearingStatus, Status
+from sensord.config.settings import Config
+from sensord.messages import ArrayStatus, BearingStatus, SiteStatus, Status
 from sensord.sinks.http import Response, Route
 from sensord.sinks.vitals import Vitals
 from sensord.units import parse_hz
@@ -28,11 +30,15 @@ Heard = list[tuple[BearingStatus, float]]
 """Each with the frequency that it is to be reported at, the newest first."""
 
 
-def routes(vitals: Vitals) -> dict[str, Route]:
+def routes(vitals: Vitals, in_force: Callable[[], Config]) -> dict[str, Route]:
     def answer(query: Mapping[str, str], xml: bool) -> Response:
-        status = vitals.status
+        status, config = vitals.status, in_force()
         if status.array is None:
-            return Response(b"there are no bearings without [array]\n", status=404)
+            if config.array is None:
+                return Response(b"there are no bearings without [array]\n", status=404)
+            # A status has neither until the stream is known, and one 404 switches the station off.
+            array = ArrayStatus(config.array.layout, config.array.heading_deg % 360)
+            status = replace(status, array=array, site=SiteStatus(**asdict(config.site)))
         try:
             heard = [] if vitals.trouble() else _chosen(status, query)
         except ValueError as error:

@@ -5,6 +5,9 @@ from xml.etree.ElementTree import fromstring
 import numpy as np
 import pytest
 
+from sensord.config.file import load_config
+from sensord.config.settings import Config
+from sensord.daemon.monitor import Monitor
 from sensord.messages import ArrayStatus, BearingStatus, SiteStatus, SourceStatus, Status
 from sensord.sinks import doa
 from sensord.sinks.vitals import Vitals
@@ -29,7 +32,7 @@ BEARINGS = (
 def get(path, bearings=BEARINGS, site=SITE, healthy=True, **query):
     status = Status(1, NAME, 0, 0, healthy, "deaf", SourceStatus("sim", "streaming"), site=site)
     status.array = ArrayStatus("circular", 70.0, bearings)
-    return doa.routes(Vitals(status))[path](query)
+    return doa.routes(Vitals(status), lambda: Config(NAME, "sim", {}))[path](query)
 
 
 def aggregated(**options):
@@ -77,3 +80,19 @@ def test_the_app_gets_a_line_for_each_frequency():
         assert (float(row[1]) + 70) % 360 == deg and row[5].strip() == "UCA"
         spectrum = np.array(row[17:], float)
         assert spectrum.min() == 0 and (70 + 360 - spectrum.argmax()) % 360 == deg
+
+
+def test_before_the_stream_is_known_the_station_stays_on(tmp_path):
+    (path := tmp_path / "roof.toml").write_text(
+        "[site]\nlatitude = 53.35\nlongitude = -6.26\n"
+        '[array]\nlayout = "circular"\nradius_m = 0.25\nheading_deg = 70'
+    )
+    starting = Monitor("roof", "kraken", 1e-3).vitals
+    routes = doa.routes(starting, lambda: load_config(path))
+    answer = routes["/doa.xml"]({})
+    assert answer.status == routes["/DOA_value.html"]({}).status == 200
+    tags = "LATITUDE", "LONGITUDE", "HEADING", "CONF"
+    values = [float(fromstring(answer.body).findtext(f".//{tag}")) for tag in tags]
+    assert values == [53.35, -6.26, 70, 0]
+    path.write_text('[source]\ndriver = "sim"')
+    assert b"[array]" in routes["/doa.xml"]({}).body
