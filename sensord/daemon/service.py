@@ -86,7 +86,7 @@ def assemble(
         server.routes = metrics.routes(vitals, collector) | status_page.routes
         kept = history.file if history else None, clips.has if clips else None
         server.routes |= page.routes(vitals, journal, *kept)
-        server.routes |= doa.routes(vitals) | (clips.routes if clips else {})
+        server.routes |= doa.routes(vitals, lambda: engine.config) | (clips.routes if clips else {})
         server.start()
         log.info(
             "%s publishes on %s%s; its page and metrics are at http://%s/",
