@@ -3,7 +3,8 @@
 A radio plays from memory and is unplugged five times a second. Now and then it goes silent, sticks
 in a read, loses samples, or floods the daemon into overload. Subscribers come, stall and go, and
 the metrics and the page are fetched. Growth is from the second quarter of the run to the last, in
-the lowest reading of each: clients and backlogs pass, and only a leak raises that floor.
+the lowest reading of each: clients and backlogs pass, and only a leak raises that floor. Memory
+is read between two connections, once what is free has been given back, so that readings compare.
 
 It runs twice, on one tuning and as a scan, each time with signals and clips on.
 
@@ -29,6 +30,7 @@ import numpy as np
 from benchmarks.rig import process_figure, rig
 from benchmarks.speed.timing import Table
 from sensord.client import Subscriber
+from sensord.dsp.buffers import return_free_memory
 from sensord.errors import SourceError
 from sensord.messages import Decision, Status
 from sensord.sources.feed import Patience
@@ -61,7 +63,7 @@ FINISHED = "the soak is over"
 class UnrulyRadio(MemoryRadio):
     def __init__(self, reconnections):
         super().__init__(2, 6.4e6, BLOCK, loop=640_007)
-        self.report = Counter()
+        self.report = Counter(resident_mb=[])
         self._reconnections = reconnections
 
     def open(self):
@@ -69,6 +71,9 @@ class UnrulyRadio(MemoryRadio):
         if self.report["connections"] > self._reconnections:
             raise SourceError(FINISHED)
         self.report["connections"] += 1
+        if self.report["connections"] % 4 == 0:
+            return_free_memory()
+            self.report["resident_mb"].append(process_figure(os.getpid(), "VmRSS"))
         turn = self.report["connections"] % 50
         self.fault, self.speed = None, math.inf if turn == 5 else 1.0
         self.unstuck.set()
@@ -166,7 +171,8 @@ def soak(reconnections, *, scan):
     made = radio["connections"] - 1
     table.row("Reconnections", str(made), table.at_least(made, reconnections))
     table.row("Subscribers that came and went", str(visits), "")
-    lowest = np.array([part.min(axis=0) for part in np.array_split(readings, 4)]).T
+    series = radio["resident_mb"], *readings.T[1:]
+    lowest = np.array([[part.min() for part in np.array_split(each, 4)] for each in series])
     for at, (name, limit) in enumerate([("Resident MB", 5), ("Threads", 0), ("Open files", 0)]):
         growth = lowest[at, 3] - lowest[at, 1]
         quarters = ", ".join(f"{reading:.0f}" for reading in lowest[at])
