@@ -90,12 +90,13 @@ def simulated(output: str, antennas: int, narrow: bool, bench: Bench) -> list[Fi
     return figures
 
 
-def _decoded(*names: str) -> Counter[str]:
-    """Each file is given to an rtl_433 of its own."""
+def _decoded(*paths: Path, prefix: str = "") -> Counter[str]:
+    """Each is given to an rtl_433 of its own, by name: it reads a format in a folder's name too."""
     packets: Counter[str] = Counter()
-    for name in names:
-        command = ["rtl_433", "-c", "0", "-F", "json", "-r", name]
-        for line in subprocess.run(command, check=True, capture_output=True).stdout.splitlines():
+    for path in paths:
+        command = ["rtl_433", "-c", "0", "-F", "json", "-r", prefix + path.name]
+        done = subprocess.run(command, check=True, capture_output=True, cwd=path.parent)
+        for line in done.stdout.splitlines():
             packets[json.dumps(json.loads(line) | {"time": None})] += 1
     return packets
 
@@ -107,8 +108,8 @@ def tyre_sensors(bench: Bench, folder: Path = recordings.FOLDER) -> list[Figure]
         for path in sorted(folder.absolute().glob("tpms_*.cu8")):
             with TemporaryDirectory() as name:
                 metas = [meta for _, meta in clips_of(path, Path(name), output, "")]
-                packets = _decoded(*(f"cf32:{meta.with_suffix('.sigmf-data')}" for meta in metas))
-            expected = _decoded(str(path))
+                packets = _decoded(*(m.with_suffix(".sigmf-data") for m in metas), prefix="cf32:")
+            expected = _decoded(path)
             whole, kept = whole + expected.total(), kept + (expected & packets).total()
         name = f"Tyre sensors: packets that rtl_433 decodes from clips of {output}"
         figures.append(Figure(name, kept / whole, "%", "at least", 1, f"of {whole}"))
