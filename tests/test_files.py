@@ -14,7 +14,6 @@ from sensord.recording import Annotation, Writer, open_recording
 from sensord.recording.annotating import AnnotatedFile
 
 NOBODY = 65534
-ROOT = os.geteuid() == 0
 
 
 def record(meta):
@@ -42,7 +41,8 @@ def meta():
 @pytest.mark.parametrize("rewrite", [annotate, record])
 def test_the_owner_the_group_and_the_permissions_are_kept(meta, rewrite):
     """Without root, a file can be given only to another of one's own groups."""
-    owner = (NOBODY, NOBODY) if ROOT else (os.geteuid(), [os.getegid(), *os.getgroups()][-1])
+    user = os.geteuid()
+    owner = (user, [os.getegid(), *os.getgroups()][-1]) if user else (NOBODY, NOBODY)
     os.chown(meta, *owner)
     meta.chmod(0o640)
     rewrite(meta)
@@ -65,7 +65,7 @@ def test_a_file_that_this_user_may_write_and_not_own_stays_its_owners(meta, monk
     meta.chmod(0o666)
     meta.with_suffix(".sigmf-data").chmod(0o444)
     before, inode, user = access(meta), meta.stat().st_ino, os.geteuid()
-    if not ROOT:
+    if user:
         monkeypatch.setattr("sensord.files.inherit_access", lambda *_: False)
     os.seteuid(user or NOBODY)
     try:
