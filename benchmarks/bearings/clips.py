@@ -27,9 +27,20 @@ def clips_of(path: Path, folder: Path, output: str, settings: str, *options: str
     return [(x, folder / "clips" / f"{x.clip}.sigmf-meta") for x in found if x.kind == "end"]
 
 
+def _annotation(end, meta: Path) -> dict:
+    """A shared clip has several: this is the nearest in frequency, and then in length."""
+
+    def distance(note):
+        center_hz = (note["core:freq_lower_edge"] + note["core:freq_upper_edge"]) / 2
+        length = end.end_sample - end.start_sample
+        return round(abs(center_hz - end.center_hz)), abs(note["core:sample_count"] - length)
+
+    return min(json.loads(meta.read_text())["annotations"], key=distance)
+
+
 def _is_found_again(end, meta: Path, options: dict[str, object]) -> bool:
     """At an overlap of a half with the clip's annotation in time, and inside its band."""
-    (note,) = json.loads(meta.read_text())["annotations"]
+    note = _annotation(end, meta)
     start, length = note["core:sample_start"], note["core:sample_count"]
     result = sensord.detect(meta, **options)
     for again in result.signals if options.get("signals") else result.events:
@@ -60,7 +71,9 @@ def simulated(output: str, antennas: int, narrow: bool, bench: Bench) -> list[Fi
         for end, meta in clips:
             saved = sigmf.fromfile(meta)
             saved.validate()
-            source = iq[:, end.start_sample - _MARGIN : end.end_sample + _MARGIN]
+            held = [other for other, path in clips if path == meta]
+            first, last = min(x.start_sample for x in held), max(x.end_sample for x in held)
+            source = iq[:, first - _MARGIN : last + _MARGIN]
             exact += np.array_equal(saved.read_samples().reshape(-1, antennas).T, source)
             if any(burst.among([end]) for burst in bursts):
                 again += _is_found_again(end, meta, options)
@@ -77,12 +90,13 @@ def simulated(output: str, antennas: int, narrow: bool, bench: Bench) -> list[Fi
     return figures
 
 
-def _decoded(*names: str) -> Counter[str]:
-    """Each file is given to an rtl_433 of its own."""
+def _decoded(*paths: Path, prefix: str = "") -> Counter[str]:
+    """Each is given to an rtl_433 of its own, by name: it reads a format in a folder's name too."""
     packets: Counter[str] = Counter()
-    for name in names:
-        command = ["rtl_433", "-c", "0", "-F", "json", "-r", name]
-        for line in subprocess.run(command, check=True, capture_output=True).stdout.splitlines():
+    for path in paths:
+        command = ["rtl_433", "-c", "0", "-F", "json", "-r", prefix + path.name]
+        done = subprocess.run(command, check=True, capture_output=True, cwd=path.parent)
+        for line in done.stdout.splitlines():
             packets[json.dumps(json.loads(line) | {"time": None})] += 1
     return packets
 
@@ -94,8 +108,8 @@ def tyre_sensors(bench: Bench, folder: Path = recordings.FOLDER) -> list[Figure]
         for path in sorted(folder.absolute().glob("tpms_*.cu8")):
             with TemporaryDirectory() as name:
                 metas = [meta for _, meta in clips_of(path, Path(name), output, "")]
-                packets = _decoded(*(f"cf32:{meta.with_suffix('.sigmf-data')}" for meta in metas))
-            expected = _decoded(str(path))
+                packets = _decoded(*(m.with_suffix(".sigmf-data") for m in metas), prefix="cf32:")
+            expected = _decoded(path)
             whole, kept = whole + expected.total(), kept + (expected & packets).total()
         name = f"Tyre sensors: packets that rtl_433 decodes from clips of {output}"
         figures.append(Figure(name, kept / whole, "%", "at least", 1, f"of {whole}"))
