@@ -20,7 +20,7 @@ from sensord.frames import Floats, Mask, Samples
 from sensord.jit import kernel, noalloc_kernel
 from sensord.noise.coherence import array_shape
 from sensord.noise.row_level import LEAST_SUPPORT, RowLevel
-from sensord.noise.survey import MOST_ERROR, SPUR_OF_BAND, Survey
+from sensord.noise.survey import LEAST_ERROR, MOST_ERROR, SPUR_OF_BAND, Survey
 
 _MEMORY_ROWS = 1 << 15
 """They give N to the 0.5% that the screen allows for."""
@@ -117,7 +117,7 @@ class BinFloor:
         inverse = np.linalg.inv(np.linalg.cholesky(shape)).astype(complex)
         self.whitener = np.asarray(pack(inverse)[..., np.newaxis] / np.sqrt(floor), np.float32)
         self.noise = np.asarray(floor * shape.trace().real / len(samples), np.float32)
-        self._level = RowLevel(ROW_SAMPLES / sample_rate_hz, survey.power)
+        self._level = RowLevel(ROW_SAMPLES / sample_rate_hz, survey.loudness)
         self._clipped = self._crowded = False
         self._rows, self._held_at = 0, -_UNFOUND_ROWS
         self._held, self._known_spurs = np.zeros(BINS, np.bool_), known_spurs
@@ -167,7 +167,7 @@ class BinFloor:
         """No signal hides these any longer. A floor that was only assumed is forgotten."""
         bins = bins & self.hidden
         self._weight[bins], self.hidden[bins] = _SURVEY_ROWS, False
-        self.forget(bins & (self._error > MOST_ERROR / 2))
+        self.forget(bins & (self._error > 1.01 * LEAST_ERROR))
 
     def has_tilted(self, bins: slice, snr: float) -> bool:
         """Whether a lasting rise with no direction is as wide and faint as a tilt of the floor."""

@@ -59,6 +59,9 @@ def lower_envelope(spectrum: Reals, has_structure: Callable[[Mask], bool]) -> En
     notch = level[round(bins * (1 - _DC_NOTCH) / 2) : round(bins * (1 + _DC_NOTCH) / 2) + 1]
     notch.clip(min=min(notch[0], notch[-1]), out=notch)
     rest, (signal, hump) = level.copy(), np.zeros((2, bins), bool)
+    # A sampled band is a circle, so each edge shows a little of the other.
+    side = round(_SIDE * bins) | 1
+    rest[:side], rest[-side:] = rest[:side].clip(max=rest[side]), rest[-side:].clip(max=rest[~side])
     passband = _passband(level)
     for width in *_OPENINGS, 1:
         shape, size = rest, round(width * bins) | 1
@@ -68,6 +71,7 @@ def lower_envelope(spectrum: Reals, has_structure: Callable[[Mask], bool]) -> En
         base = np.maximum(ndimage.grey_opening(shape, size), passband) if width < 1 else passband
         base = base + _TROUGH_DB / (1 + (shape is not rest))
         cut = ndimage.uniform_filter1d(shape - base, round(min(width / 4, _SIDE) * bins) | 1)
+        near_signal = ndimage.maximum_filter1d(signal, side)
         for (run,) in ndimage.find_objects(ndimage.label(cut > _TROUGH_DB)[0]):
             if cut[run].max() < _STANDING_DB or rest[run].max() < passband.max() - STOPBAND_DB:
                 continue
@@ -75,19 +79,18 @@ def lower_envelope(spectrum: Reals, has_structure: Callable[[Mask], bool]) -> En
             own[run] = True
             if kind == "dc":
                 hump |= own
-            elif kind == "signal" or (width == 1 and has_structure(own)):
+            elif kind == "signal" or (width == 1 and has_structure(own & ~near_signal)):
                 signal |= own
                 rest[run] = np.minimum(rest, base)[run]
 
     seen = ~ndimage.binary_dilation(signal, iterations=SMOOTH_BINS // 2 + bins // 256)
     seen[level.argmin()] |= not seen.any()
-    size = round(_SIDE * bins) | 1
     sums, counts = (
-        ndimage.uniform_filter1d(each, size) for each in ((level - passband) * seen, 1.0 * seen)
+        ndimage.uniform_filter1d(each, side) for each in ((level - passband) * seen, 1.0 * seen)
     )
     beneath = passband + np.interp(np.arange(bins), np.flatnonzero(seen), sums[seen] / counts[seen])
     # Between signals the floor is only glimpsed, and what lies between two glimpses is no higher.
-    highest = ndimage.uniform_filter1d(rest, size) + _TROUGH_DB / 2
+    highest = ndimage.uniform_filter1d(rest, side) + _TROUGH_DB / 2
     floor = 10 ** (np.where(seen, level, np.minimum(beneath, highest)) / 10)
     near_dc = slice(bins // 2 - 2 * LOBE_BINS, bins // 2 + 2 * LOBE_BINS + 1)
     floor[near_dc] = np.where(seen, np.maximum(floor, spectrum), floor)[near_dc]

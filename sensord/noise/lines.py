@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from sensord.dsp.spectrum import LOBE_BINS
-from sensord.frames import Reals
+from sensord.frames import Mask, Reals
 
 _LINE_RISE = 2.5
 """Over the bins around it, as a power ratio: seven standard deviations of a bin."""
@@ -22,10 +22,13 @@ class Line(NamedTuple):
     power: float
 
 
-def split_lines(spectrum: Reals, least: Reals, floor: Reals) -> tuple[list[Line], Reals]:
+def split_lines(
+    spectrum: Reals, least: Reals, floor: Reals, pausing: Mask
+) -> tuple[list[Line], Reals]:
     """Return the unmodulated lines that are there throughout, and the spectrum without them.
 
-    Those that stand on a signal, such as the pilots of LTE, are left as a part of it.
+    Those that stand on a signal are left as a part of it. So are those in the ``pausing`` bins of
+    a signal that has gaps: its pilots make lines, which a spur is not told from.
     """
     bins = len(spectrum)
     around = ndimage.median_filter(spectrum, _AROUND_BINS, mode="wrap")
@@ -33,7 +36,7 @@ def split_lines(spectrum: Reals, least: Reals, floor: Reals) -> tuple[list[Line]
     peaks = (spectrum == ndimage.maximum_filter1d(spectrum, lobe, mode="wrap")) & (
         (spectrum > _LINE_RISE * around) & (_LINE_RISE * least > spectrum)
     )
-    peaks &= (around < 2 * floor) | (spectrum > _CARRIER_RISE * around)
+    peaks &= ((around < 2 * floor) & ~pausing) | (spectrum > _CARRIER_RISE * around)
     lines, rest, offsets = [], spectrum.copy(), np.arange(-lobe, lobe + 1)
     for peak in np.flatnonzero(peaks):
         at = (peak + offsets) % bins

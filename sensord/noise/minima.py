@@ -28,10 +28,12 @@ _LOUDER = 2.1
 """Six standard deviations of a part's smoothed spectrum: it holds a burst that the least lacks."""
 _GAP_BINS = 64
 """The shortest pause between Wi-Fi packets, in samples."""
-_CELLS = (8, _SUB_BANDS, 0.02, 0.55), (1, 1, 0.005, 0.3)
+_CELLS = (8, _SUB_BANDS, 0.02, 0.45), (1, 1, 0.005, 0.25)
 """Frames, sub-bands, p, and the depth of a gap. 290 samples fit between LTE's pilots, and 64
-between Wi-Fi packets. A signal of 1 dB leaves gaps of 3.5 dB, whereas a dongle's noise dips by up
-to 2 dB in the first of those lengths, and by up to 4 dB in the second."""
+between Wi-Fi packets. Pilots of 1 dB stand 7 dB over their gaps, whereas a dongle's noise spans up
+to 2.5 dB in the first of those lengths, and up to 5 dB in the second."""
+_PEAKS = 0.9
+"""The quantile that gaps are measured from: the pilots of a TDD cell are on a seventh of the time."""
 _IN_GAP = 1.5
 """Over N: 96% of the cells of noise are under this."""
 _LOWERED, _DIPS = 0.85, 0.7
@@ -92,9 +94,11 @@ def _in_gaps(
     cells, expected = fine.mean(axis=2), expected.reshape(bands, -1)
     white = independent_samples(frames, _GAP_BINS // bands)
     coloured = white * expected.mean(axis=1) ** 2 / np.mean(expected**2, axis=1)
-    lows = np.median(np.quantile(cells.reshape(_PARTS, -1, bands), quantile, axis=1), axis=0)
+    quantiles = np.quantile(cells.reshape(_PARTS, -1, bands), [quantile, _PEAKS], axis=1)
+    lows, highs = np.median(quantiles, axis=1)
     noise = lows * coloured / gammaincinv(coloured, quantile)
-    (gapped,) = np.nonzero((noise < depth * expected.mean(axis=1)) & (lows > 0))
+    peaks = np.maximum(highs * coloured / gammaincinv(coloured, _PEAKS), expected.mean(axis=1))
+    (gapped,) = np.nonzero((noise < depth * peaks) & (lows > 0))
     if not len(gapped):
         return None
     nearest = gapped[abs(np.arange(bands)[:, np.newaxis] - gapped).argmin(axis=1)]

@@ -38,8 +38,8 @@ class Outlook(NamedTuple):
     spurs: Reals
     """``(channel,)``: over the noise."""
     opens_busy: bool = False
-    band_power: float = 1.0
-    """`Survey.power`."""
+    loudness: float = 1.0
+    """These two are as in the survey."""
 
 
 def integrate(
@@ -77,7 +77,7 @@ def integrate(
     bands = np.asarray(1 + (lags @ LAGS_TO_BANDS.T).real, np.float32)
     error = between(survey.error, whole)[:, 0] / width
     ratios = signal / total, total / noise - 1
-    return Outlook(survey.antenna, total, error, bands, *ratios, survey.opens_busy, survey.power)
+    return Outlook(survey.antenna, total, error, bands, *ratios, survey.opens_busy, survey.loudness)
 
 
 @functools.cache

@@ -75,7 +75,7 @@ class Survey:
         usual, quiet, least = steady_spectra(samples)
         lowest = quiet if coarse else lower_to_gaps(quiet, samples)
         floor, unseen, hump = lower_envelope(lowest, lambda bins: bool(share_in(bins)))
-        error = (LEAST_ERROR + unseen).clip(max=MOST_ERROR)
+        error = (LEAST_ERROR + 2 * unseen).clip(max=MOST_ERROR)
         free = ndimage.minimum_filter1d(usual < 3 * floor, 3, mode="wrap")
         free &= ndimage.median_filter(usual / quiet, SMOOTH_BINS) < _HIDDEN[0]
         free[len(floor) // 2] = False
@@ -85,7 +85,8 @@ class Survey:
                 error = np.where(floor < seen, MOST_ERROR, error)
                 break
 
-        lines, spectrum = split_lines(usual, least, floor)
+        pausing = ndimage.uniform_filter1d(usual, len(usual) // 64 + 1) > _HIDDEN[0] * floor
+        lines, spectrum = split_lines(usual, least, floor, pausing & (lowest != quiet))
         lines = [line._replace(power=line.power * scale**2) for line in lines]
         opens_busy = bool(share_in(free, _OPENING))
         powers = spectrum * scale**2, quiet * scale**2, floor * scale**2
@@ -104,9 +105,11 @@ class Survey:
         return np.asarray(wide | (ndimage.uniform_filter1d(self.quiet, 3) > _HIDDEN[1] * floor))
 
     @property
-    def power(self) -> float:
-        """Of all that is there most of the time, over the noise."""
-        return float((self.spectrum.mean() + sum(p for _, p in self.lines)) / self.floor.mean())
+    def loudness(self) -> float:
+        """The power of all that is usually there over the noise, if the noise shows beside it."""
+        power = self.spectrum.mean() + sum(line.power for line in self.lines)
+        fills = np.mean(self.spectrum > 2 * self.floor) > 1 - 2 * _SHOWING
+        return 1.0 if fills else float(power / self.floor.mean())
 
     def snr_between(self, low: float, high: float) -> float:
         """Of what stands between these shares of the band, lines aside."""

@@ -2,7 +2,8 @@
 
 A converter whose noise is far under one step q rests on one value, and leaves it for a single
 sample now and then. Such an input is *starved*. It hears nothing under its own rounding, so the
-rests are filled with noise of that power, q² / 6, and every later stage has a floor to go by.
+rests are filled with noise of the power that a signal would meet: q² / 6 of rounding, and up to
+q² / 12 of the receiver's. Every later stage then has a floor to go by.
 """
 
 import numpy as np
@@ -55,7 +56,7 @@ class Flatline:
             for row, step, generator in zip(samples, steps, self._generators, strict=True):
                 (rests,) = step.nonzero()
                 noise = generator.standard_normal(2 * len(rests)).view(complex)
-                row[rests] += step[rests] * noise / 12**0.5
+                row[rests] += step[rests] * noise / 8**0.5
         return samples
 
 

@@ -63,7 +63,7 @@ class Background:
         apart = CovarianceFrames(*self._checked(frames, slice(None, None, self.stride)))
         self._shapes["bands"] = outlook.bands
         start.start(self._memory, apart, outlook)
-        agc.start(self._memory.common["agc"], outlook.band_power)
+        agc.start(self._memory.common["agc"], outlook.loudness)
         self._opening_level = float(self._memory.common["drift"]["level"][0])
         self.started, self._first_floors = True, self._floors()
 
@@ -131,7 +131,7 @@ class Background:
 
     def review(self, outlook: Outlook, within_s: float) -> review.Rise | None:
         """Review the channels that would need it so soon."""
-        return review.review(self._memory, outlook, review.time_left_s(self._memory) <= within_s)
+        return review.review(self._memory, outlook, within_s)
 
     def noise(self) -> LearntNoise:
         shapes = self._shapes

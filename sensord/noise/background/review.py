@@ -11,7 +11,7 @@ import numpy as np
 
 from sensord.frames import LAGS, Mask, Reals
 from sensord.noise.background import shape as shapes
-from sensord.noise.background.gate import RECENT
+from sensord.noise.background.gate import HINDSIGHT, RECENT
 from sensord.noise.background.jumps import LARGEST, PATIENCE_S
 from sensord.noise.background.memory import Memory
 from sensord.noise.background.scatter import WIDEST
@@ -41,11 +41,15 @@ def time_left_s(memory: Memory) -> Reals:
     return np.asarray(np.maximum(patience_s, RECENT * window_s) - channels["gate"]["held_s"])
 
 
-def review(memory: Memory, outlook: Outlook, due: Mask) -> Rise | None:
-    common, channels = memory.common[0], memory.channels
+def review(memory: Memory, outlook: Outlook, within_s: float) -> Rise | None:
+    """Those that are due so soon, and those whose last quiet window came only a little later."""
+    common, channels, left_s = memory.common[0], memory.channels, time_left_s(memory)
+    lag_s = (HINDSIGHT + 1) * common["window_s"]
+    due = left_s <= within_s + 2 * lag_s * (left_s.min() <= within_s)
+    channels["standing"] = outlook.snr > STANDING_SNR
     level, shape = common["drift"]["level"], channels["noise"]
     rises = channels["levels"].mean(axis=1) - level
-    changed = due & (outlook.snr < STANDING_SNR) & (shape["assigned"] | (rises < LARGEST))
+    changed = due & ~channels["standing"] & (shape["assigned"] | (rises < LARGEST))
     changed &= (channels["live"] == shape["live"][:, np.newaxis]).all(axis=1) & (shape["live"] > 0)
     for index in np.flatnonzero(changed).tolist():
         changed[index] = _is_noise(memory, index, outlook)
@@ -54,7 +58,7 @@ def review(memory: Memory, outlook: Outlook, due: Mask) -> Rise | None:
     risen, rise = measured & (rises > _LATE_SNR), None
     if risen.any():
         seconds, height = np.median(channels["gate"]["held_s"][risen]), np.median(rises[risen])
-        rise = Rise(risen, float(seconds), 10 / math.log(10) * float(height))
+        rise = Rise(risen, float(seconds + lag_s), 10 / math.log(10) * float(height))
     if 2 * measured.sum() > np.sum(~shape["assigned"]):
         common["drift"]["level"] = level = level + np.median(rises[measured])
         common["drift"]["plateau"] = 0
@@ -64,11 +68,11 @@ def review(memory: Memory, outlook: Outlook, due: Mask) -> Rise | None:
     replaced = changed & ~(shape["calibrated"] & (rises < WIDEST))
     recent = np.ascontiguousarray(memory.recent.swapaxes(0, 1))
     bands = np.ascontiguousarray(channels["bands"].swapaxes(0, 1))
-    levels, chosen = np.full(RECENT, level), np.tile(replaced, (RECENT, 1))
+    levels, chosen = common["levels"].copy(), np.tile(replaced, (RECENT, 1))
     learn_windows(channels, memory.stacks, recent, bands, levels, chosen)
     channels["replaced"] |= changed & (replaced | (rises > _LATE_SNR))
     channels["gate"]["quiet"][changed] = False
-    channels["gate"]["held_s"][due | (outlook.snr > STANDING_SNR)] = 0
+    channels["gate"]["held_s"][due | channels["standing"]] = 0
     return rise
 
 

@@ -33,18 +33,18 @@ def start(memory: Memory, frames: CovarianceFrames, outlook: Outlook) -> None:
     window = memory.channels["noise"]["window"][0]
     levels, live = warm_up.log_powers(frames.matrices)
     quiet, assigned = np.zeros(levels.shape, bool), {}
+    standing = memory.channels["standing"] = outlook.snr > STANDING_SNR
     for index in np.flatnonzero(live.any(axis=1)).tolist():
         own, antennas = frames.matrices[:, index], np.flatnonzero(live[index])
         chosen = warm_up.lowest_cluster(
-            levels[:, index], frames.bands[:, index], window * len(antennas)
+            levels[:, index], frames.bands[:, index], window * len(antennas), standing[index]
         )
         mean = own[chosen].mean(axis=0, dtype=np.complex128)[np.ix_(antennas, antennas)]
         powers = mean.diagonal().real
         heard = powers[abs(antennas - outlook.antenna).argmin()] / outlook.power[index]
         wave = transmitter_snr(mean, window * chosen.sum(), outlook.spurs[index])
-        snr = outlook.snr[index]
-        standing = snr > STANDING_SNR and heard > 1 + min(snr / 2, 2 * MOST_ERROR)
-        if standing or heard > _OVER_SURVEY or wave:
+        hidden = standing[index] and heard > 1 + min(outlook.snr[index] / 2, 2 * MOST_ERROR)
+        if hidden or heard > _OVER_SURVEY or wave:
             rise = max(heard, 1 + wave)
             assigned[index] = antennas, powers / rise
             memory.channels[index]["gate"]["rises"] = np.log(rise)

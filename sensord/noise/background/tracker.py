@@ -126,11 +126,19 @@ def _read_band(common: Common, channels: Records, antennas: int, learning: bool)
             common.jumps, band, rise, last, deviation, antennas, not learning
         )
         common.sigmas = rise / deviation
-        if common.agc.ducked and common.agc.windows > 1 and bands.featureless(band):
+        if common.agc.ducked and bands.featureless(band) and _loud_has_ended(common, channels):
             slack = gates.SUSPECT * deviation
             most = agcs.highest_level(common.agc, drift.level, slack, common.window_s)
             if drift.level < band.level < most:
                 common.kind = jumping.JUMP
+
+
+@noalloc_kernel
+def _loud_has_ended(common: Common, channels: Records) -> bool:
+    highest = -math.inf
+    for index in range(len(channels)):
+        highest = max(highest, channels[index].reading.level)
+    return common.agc.windows > 1 or highest < common.agc.ceiling - agcs.LOUD / 2
 
 
 @noalloc_kernel
@@ -218,6 +226,8 @@ def _note(
     sigmas = float(fit.power) if fit.power <= gates.LOW else max(float(fit.power), in_shape)
     floor_var, featureless = reading.floor_var, in_shape < gates.SUSPECT
     if common.kind == jumping.NONE and not fit.assigned:
+        if channel.standing:
+            channel.scatter.last = math.nan
         scatters.update(
             channel.scatter, float(fit.rise), reading.sample_var, floor_var, featureless
         )
@@ -287,6 +297,8 @@ def _has_changed(common: Common, channel: ChannelState, highest: float) -> bool:
 def _learn(
     common: Common, channels: Records, stacks: Samples, recent: Samples, loudest: float
 ) -> None:
+    if 2 * channels["standing"].sum() > len(channels):
+        common.scatter.last = math.nan
     highest = _follow_band(common, loudest)
     now, then = common.windows % RECENT, (common.windows - HINDSIGHT) % RECENT
     count, total, sample_var = 0, 0.0, 0.0

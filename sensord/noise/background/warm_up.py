@@ -31,14 +31,15 @@ def mean_of(values: Reals, where: Mask, axis: int) -> Reals:
     return np.asarray(total / where.sum(axis, keepdims=True).clip(1))
 
 
-def lowest_cluster(levels: Reals, bands: Floats, samples: float) -> Mask:
-    """It is as wide as Gaussian noise scatters, or on an unsteady receiver as wander goes."""
+def lowest_cluster(levels: Reals, bands: Floats, samples: float, standing: bool) -> Mask:
+    """It is as wide as Gaussian noise scatters, or as wander goes if no signal is ``standing``."""
     ranked = np.argsort(levels)[: np.isfinite(levels).sum()]
     lowest = ranked[int(len(ranked) >= RECENT)]  # one low window may be a glitch
     sample_var = (1 + 2 * np.sum(abs(BANDS_TO_LAGS @ bands[lowest]) ** 2)) / samples
     above = levels - levels[lowest]
     near = abs(above) < max(WIDEST, 2 * SUSPECT * sample_var**0.5)
-    if median_change(np.where(near, above, np.nan)) > 2 * MEDIAN_SQUARE * sample_var:
+    unsteady = median_change(np.where(near, above, np.nan)) > 2 * MEDIAN_SQUARE * sample_var
+    if unsteady and not standing:
         return np.asarray(near)
     middle = np.median(above[abs(above) < (SUSPECT + 1) * sample_var**0.5])
     return np.asarray(abs(above - middle) < SUSPECT * sample_var**0.5)
