@@ -1,6 +1,5 @@
 """What `sensord.detect` returns: a whole stream's findings, as lists, arrays and a picture."""
 
-import math
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -101,11 +100,8 @@ class Result:
             for column, channel in enumerate(batch.channels):
                 values = batch.state[:, column], batch.score[:, column], batch.snr_db[:, column]
                 self.windows[channel.name] = Windows(batch.start_sample, batch.end_sample, *values)
-        sums = zip(self.channels, occupancy.sums().T.tolist(), strict=True)
-        self.occupancy: dict[str, float] = {
-            channel.name: occupied / observed if observed else math.nan
-            for channel, (observed, occupied) in sums
-        }
+        shares = zip(self.channels, occupancy.shares().tolist(), strict=True)
+        self.occupancy: dict[str, float] = {channel.name: share for channel, share in shares}
 
     @cached_property
     def emitters(self) -> list[Emitter]:

@@ -28,6 +28,16 @@ def add_occupancy(sums: Sums, batch: DecisionBatch, first: int = 0, stop: int = 
     _add(ends, new, state, first, stop, sums)
 
 
+def ratio(part: NDArray[np.float64], whole: NDArray[np.float64]) -> NDArray[np.float64]:
+    """NaN where there is no whole: what was never observed is unknown, not idle."""
+    return part / np.where(whole > 0, whole, np.nan)
+
+
+def occupied_share(occupied: float, observed: float) -> float | None:
+    """One channel's occupancy, or None if it was not observed."""
+    return min(occupied / observed, 1.0) if observed > 0 else None
+
+
 def compile_kernel() -> None:
     """Compile now, rather than while a radio's samples pile up."""
     group = ChannelGroup.of([Channel("", 0, 1)])
@@ -52,6 +62,11 @@ class Occupancy:
         for group, sums in self._groups.items():
             total[:, group.rows] += sums
         return total
+
+    def shares(self) -> NDArray[np.float64]:
+        """Each channel's occupancy, or NaN if it was not observed."""
+        sums = self.sums()
+        return ratio(sums[OCCUPIED], sums[OBSERVED])
 
 
 @vector_kernel

@@ -18,16 +18,16 @@ from sensord.emitters.table import LISTED, channels_toml
 from sensord.errors import InputError
 from sensord.files import replacing
 from sensord.history import schema
+from sensord.history.reader.excerpt import open_excerpt
+from sensord.history.reader.grid import EVENTS
+from sensord.history.reader.transmissions import list_transmissions
 from sensord.report import summary, tables, times
 from sensord.report.cautions import find_cautions, unchecked
 from sensord.report.figures import Report, report_on
-from sensord.report.grid import EVENTS
 from sensord.report.labels import period
 from sensord.report.page import render_html
-from sensord.report.runs import open_record
 from sensord.report.settings import settings_in_force
 from sensord.report.spreadsheet import write_intervals, write_transmissions
-from sensord.report.transmissions import list_transmissions
 
 log = logging.getLogger(__name__)
 
@@ -94,19 +94,19 @@ def command(
         raise InputError(f"--to {end} must be later than --from {start}")
     interval_s = _parse("--interval", interval, times.parse_length) or 900
 
-    with open_record(database, start_s, end_s, zone) as record:
-        report = report_on(record, interval_s, zone)
+    with open_excerpt(database, start_s, end_s, zone) as excerpt:
+        report = report_on(excerpt, interval_s, zone)
         if channels_out and not report.heard:
             raise InputError(
                 f"--channels-out needs signals, and {database} has none in that range: record "
                 "some with [signals] in the configuration"
             )
-        _save(events, partial(write_transmissions, list_transmissions(record), zone))
+        _save(events, partial(write_transmissions, list_transmissions(excerpt), zone))
     counted = round(report.total.sums[EVENTS, 0, -1])
     if events and (gone := counted - report.events.count) > 0:
         log.warning("%s lacks %d of %d events: max_size_mb removed them", events, gone, counted)
     if heard := report.heard:
-        plan = partial(channels_toml, heard.found, heard.tuning, scanned=report.scanned)
+        plan = partial(channels_toml, heard.found, heard.search.tuning, scanned=report.scanned)
         _save(channels_out, lambda file: file.write(plan()))
     _save(csv, partial(write_intervals, report))
     _save(html, lambda file: file.write(render_html(report, by_interval=bool(interval))))
@@ -164,7 +164,7 @@ def _print_lines(console: Console, lines: list[str]) -> None:
         console.print(plain(line), soft_wrap=True)
 
 
-def _print_table(console: Console, table: tables.Table) -> None:
+def _print_table(console: Console, table: tables.TextTable) -> None:
     """At its full width: a figure that is cut short or folded can be misread."""
     console.print(f"\n{table.title}", style="bold")
     if table.rows:

@@ -26,9 +26,9 @@ from sensord.history.page import (
     EventRow,
     Page,
     Reception,
-    Row,
     SignalRow,
     Tally,
+    TransmissionRow,
 )
 from sensord.history.run import SECOND_NS, Run
 from sensord.history.spectra import Setting, Spectra
@@ -44,7 +44,7 @@ CAPACITY_BYTES = 32_000_000
 _TALLY_BYTES, _ROW_BYTES, _SPECTRUM_BYTES = 600, 300, 13_000
 _WAITING_READINGS = 128
 
-AnyRow = TypeVar("AnyRow", bound=Row)
+AnyRow = TypeVar("AnyRow", bound=TransmissionRow)
 
 
 class Ledger:
@@ -284,6 +284,6 @@ class Ledger:
         return row
 
     @staticmethod
-    def _duration_us(row: Row, end_sample: int) -> int:
+    def _duration_us(row: TransmissionRow, end_sample: int) -> int:
         samples = max(end_sample - row.start_sample, 0)
         return round(samples * 1e6 / row.run.info.sample_rate_hz)

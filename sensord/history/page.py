@@ -44,7 +44,7 @@ class Tally:
 
 
 @dataclass(slots=True)
-class Row:
+class TransmissionRow:
     """A transmission as far as it is known. One that is still open is stored as cut short."""
 
     run: Run
@@ -66,12 +66,12 @@ class Row:
 
 
 @dataclass(slots=True, kw_only=True)
-class EventRow(Row):
+class EventRow(TransmissionRow):
     channel: Channel
 
 
 @dataclass(slots=True, kw_only=True)
-class SignalRow(Row):
+class SignalRow(TransmissionRow):
     number: int
     """Tells apart the signals of a run that start together."""
     center_hz: float = 0.0

@@ -16,6 +16,7 @@ from sensord.frames import Channel, ChannelGroup
 from sensord.history import schema
 from sensord.history.packing import Slot
 from sensord.history.page import Page, SignalRow
+from sensord.history.reader.channels import StoredChannel
 from sensord.history.run import SECOND_NS, Run
 from sensord.history.writer import RunWriter
 from sensord.names import plain_name
@@ -167,13 +168,9 @@ class Store:
         )
 
     def _find_channel(self, channel: Channel) -> int:
-        band = channel.center_hz, channel.bandwidth_hz
-        query = "SELECT id, name FROM channels WHERE (center_hz, bandwidth_hz) = (?, ?) ORDER BY id"
-        for number, name in self.db.execute(query, band).fetchall():
-            if plain_name(name) == plain_name(channel.name):
-                return int(number)
+        stored = StoredChannel(channel.name, channel.center_hz, channel.bandwidth_hz)
         insert = "INSERT INTO channels VALUES (NULL, ?, ?, ?)"
-        return int(self.db.execute(insert, (channel.name, *band)).lastrowid or 0)
+        return stored.find_id(self.db) or self.db.execute(insert, stored).lastrowid or 0
 
 
 def _after(signal: SignalRow, taken: list[tuple[int, int]]) -> SignalRow | None:

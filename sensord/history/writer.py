@@ -16,9 +16,9 @@ from sensord.history.page import (
     VISITS,
     EventRow,
     Reception,
-    Row,
     SignalRow,
     Tally,
+    TransmissionRow,
 )
 from sensord.history.run import SECOND_NS, Run
 from sensord.history.spectra import SpectrumRow
@@ -194,7 +194,7 @@ class RunWriter:
         return int(found[0] if found else self._db.execute(insert, values).lastrowid or 0)
 
 
-def _bearing_and_clip(row: Row) -> tuple[object, ...]:
+def _bearing_and_clip(row: TransmissionRow) -> tuple[object, ...]:
     bearing = row.bearing or _NO_BEARING
     candidates = json.dumps(bearing.candidates_deg) if bearing.candidates_deg else None
     return bearing.deg, bearing.error_deg, bearing.reason, candidates, row.clip

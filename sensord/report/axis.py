@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sensord.history.packing import Doubles
+from sensord.history.reader.spans import Span, merge
 from sensord.report import times
-from sensord.report.grid import Doubles
-from sensord.report.times import Span
 
 _BREAK, _ALL_BREAKS = 0.012, 0.2
 """The shares of the axis that one break takes, and that all of them may."""
@@ -30,8 +30,8 @@ class Axis:
     """Covers some spans. Two lie in one segment unless their gap is longer than all the spans."""
 
     def __init__(self, spans: Iterable[Span]) -> None:
-        covered = times.merge([*spans], 0)
-        merged = times.merge(covered, sum(end - start for start, end in covered))
+        covered = merge([*spans], 0)
+        merged = merge(covered, sum(end - start for start, end in covered))
         self.segments = [(start, end) for start, end in merged if end > start] or merged
         lengths = np.diff(self.segments)[:, 0].clip(min=1e-9)
         self.length = float(lengths.sum())

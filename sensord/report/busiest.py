@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sensord.report import times
-from sensord.report.grid import OBSERVED, OCCUPIED, RUNNING, Doubles
-from sensord.report.runs import Record
-from sensord.report.times import Span
+from sensord.channels.occupancy import ratio
+from sensord.history.packing import Doubles
+from sensord.history.reader.excerpt import Excerpt
+from sensord.history.reader.grid import OBSERVED, OCCUPIED, RUNNING
+from sensord.history.reader.spans import Span, merge
 
 HOUR_S = 3600
 _SHORTER_S = 900, 300, 60, 10, 1
@@ -29,11 +30,11 @@ class BusyPeriods:
     A scan is running also while it is at other steps.
     """
 
-    def __init__(self, record: Record, columns: int) -> None:
-        lengths_s = [end - start for start, end in times.merge([r.span for r in record.runs], 1)]
-        self.length_s = _length_s(sum(lengths_s), record.slot_s)
-        self._record, self._least_us = record, 1e6 * min(self.length_s, max(lengths_s)) / 2
-        self._step_s = 60 if self.length_s > 60 else record.slot_s
+    def __init__(self, excerpt: Excerpt, columns: int) -> None:
+        lengths_s = [end - start for start, end in merge([r.span for r in excerpt.runs], 1)]
+        self.length_s = _length_s(sum(lengths_s), excerpt.slot_s)
+        self._excerpt, self._least_us = excerpt, 1e6 * min(self.length_s, max(lengths_s)) / 2
+        self._step_s = 60 if self.length_s > 60 else excerpt.slot_s
         self._start_s = np.zeros(columns, np.int64)
         self._best = np.zeros((3, columns))
         self._recent = np.zeros((3, self.length_s // self._step_s - 1, columns))
@@ -42,7 +43,7 @@ class BusyPeriods:
     def add(self, start_s: int, block: Doubles) -> None:
         """Take the blocks of a `Grid`, in time order."""
         step_s, earlier = self._step_s, self._recent.shape[1]
-        shape = 3, -1, step_s // self._record.slot_s, block.shape[2]
+        shape = 3, -1, step_s // self._excerpt.slot_s, block.shape[2]
         steps = block[[OBSERVED, OCCUPIED, RUNNING]].reshape(shape).sum(axis=2)
         recent = self._recent if start_s == self._next_s else np.zeros_like(self._recent)
         joined = np.concatenate([recent, steps], axis=1)
@@ -50,7 +51,7 @@ class BusyPeriods:
         totals = np.pad(joined, ((0, 0), (1, 0), (0, 0))).cumsum(axis=1)
         periods = np.rint(totals[:, earlier + 1 :] - totals[:, : steps.shape[1]])
         starts_s = start_s + step_s * (np.arange(steps.shape[1]) - earlier)
-        in_range = starts_s >= self._record.span[0] // step_s * step_s
+        in_range = starts_s >= self._excerpt.span[0] // step_s * step_s
         periods *= (periods[-1] >= self._least_us) & in_range[:, np.newaxis]
         top = periods[OCCUPIED].argmax(axis=0)
         best = periods[:, top, np.arange(len(top))]
@@ -59,10 +60,11 @@ class BusyPeriods:
 
     def results(self) -> list[BusyPeriod | None]:
         """None where nothing was occupied."""
-        spans = np.add.outer(self._start_s, [0, self.length_s]).clip(*self._record.span).tolist()
+        spans = np.add.outer(self._start_s, [0, self.length_s]).clip(*self._excerpt.span).tolist()
+        shares = ratio(self._best[OCCUPIED], self._best[OBSERVED]).tolist()
         return [
-            BusyPeriod(tuple(span), occupied / observed) if occupied else None
-            for span, (observed, occupied, _) in zip(spans, self._best.T.tolist(), strict=True)
+            BusyPeriod(tuple(span), share) if share > 0 else None
+            for span, share in zip(spans, shares, strict=True)
         ]
 
 

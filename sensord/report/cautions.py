@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from sensord.report import grid
+from sensord.channels.occupancy import ratio
+from sensord.history.packing import Doubles
+from sensord.history.reader import grid
+from sensord.history.reader.grid import CLIPPED, EVENTS, OBSERVED, OCCUPIED, RUNNING
 from sensord.report.figures import Report
-from sensord.report.grid import CLIPPED, EVENTS, OBSERVED, OCCUPIED, RUNNING, Doubles, ratio
 from sensord.report.labels import counted, listed, percent, period, unique_names
 from sensord.report.times import format_length
 
@@ -71,20 +73,20 @@ def _clipping(report: Report) -> Caution | None:
     totals = report.total.sums[:, 0]
     clipped_s, channels = totals[CLIPPED, -1], totals[:, :-1]
     share = clipped_s and min(clipped_s / max(totals[RUNNING, -1], 1e-6), 1)
-    doubtful = (channels[EVENTS] > 0) & (2 * channels[grid.WHILE_CLIPPED] > channels[OCCUPIED])
-    if share < _CLIPPED_SHARE and clipped_s < _CLIPPED_S and not doubtful.any():
+    affected = (channels[EVENTS] > 0) & (2 * channels[grid.WHILE_CLIPPED] > channels[OCCUPIED])
+    if share < _CLIPPED_SHARE and clipped_s < _CLIPPED_S and not affected.any():
         return None
     text = (
         f"The receiver was overdriven for {format_length(clipped_s)}, {percent(share)} of the "
         "time that it ran. A transmitter that clips reads too low, hides weaker ones, and can show "
         "in channels that it does not use."
     )
-    if doubtful.any():
+    if affected.any():
         levels_db = np.nan_to_num(report.total.level_db[0, :-1], nan=-np.inf)
-        text += f" Most of the traffic in {_names(report, doubtful, levels_db)} may be from then."
-        if doubtful.sum() > 1:
+        text += f" Most of the traffic in {_names(report, affected, levels_db)} may be from then."
+        if affected.sum() > 1:
             text += " The first is the strongest, and the others may be no more than its splatter."
-    return Caution("Clipping", f"{text} Lower the gain.", "clipping", _columns(doubtful))
+    return Caution("Clipping", f"{text} Lower the gain.", "clipping", _columns(affected))
 
 
 def _gaps(report: Report) -> Caution | None:

@@ -8,18 +8,21 @@ from pathlib import Path
 
 import numpy as np
 
+from sensord.channels.occupancy import ratio
 from sensord.errors import InputError
 from sensord.frames import Channel
-from sensord.report import grid, times
+from sensord.history.packing import Doubles, Integers
+from sensord.history.reader import grid
+from sensord.history.reader.excerpt import Excerpt, StoredRun, open_excerpt
+from sensord.history.reader.grid import EVENT_TIME, EVENTS, LONGEST, OBSERVED, OCCUPIED
+from sensord.history.reader.spans import Span, merge
+from sensord.history.reader.transmissions import EventMeans, read_event_means
+from sensord.report import times
 from sensord.report.axis import STEPS_S, Axis
 from sensord.report.busiest import BusyPeriod, BusyPeriods
-from sensord.report.confidence import Confidence
-from sensord.report.grid import EVENT_TIME, EVENTS, LONGEST, OBSERVED, OCCUPIED, Doubles, ratio
-from sensord.report.runs import Record, StoredRun, open_record
-from sensord.report.signals import Heard, has_full_scale, read_emitters
+from sensord.report.confidence import SlotConfidence
+from sensord.report.signals import ReportedEmitters, read_emitters
 from sensord.report.spectrum import Spectrum, read_spectrum
-from sensord.report.times import Span
-from sensord.report.transmissions import EventMeans, read_event_means
 
 MAX_CELLS = 4_000_000
 """Intervals times channels."""
@@ -105,7 +108,7 @@ class Report:
     """For each channel, and then for the band."""
     events: EventMeans
     spectrum: Spectrum | None
-    heard: Heard | None
+    heard: ReportedEmitters | None
 
     @property
     def edges_s(self) -> Doubles:
@@ -134,42 +137,42 @@ def read_report(
     interval_s: int = 900,
     zone: tzinfo | None = None,
 ) -> Report:
-    with open_record(path, start_s, end_s, zone) as record:
-        return report_on(record, interval_s, zone)
+    with open_excerpt(path, start_s, end_s, zone) as excerpt:
+        return report_on(excerpt, interval_s, zone)
 
 
-def report_on(record: Record, interval_s: int, zone: tzinfo | None) -> Report:
-    in_dbm = has_full_scale(record.db, record.span)
-    blocks = grid.Grid(record, in_dbm)
+def report_on(excerpt: Excerpt, interval_s: int, zone: tzinfo | None) -> Report:
+    in_dbm = excerpt.has_full_scale()
+    blocks = grid.Grid(excerpt, in_dbm)
     count = len(blocks.channels)
-    first, last = record.span
-    spans = [(first, first), *(run.span for run in record.runs), (last, last)]
+    first, last = excerpt.span
+    spans = [(first, first), *(run.span for run in excerpt.runs), (last, last)]
     axis = Axis(spans)
-    column_s, column_edges = _timeline(record, axis, zone)
+    column_s, column_edges = _timeline(excerpt, axis, zone)
     total, intervals, timeline = all_figures = [
         Figures(np.zeros((fields, len(edges) - 1, count + 1)), np.array(edges))
         for fields, edges in (
-            (grid.FIELDS, record.span),
-            (LONGEST + 1, _interval_edges(record, spans, count, interval_s, zone)),
+            (grid.FIELDS, excerpt.span),
+            (LONGEST + 1, _interval_edges(excerpt, spans, count, interval_s, zone)),
             (grid.FLOOR_TIME + 1, column_edges),
         )
     ]
-    busy, confidence = BusyPeriods(record, count + 1), Confidence(count)
+    busy, confidence = BusyPeriods(excerpt, count + 1), SlotConfidence(count)
     for start_s, block in blocks.blocks():
         busy.add(start_s, block)
         confidence.add(block)
         for figures in all_figures:
-            _add(figures, start_s + record.slot_s * np.arange(block.shape[1]), block)
+            _add(figures, start_s + excerpt.slot_s * np.arange(block.shape[1]), block)
     bounds = confidence.bounds(total.sums[:, 0, :-1])
     for figures in all_figures:
         for field in (field for field in _TIMES if field < len(figures.sums)):
             figures.sums[field] /= 1e6
 
     return Report(
-        kind=record.kind,
+        kind=excerpt.kind,
         zone=zone,
-        runs=record.runs,
-        running=times.merge(blocks.running, _SEAM_S),
+        runs=excerpt.runs,
+        running=merge(blocks.running, _SEAM_S),
         channels=blocks.channels,
         unit="dBm" if in_dbm else "dBFS",
         total=total,
@@ -181,21 +184,21 @@ def report_on(record: Record, interval_s: int, zone: tzinfo | None) -> Report:
         bounds=bounds,
         busy_length_s=busy.length_s,
         busy_periods=busy.results(),
-        events=read_event_means(record, blocks.ids),
-        spectrum=read_spectrum(record, in_dbm),
-        heard=read_emitters(record.db, record.span, in_dbm),
+        events=read_event_means(excerpt, blocks.ids),
+        spectrum=read_spectrum(excerpt, in_dbm),
+        heard=read_emitters(excerpt, in_dbm),
     )
 
 
 def _interval_edges(
-    record: Record, spans: list[Span], channels: int, interval_s: int, zone: tzinfo | None
+    excerpt: Excerpt, spans: list[Span], channels: int, interval_s: int, zone: tzinfo | None
 ) -> list[float]:
-    if interval_s % record.slot_s:
+    if interval_s % excerpt.slot_s:
         raise InputError(
-            f"--interval {interval_s}s: {record.path} has a resolution of {record.slot_s} s, so "
+            f"--interval {interval_s}s: {excerpt.path} has a resolution of {excerpt.slot_s} s, so "
             "give a multiple of that. For finer figures in future, set resolution_s under [history]"
         )
-    listed = times.merge(spans, LONGEST_LISTED_GAP * interval_s)
+    listed = merge(spans, LONGEST_LISTED_GAP * interval_s)
     count = sum(end - start for start, end in listed) / interval_s
     if count * (channels + 8) > MAX_CELLS:
         raise InputError(
@@ -205,23 +208,22 @@ def _interval_edges(
     return times.interval_edges(listed, interval_s, zone)
 
 
-def _timeline(record: Record, axis: Axis, zone: tzinfo | None) -> tuple[int, list[float]]:
+def _timeline(excerpt: Excerpt, axis: Axis, zone: tzinfo | None) -> tuple[int, list[float]]:
     """The length of a column, in which a scan visits every tuning, and the columns' edges.
 
     A sliver at either end joins its neighbour, as a few seconds can look very busy by chance.
     """
-    query = "SELECT total(visits) FROM tuning_slots WHERE run = ? AND start_s BETWEEN ? AND ?"
-    scans = [run for run in record.runs if run.scanned]
-    visits = sum(record.db.execute(query, (run.id, *record.slots)).fetchone()[0] for run in scans)
+    scans = [run for run in excerpt.runs if run.scanned]
+    visits = sum(map(excerpt.visits, scans))
     tuned_s = sum(run.settings["tunings"] * (run.span[1] - run.span[0]) for run in scans)
     least_s = max(axis.length / TIMELINE_COLUMNS, min(tuned_s / max(visits, 1), axis.length))
-    column_s = next(s for s in STEPS_S if s % record.slot_s == 0 and s >= least_s)
+    column_s = next(s for s in STEPS_S if s % excerpt.slot_s == 0 and s >= least_s)
     first, *inner, last = times.interval_edges(axis.segments, column_s, zone)
     inner = [edge for edge in inner if min(edge - first, last - edge) >= column_s / 2]
     return column_s, [first, *inner, last]
 
 
-def _add(figures: Figures, slots_s: grid.Integers, block: Doubles) -> None:
+def _add(figures: Figures, slots_s: Integers, block: Doubles) -> None:
     intervals = np.searchsorted(figures.edges_s[1:-1], slots_s, side="right")
     intervals, starts = np.unique(intervals, return_index=True)
     for interval, part in zip(intervals, np.split(block, starts[1:], axis=1), strict=True):

@@ -5,12 +5,13 @@ from html import escape
 
 import numpy as np
 
+from sensord.history.packing import Doubles
+from sensord.history.reader.grid import CLIPPED
 from sensord.report import drawing, summary
 from sensord.report.axis import Axis, frequency_ticks, time_ticks
 from sensord.report.cautions import RAISED_DB, floor_rises_db
 from sensord.report.charts import share_scale
 from sensord.report.figures import Figures, Report
-from sensord.report.grid import CLIPPED, Doubles
 from sensord.report.labels import unique_names
 from sensord.units import format_hz
 

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from datetime import tzinfo
 
 from sensord.frames import Channel
-from sensord.report.times import Span, local
+from sensord.history.reader.spans import Span
+from sensord.report.times import local
 from sensord.units import format_hz
 
 NOTHING = "-"

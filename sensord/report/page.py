@@ -85,14 +85,14 @@ def _emitters(report: Report) -> str:
     )
 
 
-def _folded(table: tables.Table) -> str:
+def _folded(table: tables.TextTable) -> str:
     if not table.rows:
         return ""
     label = f"Show the other {counted(len(table.rows), 'channel')}"
     return f"<details><summary>{label}</summary>{_table(table, 'others')}</details>"
 
 
-def _table(table: tables.Table, name: str) -> str:
+def _table(table: tables.TextTable, name: str) -> str:
     notes = "".join(f"<p>{escape(note)}</p>" for note in table.notes)
     if not table.rows:
         return notes

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 
+from sensord.history.reader.excerpt import StoredPlan, StoredRun
+from sensord.history.reader.spans import Span
 from sensord.report.labels import counted, listed, unique_names
-from sensord.report.runs import Plan, StoredRun
-from sensord.report.times import Span
 from sensord.units import format_hz
 
 
@@ -64,7 +64,7 @@ def _differences(before: dict[str, str], now: dict[str, str]) -> list[str]:
     return [f"{key} = {now.get(key) or 'none'}" for key in changed]
 
 
-def _plan_changes(before: Plan, now: Plan) -> list[str]:
+def _plan_changes(before: StoredPlan, now: StoredPlan) -> list[str]:
     if before is now:
         return []
     old, new = (dict(zip(plan.ids, plan.channels, strict=True)) for plan in (before, now))

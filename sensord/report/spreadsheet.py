@@ -5,14 +5,14 @@ import math
 from collections.abc import Iterable
 from datetime import tzinfo
 from functools import lru_cache
-from typing import Any, TextIO
+from typing import TextIO
 
 import numpy as np
 
+from sensord.history.reader.grid import EVENTS, OBSERVED, OCCUPIED
+from sensord.history.reader.transmissions import StoredTransmission
 from sensord.report.figures import Report
-from sensord.report.grid import EVENTS, OBSERVED, OCCUPIED
 from sensord.report.times import local
-from sensord.report.transmissions import LISTED_COLUMNS
 
 HEADER = (
     *("start", "end", "scope", "channel", "center_hz", "bandwidth_hz", "observed_s", "occupied_s"),
@@ -37,21 +37,24 @@ def write_intervals(report: Report, file: TextIO) -> None:
         )
 
 
-def write_transmissions(rows: Iterable[tuple[Any, ...]], zone: tzinfo | None, file: TextIO) -> None:
-    """The rows of `list_transmissions`."""
-
+def write_transmissions(
+    rows: Iterable[StoredTransmission], zone: tzinfo | None, file: TextIO
+) -> None:
     @lru_cache(1)
     def second(time_s: int) -> tuple[str, str]:
         text = local(time_s, zone).isoformat()
         return text[:19], text[19:]
 
     writer = csv.writer(file)
-    writer.writerow(LISTED_COLUMNS)
-    for start_ns, kind, duration_s, channel, *measured, clip in rows:
-        time_s, micros = divmod(start_ns // 1000, 1_000_000)
+    writer.writerow(("start", "type", *StoredTransmission._fields[1:]))
+    for row in rows:
+        time_s, micros = divmod(row.start_ns // 1000, 1_000_000)
         clock, offset = second(time_s)
         start = f"{clock}.{micros:06}{offset}"
-        writer.writerow((start, kind, duration_s, _text(channel), *measured, _text(clip)))
+        kind, levels = "signal" if row.channel is None else "event", row[5:8]
+        place = start, kind, row.duration_s, _text(row.channel), row.center_hz, row.bandwidth_hz
+        decibels = [None if db is None else round(db, 1) + 0.0 for db in levels]
+        writer.writerow((*place, *decibels, *row[8:-1], _text(row.clip)))
 
 
 @lru_cache(8192)

@@ -4,12 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from sensord.channels.occupancy import ratio
 from sensord.frames import Channel
+from sensord.history.reader.grid import EVENTS, OBSERVED, RUNNING
+from sensord.history.reader.spans import Span, merge
 from sensord.report.busiest import HOUR_S
 from sensord.report.figures import Report
-from sensord.report.grid import EVENTS, OBSERVED, RUNNING, ratio
 from sensord.report.labels import counted, listed, percent, period
-from sensord.report.times import Span, format_length, local, merge
+from sensord.report.times import format_length, local
 from sensord.units import format_hz
 
 BUSIEST = 5

@@ -7,11 +7,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from sensord.emitters import table as emitters
+from sensord.history.packing import Doubles
+from sensord.history.reader.grid import EVENTS
 from sensord.report import summary
 from sensord.report.busiest import HOUR_S
 from sensord.report.cautions import Caution
 from sensord.report.figures import Figures, Report
-from sensord.report.grid import EVENTS, Doubles
 from sensord.report.labels import NOTHING, counted, percent, percent_range, unique_names
 from sensord.report.times import format_length, local
 from sensord.units import format_hz
@@ -24,13 +25,13 @@ _FIGURES = ["Occupancy", "Observed", "Events", "Mean", "Longest"]
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     title: str
     header: list[str]
     rows: list[list[str]]
     notes: list[str] = field(default_factory=list)
 
-    def only(self, rows: Sequence[int], header: Sequence[str] | None = None) -> "Table":
+    def only(self, rows: Sequence[int], header: Sequence[str] | None = None) -> "TextTable":
         """These rows, and those of these columns that have any text in them."""
         kept = [
             at
@@ -41,7 +42,7 @@ class Table:
         return replace(self, header=[self.header[at] for at in kept], rows=cells)
 
 
-def channel_table(report: Report, cautions: list[Caution]) -> Table:
+def channel_table(report: Report, cautions: list[Caution]) -> TextTable:
     """A row for each channel, then one for the band. A column with nothing in it is left out."""
     channels, total = report.channels, report.total
     occupancy, *figures = zip(*_cells(total), strict=True)
@@ -68,10 +69,12 @@ def channel_table(report: Report, cautions: list[Caution]) -> Table:
         "Note": [*marks, ""],
     }
     columns |= {name: cells for name, cells in optional.items() if {*cells} - {NOTHING, ""}}
-    return Table("By channel", [*columns], [[*row] for row in zip(*columns.values(), strict=True)])
+    return TextTable(
+        "By channel", [*columns], [[*row] for row in zip(*columns.values(), strict=True)]
+    )
 
 
-def busiest_table(report: Report, channels: Table) -> Table:
+def busiest_table(report: Report, channels: TextTable) -> TextTable:
     """The first few rows of ``channels`` by occupancy, with the columns that matter most."""
     header = "Channel", "Centre", "Occupancy", "95% interval", "Events", "Note"
     used = summary.in_use(report)
@@ -83,7 +86,7 @@ def busiest_table(report: Report, channels: Table) -> Table:
     return replace(table, title="Busiest channels", notes=notes)
 
 
-def split_by_use(report: Report, channels: Table) -> tuple[Table, Table]:
+def split_by_use(report: Report, channels: TextTable) -> tuple[TextTable, TextTable]:
     """Of a long table, the busiest channels in use with the band, and the others."""
     count = len(report.channels)
     used = {*(summary.in_use(report)[:MOST_LISTED] if count > ALWAYS_LISTED else range(count))}
@@ -97,7 +100,7 @@ def split_by_use(report: Report, channels: Table) -> tuple[Table, Table]:
     return replace(channels.only([*sorted(used), count]), notes=notes), channels.only(others)
 
 
-def emitter_table(report: Report, listed: int) -> Table | None:
+def emitter_table(report: Report, listed: int) -> TextTable | None:
     """The most active, in order of frequency. None if signals were not sought."""
     if not (heard := report.heard):
         return None
@@ -108,12 +111,12 @@ def emitter_table(report: Report, listed: int) -> Table | None:
     shown = heard.found.emitters[:listed]
     rows = emitters.emitter_cells(shown, report.unit, when=when, length=format_length)
     notes = ["No signal was found."] * (not rows) + emitters.emitter_notes(heard.found, listed)
-    if heard.since_s is not None:
-        notes.append(f"This counts from {when(heard.since_s)}: max_size_mb removed older signals.")
-    return Table("Emitters", emitters.emitter_header(shown), rows, notes).only(range(len(rows)))
+    if (since_s := heard.search.since_s) is not None:
+        notes.append(f"This counts from {when(since_s)}: max_size_mb removed older signals.")
+    return TextTable("Emitters", emitters.emitter_header(shown), rows, notes).only(range(len(rows)))
 
 
-def interval_table(report: Report) -> Table:
+def interval_table(report: Report) -> TextTable:
     """The band in each interval, with its busiest channel."""
     intervals, names = report.intervals, unique_names(report.channels)
     occupancy = np.nan_to_num(intervals.occupancy[:, :-1])
@@ -124,7 +127,7 @@ def interval_table(report: Report) -> Table:
         busiest = [names[shares.argmax()], percent(shares.max())] if shares.any() else [NOTHING] * 2
         rows.append([local(start_s, report.zone).strftime(pattern), *figures, *busiest])
     header = ["From", *_FIGURES, "Busiest", "Its occupancy"]
-    return Table(f"All channels, every {format_length(report.interval_s)}", header, rows)
+    return TextTable(f"All channels, every {format_length(report.interval_s)}", header, rows)
 
 
 def _busy_columns(report: Report) -> dict[str, list[str]]:

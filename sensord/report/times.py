@@ -7,8 +7,7 @@ import re
 from datetime import UTC, datetime, timedelta, tzinfo
 from zoneinfo import ZoneInfo
 
-Span = tuple[float, float]
-"""A start and an end, in seconds since 1970 UTC."""
+from sensord.history.reader.spans import Span
 
 _UNITS = {"s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60, "h": 3600, "hr": 3600}
 _UNITS |= {"hour": 3600, "d": 86400, "day": 86400, "w": 604800, "week": 604800}
@@ -68,17 +67,6 @@ def format_length(seconds: float) -> str:
     name, size, _ = next((u for u in units if seconds >= u[1] * u[2]), ("µs", 1e-6, 0))
     value = seconds / size
     return f"{value:.0f} {name}" if value >= 100 else f"{value:.3g} {name}"
-
-
-def merge(spans: list[Span], gap_s: float) -> list[Span]:
-    """Join spans that lie no further apart than ``gap_s``."""
-    merged: list[Span] = []
-    for start, end in sorted(spans):
-        if merged and start - merged[-1][1] <= gap_s:
-            merged[-1] = merged[-1][0], max(end, merged[-1][1])
-        else:
-            merged.append((start, end))
-    return merged
 
 
 def interval_edges(spans: list[Span], interval_s: int, zone: tzinfo | None) -> list[float]:

@@ -9,7 +9,7 @@ from rich import box
 from rich.console import Console, RenderableType
 from rich.table import Table
 
-from sensord.channels.occupancy import Occupancy
+from sensord.channels.occupancy import OBSERVED, Occupancy
 from sensord.emitters.grouping import Emitters
 from sensord.emitters.table import emitter_notes, emitter_table
 from sensord.frames import Findings, Transmission
@@ -146,13 +146,13 @@ class Summary(Sink):
         if mixed := len(self._windows) > 1:
             table.add_column("Window", justify="right")
         total = self._length or 1
-        rows = zip(self._sensor.channels, self._occupancy.sums().T, self._totals, strict=True)
-        for channel, (observed, occupied), totals in rows:
+        figures = self._occupancy.sums()[OBSERVED], self._occupancy.shares(), self._totals
+        for channel, observed, share, totals in zip(self._sensor.channels, *figures, strict=True):
             table.add_row(
                 channel.name,
                 format_hz(round(channel.center_hz, -1)),
                 format_hz(round(channel.bandwidth_hz)),
-                f"{occupied / observed:.2%}" if observed else "unknown",
+                f"{share:.2%}" if observed else "unknown",
                 f"{observed / total:.0%}",
                 f"{totals.count:,}",
                 self._duration(totals.longest) if totals.count else "-",

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 import msgspec
 
 from sensord.frames import Findings, Transmission
+from sensord.history.reader.transmissions import StoredTransmission
 
 HasClip = Callable[[str], bool]
 """Whether the clip of this name can be fetched now."""
@@ -41,6 +42,14 @@ class Listed(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
         if not (bearing := of.bearing):
             return cls(*known)
         return cls(*known, bearing.deg, bearing.error_deg, bearing.reason, bearing.candidates_deg)
+
+    @classmethod
+    def stored(cls, row: StoredTransmission) -> "Listed":
+        place = row.start_ns / 1e9, row.center_hz, row.bandwidth_hz, row.channel, row.duration_s
+        measured = bool(row.cut_short), row.snr_db, row.level_dbfs, row.level_dbm, row.clip
+        bearing = row.bearing_deg, row.bearing_error_deg, row.bearing_reason
+        candidates = msgspec.json.decode(row.bearing_candidates or "[]")
+        return cls(*place, *measured, *bearing, tuple(candidates))
 
 
 def check_clips(heard: Iterable[Listed], has_clip: HasClip) -> list[Listed]:

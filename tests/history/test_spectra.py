@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from sensord.frames import Channel, IQBlock, Sought, StreamInfo, Tuning
 from sensord.history.meter import Meter
+from sensord.history.reader.grid import CLIPPED
 from sensord.report.figures import read_report
-from sensord.report.grid import CLIPPED
 from sensord.report.page import render_html
 from sensord.report.spectrum import COLUMNS
 from sensord.scan.tuning.stream import ScanInfo, TunedBlock

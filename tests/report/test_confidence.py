@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from sensord.report import grid
-from sensord.report.confidence import Confidence
+from sensord.history.reader import grid
+from sensord.report.confidence import SlotConfidence
 
 CHANNELS, DWELL, PASS = 400, 6, 60
 
@@ -25,7 +25,7 @@ def bounds_of(on, slot, heard, window=0):
     """As a history has it: a transmission that is on at both sides of time away is one event."""
     block, cells = np.zeros((grid.FIELDS, len(on) // slot, CHANNELS + 1)), on[heard]
     begins = np.zeros(on.shape, bool)
-    begins[heard] = cells & ~np.roll(cells, 1, axis=0)
+    begins[heard] = cells & np.diff(cells, axis=0, prepend=False)
     visits = heard & ~np.append(False, heard[:-1])
     fields = {grid.OBSERVED: heard, grid.VISITS: visits, grid.RUNNING: np.ones(len(on))}
     for field, values in fields.items():
@@ -33,7 +33,7 @@ def bounds_of(on, slot, heard, window=0):
     for field, values in {grid.OCCUPIED: on & heard[:, None], grid.EVENTS: begins}.items():
         block[field, :, :-1] = values.reshape(-1, slot, CHANNELS).sum(axis=1)
     block[grid.WINDOW_TIME] = window * block[grid.EVENTS]
-    confidence = Confidence(CHANNELS)
+    confidence = SlotConfidence(CHANNELS)
     for part in np.array_split(block, 3, axis=1):
         confidence.add(part)
     return confidence.bounds(block.sum(axis=1)[:, :-1])

@@ -6,7 +6,7 @@ import pytest
 
 from sensord.errors import InputError
 from sensord.frames import Channel
-from sensord.report import grid
+from sensord.history.reader import grid
 from sensord.report.figures import read_report
 from tests.support.history import CHANNELS, MIDNIGHT_S, feed, open_sink, write_minutes
 

@@ -3,6 +3,7 @@ import pytest
 
 from sensord.frames import Channel, ChannelGroup, DecisionBatch
 from sensord.scan.analysis.sampling import Sampling
+from tests.report.test_confidence import bounds_of, traffic
 
 CHANNELS, WINDOWS, PASS = 1000, 15, 150
 
@@ -33,6 +34,7 @@ def test_the_interval_holds_the_occupancy_of_all_the_time(burst, passes):
         window[:] = now
     _, low, high = sampled(on)
     held = np.mean((low <= on.mean(axis=0)) & (on.mean(axis=0) <= high))
+    print(f"bursts of {burst}, {passes} passes: {held:.1%}, {np.mean(high - low):.3f} wide")
     assert 0.90 <= held <= 0.99
 
 
@@ -40,3 +42,14 @@ def test_visits_that_are_all_alike_leave_room_for_what_they_missed():
     share, low, high = sampled(np.tile([False, True], (30 * PASS, 1)))
     assert share.tolist() == [0, 1] and (low[0], high[1]) == (0, 1)
     np.testing.assert_allclose([high[0], 1 - low[1]], 1 - 0.05 ** (1 / 30), rtol=0.2)
+
+
+@pytest.mark.parametrize("burst", [3, 150])
+def test_the_page_gives_the_reports_interval_also_under_a_load_that_swings(burst):
+    on = traffic(60 * PASS, burst, rhythm=True)
+    _, low, high = sampled(on)
+    heard = np.arange(len(on)) % PASS < WINDOWS
+    last = len(on) - PASS + WINDOWS  # the scan has run until its last visit ends
+    reported = bounds_of(on[:last], WINDOWS, heard[:last], window=1)
+    np.testing.assert_allclose([low, high], reported, atol=1e-9)
+    assert np.mean((low <= on.mean(axis=0)) & (on.mean(axis=0) <= high)) >= 0.92

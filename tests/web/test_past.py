@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from sensord.frames import Bearing, Channel
+from sensord.history.reader import snapshot
 from sensord.messages import SiteStatus
 from sensord.web.past import answers, emitters
 from tests.support.findings import event
@@ -145,7 +146,7 @@ def test_an_emitters_earlier_days_are_reached_across_an_outage(path):
 def test_a_question_that_takes_too_long_is_given_up(path, monkeypatch):
     write_minutes(path, [[60, 60]], [[6, 0]])
     monkeypatch.setattr(answers, "MAX_CPU_S", 0)
-    monkeypatch.setattr(answers, "_CHECK_STEPS", 10)
+    monkeypatch.setattr(snapshot, "_CHECK_STEPS", 10)
     assert "too large" in Stage([], path).ask("/past.json", **LOW)["notice"]
 
 

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sensord import messages
+from sensord.channels.occupancy import occupied_share
 from sensord.config.mqtt import MqttConfig
 from sensord.frames import Findings
 from sensord.interfaces import Sink
@@ -147,8 +148,8 @@ class MqttSink(Sink):
         observed_s = latest.observed_s - before.observed_s
         if channel.totals and observed_s == 0 and latest.state != "unknown":
             return  # its window is longer than the period
-        share = (latest.occupied_s - before.occupied_s) / observed_s if observed_s > 0 else None
-        channel.totals, channel.occupancy = latest, share and round(min(share, 1.0), 4)
+        share = occupied_share(latest.occupied_s - before.occupied_s, observed_s)
+        channel.totals, channel.occupancy = latest, share and round(share, 4)
         self.outbox.retain(channel.occupancy_topic, messages.encode(channel.occupancy))
 
 

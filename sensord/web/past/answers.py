@@ -1,22 +1,20 @@
 """``/past.json`` and ``/emitters.json``. Where the history cannot answer, ``notice`` says why."""
 
-import sqlite3
 import threading
-import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
 
 from sensord.errors import InputError
-from sensord.history import schema
+from sensord.history.reader.snapshot import Snapshot, TooSlow, open_snapshot
 from sensord.sinks.vitals import Vitals
 from sensord.web.heard import HasClip, Listed, check_clips
 from sensord.web.journal import Journal
-from sensord.web.past.channels import StoredChannel
+from sensord.web.past.channels import ChosenChannel
 from sensord.web.past.day import LISTED, Day
-from sensord.web.past.emitters import StoredEmitter, read_emitters
+from sensord.web.past.emitters import ChosenEmitter, read_emitters
 from sensord.web.query import number
 from sensord.web.shared import Shared
 
@@ -24,7 +22,7 @@ MAX_CPU_S = 2.0
 """What SQLite may spend on one answer."""
 EMITTERS_S, EMITTERS_LOAD = 3.0, 0.01
 _QUEUE_S = 5.0
-_CHECK_STEPS = 100_000
+_MAX_NAMESAKES = 8
 _FAR_FUTURE_S = 9e9
 
 HistoryPath = Callable[[], Path | None]
@@ -54,25 +52,26 @@ class Past:
         ``bandwidth_hz``. With ``before_s``, only its transmissions before then.
         """
         band = number(query, "center_hz"), abs(number(query, "bandwidth_hz"))
-        chosen = StoredChannel(query["name"], *band) if "name" in query else StoredEmitter(*band)
+        chosen = ChosenChannel(query["name"], *band) if "name" in query else ChosenEmitter(*band)
         before_s = number(query, "before_s", _FAR_FUTURE_S)
         answer: dict[str, object] = {}
         try:
             with self._reading() as (db, day):
                 if "before_s" not in query:
                     answer["day"] = chosen.occupancy(db, day)
-                    if isinstance(chosen, StoredChannel):
-                        answer["namesakes"] = chosen.namesakes(db)
-                heard, answer["more_before_s"] = chosen.transmissions(db, before_s)
+                    if isinstance(chosen, ChosenChannel):
+                        answer["namesakes"] = chosen.namesakes(db, _MAX_NAMESAKES)
+                stored, answer["more_before_s"] = chosen.transmissions(db, day, before_s)
+            heard = [*map(Listed.stored, stored)]
         except _Unanswered as reason:
             answer["notice"] = str(reason)
             heard = [each for each in self._remembered(chosen) if each.start_s < before_s]
         return answer | {"transmissions": check_clips(heard[:LISTED], self._has_clip)}
 
-    def _remembered(self, chosen: StoredChannel | StoredEmitter) -> list[Listed]:
+    def _remembered(self, chosen: ChosenChannel | ChosenEmitter) -> list[Listed]:
         """What the journal still has. A channel's last event is never forgotten."""
         ended = self._journal.ended()
-        if isinstance(chosen, StoredEmitter):
+        if isinstance(chosen, ChosenEmitter):
             near = (h for h in ended if abs(h.center_hz - chosen.center_hz) <= h.bandwidth_hz / 2)
             return [heard for heard in near if heard.channel is None]
         own = [h for h in ended if (h.channel, h.center_hz, h.bandwidth_hz) == chosen]
@@ -91,7 +90,7 @@ class Past:
         return msgspec.Raw(msgspec.json.encode(answer))
 
     @contextmanager
-    def _reading(self) -> Iterator[tuple[sqlite3.Connection, Day]]:
+    def _reading(self) -> Iterator[tuple[Snapshot, Day]]:
         """One reader at a time, so that no number of pages takes more than one core."""
         if self._history is None:
             raise _Unanswered("The history is off: enabled = false under [history].")
@@ -99,19 +98,14 @@ class Past:
             raise _Unanswered("The history is not open yet.")
         if not self._turn.acquire(timeout=_QUEUE_S):
             raise _Unanswered("The history is busy with other pages.")
-        deadline_s = time.thread_time() + MAX_CPU_S
         try:
-            with closing(schema.open_read_only(path)) as db:
-                schema.begin_reading(db, path)
-                db.set_progress_handler(lambda: time.thread_time() > deadline_s, _CHECK_STEPS)
+            with open_snapshot(path, MAX_CPU_S) as db:
                 if not (day := Day.read(db)):
                     raise _Unanswered("The history holds nothing yet.")
                 yield db, day
-        except (InputError, OSError, sqlite3.Error) as error:
-            if schema.error_code(error) == sqlite3.SQLITE_INTERRUPT:
-                raise _Unanswered(
-                    "The history is too large for this: use sensord report."
-                ) from None
+        except TooSlow:
+            raise _Unanswered("The history is too large for this: use sensord report.") from None
+        except (InputError, OSError) as error:
             raise _Unanswered(f"The history cannot be read: {error}.") from None
         finally:
             self._turn.release()

@@ -7,20 +7,17 @@ from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from sensord.channels.occupancy import ratio
 from sensord.frames import Channel
 from sensord.history import packing
-from sensord.report import times
-from sensord.report.runs import Plan, Record, StoredRun
-from sensord.report.times import Span
+from sensord.history.packing import Doubles, Integers
+from sensord.history.reader.excerpt import Excerpt, StoredPlan, StoredRun
+from sensord.history.reader.spans import Span, merge
 
 _BLOCK_CELLS = 50_000
 BRIEF_WINDOWS = 2
 """A burst that is shorter than a window may still touch two."""
-
-Doubles = NDArray[np.float64]
-Integers = NDArray[np.int64]
 
 # The fields of a block. Times are in microseconds. All add up over slots, but for LONGEST.
 OBSERVED, OCCUPIED, EVENTS, EVENT_TIME, LONGEST = range(5)
@@ -52,10 +49,10 @@ class Grid:
     Levels are in dBm if ``in_dbm``, and otherwise in dBFS.
     """
 
-    def __init__(self, record: Record, in_dbm: bool) -> None:
-        self._record, self._in_dbm = record, in_dbm
-        self._scanned = any(run.scanned for run in record.runs)
-        plans = dict.fromkeys(run.plan for run in record.runs)
+    def __init__(self, excerpt: Excerpt, in_dbm: bool) -> None:
+        self._excerpt, self._in_dbm = excerpt, in_dbm
+        self._scanned = any(run.scanned for run in excerpt.runs)
+        plans = dict.fromkeys(run.plan for run in excerpt.runs)
         latest = {n: c for plan in plans for n, c in zip(plan.ids, plan.channels, strict=True)}
         self.ids = sorted(latest, key=lambda number: _order(latest[number]))
         self.channels = [latest[number] for number in self.ids]
@@ -69,17 +66,17 @@ class Grid:
 
     def blocks(self) -> Iterator[tuple[int, Doubles]]:
         """Each with the time of its first slot."""
-        record = self._record
-        block_s = 60 * max(1, _BLOCK_CELLS * record.slot_s // 60 // (len(self.ids) + 1))
-        for start, end in times.merge([run.span for run in record.runs], gap_s=3720):
+        excerpt = self._excerpt
+        block_s = 60 * max(1, _BLOCK_CELLS * excerpt.slot_s // 60 // (len(self.ids) + 1))
+        for start, end in merge([run.span for run in excerpt.runs], gap_s=3720):
             first, last = int(start // 60) * 60, math.ceil(end / 60) * 60
             for start_s in range(first, last, block_s):
                 yield start_s, self._block(start_s, min(start_s + block_s, last))
 
     def _block(self, start_s: int, end_s: int) -> Doubles:
-        slot_s = self._record.slot_s
+        slot_s = self._excerpt.slot_s
         block = np.zeros((FIELDS, (end_s - start_s) // slot_s, len(self.ids) + 1))
-        for run in self._record.runs:
+        for run in self._excerpt.runs:
             low = max(start_s, int(run.span[0] // slot_s) * slot_s)
             high = min(end_s, math.ceil(run.span[1] / slot_s) * slot_s)
             if low < high:
@@ -99,7 +96,7 @@ class Grid:
 
     def _read(self, run: StoredRun, low: int, high: int) -> Doubles:
         """One run's part of a block."""
-        slot_s, layout = self._record.slot_s, self._layout(run.plan)
+        slot_s, layout = self._excerpt.slot_s, self._layout(run.plan)
         where = {"run": run.id, "low": low, "high": high}
         part = np.zeros((FIELDS, (high - low) // slot_s, len(self.ids) + 1))
         stored = self._packed(layout, where) if run.plan.has_windows else self._unpacked(where)
@@ -136,7 +133,7 @@ class Grid:
         self, layout: _Layout, where: dict[str, int]
     ) -> Iterator[tuple[Integers, Integers, dict[int, Integers | Doubles]]]:
         query = f"SELECT {packing.COLUMNS} FROM packed_slots WHERE {_IN_BLOCK}"
-        if not (rows := self._record.db.execute(query, where).fetchall()):
+        if not (rows := self._excerpt.db.execute(query, where).fetchall()):
             return
         cells = packing.unpack(rows)
         floor_db = cells.floor_dbfs + layout.offset_db[cells.position]
@@ -159,19 +156,19 @@ class Grid:
             "SELECT start_s, low_hz, high_hz, clipped_us FROM tuning_slots CROSS JOIN tunings"
             f" ON tuning = id WHERE {_IN_BLOCK} AND clipped_us"
         )
-        for start_s, low_hz, high_hz, clipped_us in self._record.db.execute(query, where):
+        for start_s, low_hz, high_hz, clipped_us in self._excerpt.db.execute(query, where):
             reach_hz = (high_hz - low_hz + self._bandwidth_hz) / 2
             inside = abs(self._center_hz - (low_hz + high_hz) / 2) < reach_hz
-            slot = (start_s - where["low"]) // self._record.slot_s
+            slot = (start_s - where["low"]) // self._excerpt.slot_s
             part[CLIPPED, slot] += clipped_us * np.append(inside, True)
         np.minimum(part[CLIPPED], part[OCCUPIED], out=part[WHILE_CLIPPED])
 
     def _integers(self, fields: str, table: str, where: dict[str, int]) -> Integers:
-        cursor = self._record.db.execute(f"SELECT {fields} FROM {table} WHERE {_IN_BLOCK}", where)
+        cursor = self._excerpt.db.execute(f"SELECT {fields} FROM {table} WHERE {_IN_BLOCK}", where)
         values = np.fromiter(chain.from_iterable(cursor), np.int64)
         return values.reshape(-1, len(cursor.description)).T
 
-    def _lay_out(self, plan: Plan) -> _Layout:
+    def _lay_out(self, plan: StoredPlan) -> _Layout:
         offset_db = np.where(self._in_dbm, np.array(plan.full_scale_dbm, np.float64), 0)
         window_us = 1e6 * np.array([channel.window_s for channel in plan.channels])
         return _Layout(self._column[[*plan.ids]], offset_db, window_us)
@@ -186,7 +183,3 @@ def join(sums: Doubles, more: Doubles) -> None:
     longest = np.maximum(sums[LONGEST], more[LONGEST])
     sums += more
     sums[LONGEST] = longest
-
-
-def ratio(part: Doubles, whole: Doubles) -> Doubles:
-    return part / np.where(whole > 0, whole, np.nan)

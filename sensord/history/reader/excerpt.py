@@ -1,26 +1,25 @@
-"""Opening a history, and the runs that lie in a range of it."""
+"""A range of a history, and the runs that lie in it."""
 
 import json
 import math
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from datetime import tzinfo
+from datetime import UTC, datetime, tzinfo
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from sensord.errors import InputError
 from sensord.frames import Channel
-from sensord.history import schema
-from sensord.report import times
-from sensord.report.times import Span
+from sensord.history.reader.snapshot import Snapshot, open_snapshot
+from sensord.history.reader.spans import Span
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
+class StoredPlan:
     """A run's channels, by position. Runs with the same plan share one of these."""
 
     ids: tuple[int, ...]
@@ -37,7 +36,7 @@ class StoredRun:
     """Cut to the range."""
     settings: dict[str, Any]
     """With the sensor's name and its tuning."""
-    plan: Plan
+    plan: StoredPlan
     has_clipping: bool
     """Whether it was measured."""
 
@@ -47,10 +46,10 @@ class StoredRun:
 
 
 @dataclass(frozen=True)
-class Record:
+class Excerpt:
     """A range of an open history."""
 
-    db: sqlite3.Connection
+    db: Snapshot
     path: Path
     kind: str
     span: Span
@@ -62,26 +61,33 @@ class Record:
         """The range, from the start of its first slot."""
         return self.span[0] // self.slot_s * self.slot_s, self.span[1]
 
+    def has_full_scale(self) -> bool:
+        """Whether every level in the range can be given in dBm."""
+        query = (
+            "SELECT min(full_scale_dbm IS NOT NULL) FROM runs CROSS JOIN tuning_slots"
+            " ON run = runs.id AND start_s >= ? AND start_s < ?"
+            " CROSS JOIN tunings ON tuning = tunings.id"
+        )
+        low, high = self.span
+        return bool(self.db.execute(query, (low - low % 60, high)).fetchone()[0])
+
+    def visits(self, run: StoredRun) -> float:
+        """How many the run made in the range, to all of its tunings."""
+        query = "SELECT total(visits) FROM tuning_slots WHERE run = ? AND start_s BETWEEN ? AND ?"
+        return float(self.db.execute(query, (run.id, *self.slots)).fetchone()[0])
+
 
 @contextmanager
-def open_record(
+def open_excerpt(
     path: Path, start_s: float | None, end_s: float | None, zone: tzinfo | None
-) -> Iterator[Record]:
+) -> Iterator[Excerpt]:
     """The range defaults to all that is on record, and widens to the history's resolution."""
-    if not path.is_file():
-        raise InputError(f"{path} is not a file. `sensord run` logs where it stores its history")
-    try:
-        with closing(schema.open_read_only(path)) as db:
-            schema.begin_reading(db, path)
-            yield _record(db, path, _rows_in(db, path, start_s, end_s, zone), start_s, end_s)
-    except sqlite3.Error as error:
-        if schema.is_damage(error):
-            raise schema.damaged(path, error) from None
-        raise InputError(f"cannot read {path}: {error}") from None
+    with open_snapshot(path) as db:
+        yield _excerpt(db, path, _rows_in(db, path, start_s, end_s, zone), start_s, end_s)
 
 
 def _rows_in(
-    db: sqlite3.Connection,
+    db: Snapshot,
     path: Path,
     start_s: float | None,
     end_s: float | None,
@@ -100,20 +106,20 @@ def _rows_in(
 
     if inside := [*filter(is_inside, rows)]:
         return inside
-    first, last = rows[0]["start_s"], max(row["end_s"] for row in rows)
+    ends_s = rows[0]["start_s"], max(row["end_s"] for row in rows)
+    first, last = (datetime.fromtimestamp(time_s, UTC).astimezone(zone) for time_s in ends_s)
     raise InputError(
-        f"{path} has nothing in that range. It runs from {times.local(first, zone):%F %T} "
-        f"to {times.local(last, zone):%F %T %Z}"
+        f"{path} has nothing in that range. It runs from {first:%F %T} to {last:%F %T %Z}"
     )
 
 
-def _record(
-    db: sqlite3.Connection,
+def _excerpt(
+    db: Snapshot,
     path: Path,
     rows: list[sqlite3.Row],
     start_s: float | None,
     end_s: float | None,
-) -> Record:
+) -> Excerpt:
     slot_s = math.lcm(*(row["resolution_s"] for row in rows))
     first = rows[0]["start_s"] if start_s is None else start_s // slot_s * slot_s
     last = max(row["end_s"] for row in rows)
@@ -122,10 +128,10 @@ def _record(
     bands = {number: Channel(*band) for number, *band in db.execute("SELECT * FROM channels")}
 
     @cache
-    def plan(entries: tuple[tuple[Any, ...], ...], has_windows: bool) -> Plan:
+    def plan(entries: tuple[tuple[Any, ...], ...], has_windows: bool) -> StoredPlan:
         channels = (replace(bands[n], window=window, hop=hop) for n, window, hop, _ in entries)
         ids, full_scales = (tuple(entry[at] for entry in entries) for at in (0, -1))
-        return Plan(ids, tuple(channels), full_scales, has_windows)
+        return StoredPlan(ids, tuple(channels), full_scales, has_windows)
 
     runs = []
     for row in rows:
@@ -136,11 +142,11 @@ def _record(
         measured = bool(db.execute(query, (row["id"],)).fetchone())
         own = plan(*_plan_entries(db, row["id"], settings))
         runs.append(StoredRun(row["id"], span, settings, own, measured))
-    return Record(db, path, rows[0]["kind"], (first, last), slot_s, runs)
+    return Excerpt(db, path, rows[0]["kind"], (first, last), slot_s, runs)
 
 
 def _plan_entries(
-    db: sqlite3.Connection, run: int, settings: dict[str, Any]
+    db: Snapshot, run: int, settings: dict[str, Any]
 ) -> tuple[tuple[tuple[Any, ...], ...], bool]:
     """Each channel's id, window, hop and full scale, and whether those are on record."""
     query = "SELECT channel, window_samples, hop_samples, full_scale_dbm FROM run_channels"
