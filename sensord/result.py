@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sensord.channels.occupancy import Occupancy
+from sensord.channels.rises import revised
 from sensord.emitters.grouping import Emitter, Emitters
 from sensord.errors import InputError
 from sensord.frames import ChannelGroup, DecisionBatch, Findings, Floats, IQBlock, join_batches
@@ -78,6 +79,7 @@ class Result:
         title: str,
     ) -> None:
         self.info, self.channels, self.lines = sensor.info, sensor.channels, sensor.lines
+        findings = revised(findings)
         self._findings, self._blocks, self._title = findings, blocks, title
         composer = Composer(sensor.settings.name)
         messages = (event for part in findings for event in composer.events(part))

@@ -1,37 +1,37 @@
 """Decisions and transmissions, counted by second of UTC until stored. No threads or I/O."""
 
-import itertools
 import math
 import uuid
 from collections import deque
-from dataclasses import replace
-from typing import TypeVar
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from sensord.channels.occupancy import add_occupancy
+from sensord.channels.rises import RECALL_S, Subtotal, take_back
 from sensord.frames import (
     ChannelGroup,
     DecisionBatch,
     Findings,
+    FloorRise,
     IQBlock,
     State,
     Transmission,
     Tuning,
     sample_time_ns,
 )
+from sensord.history.fingerprint import Digester, Fingerprint
 from sensord.history.meter import Meter, Reading
 from sensord.history.page import (
     Conditions,
-    EventRow,
     Page,
     Reception,
-    SignalRow,
+    RiseRow,
     Tally,
-    TransmissionRow,
 )
 from sensord.history.run import SECOND_NS, Run
 from sensord.history.spectra import Setting, Spectra
+from sensord.history.transmissions import Transmissions
 from sensord.history.visits import Visits
 from sensord.sources.clock import origin_by_file
 
@@ -44,7 +44,12 @@ CAPACITY_BYTES = 32_000_000
 _TALLY_BYTES, _ROW_BYTES, _SPECTRUM_BYTES = 600, 300, 13_000
 _WAITING_READINGS = 128
 
-AnyRow = TypeVar("AnyRow", bound=TransmissionRow)
+
+@dataclass(slots=True)
+class _Recalled(Subtotal):
+    """It shares the sums of its tally."""
+
+    tally: Tally
 
 
 class Ledger:
@@ -53,8 +58,6 @@ class Ledger:
     def __init__(self, run: Run) -> None:
         self.size_bytes = 0
         self.run = run
-        self.steps_back = 0
-        """How often the stream's time has jumped back."""
         self._origin_ns = self._previous_end_ns = 0
         self._anchored = False
         self._slewed_at = 0
@@ -62,11 +65,11 @@ class Ledger:
         self._reception = Reception(run.info.tuning)
         self._visits = Visits()
         self._page = Page()
-        self._tallies: dict[tuple[Run, Reception, ChannelGroup, int], Tally] = {}
+        self._tallies: dict[tuple[Run, Reception, ChannelGroup, int], _Recalled] = {}
+        self._recent: deque[_Recalled] = deque()
         self._conditions: dict[tuple[Run, ChannelGroup, int], Conditions] = {}
-        self._open_events: dict[str, EventRow] = {}
-        self._open_signals: dict[str, SignalRow] = {}
-        self._numbers = itertools.count()
+        self._rows = Transmissions(self._beginning)
+        self._digester = Digester(run.info)
         self._meter, self._spectra = Meter(run.info), Spectra()
         self._tunings: dict[Tuning, tuple[Reception, Setting]] = {}
         self._waiting: deque[Reading] = deque(maxlen=_WAITING_READINGS)
@@ -91,12 +94,17 @@ class Ledger:
             self.finish()
             if self._anchored:
                 self._previous_end_ns = self._time_ns(self._position)
+            self._note_fingerprint()
+            if run.info != self.run.info:
+                self._digester = Digester(run.info)
             self.run, self._anchored = run, False
             self._meter, self._tunings = Meter(run.info), {}
             self._waiting.clear()
 
     def listen(self, block: IQBlock) -> None:
         """Take the samples, before the findings that they settle."""
+        if self.run.kind == "recording":
+            self._digester.push(block)
         self._add_readings(self._meter.push(block))
 
     def finish(self) -> None:
@@ -106,7 +114,8 @@ class Ledger:
     def add(self, findings: Findings) -> None:
         # A decision that spans no samples is dated by when it was made, and must not move the run.
         batches = [b for b in findings.decisions if len(b.state) and b.new_samples.item(-1)]
-        if not (batches or findings.events or findings.signals or findings.omitted_signals):
+        reports = findings.events, findings.signals, findings.omitted_signals, findings.floor_rises
+        if not (batches or any(reports)):
             return
         self._follow_clock(findings.origin_ns)
         self._reception = Reception(findings.tuning, findings.full_scale_dbm, findings.sought)
@@ -115,32 +124,27 @@ class Ledger:
         if batches and (findings.spurs_hz or findings.tuning not in self._tunings):
             self._tunings[findings.tuning] = self._reception, Setting.of(findings)
             self._add_readings([self._waiting.popleft() for _ in range(len(self._waiting))])
-        for heard in findings.ongoing:
-            if row := self._open_events.get(heard.id) or self._open_signals.get(heard.id):
-                row.bearing = heard.bearing
-        for event in findings.events:
-            self._add_event(event)
-        for signal in findings.signals:
-            self._add_signal(signal)
+        self._add_transmissions(findings)
+        for rise in findings.floor_rises:
+            self._take_back(rise)
         if findings.omitted_signals:
             self._omit(findings.omitted_signals)
 
     def take(self) -> Page:
         """Hand over everything since the last call, with open transmissions as they stand."""
+        self._note_fingerprint()
         page, self._page = self._page, Page()
         self._tallies, self._conditions, self.size_bytes = {}, {}, 0
-        page.events += self._so_far(self._open_events)
-        page.signals += self._so_far(self._open_signals)
+        page.events += self._rows.events_so_far(self._position)
+        page.signals += self._rows.signals_so_far(self._position)
         return page
 
-    def _so_far(self, rows: dict[str, AnyRow]) -> list[AnyRow]:
-        grown = []
-        for row in rows.values():
-            duration_us = self._duration_us(row, self._position)
-            if duration_us != row.counted_us:
-                grown.append(replace(row, duration_us=duration_us))
-                row.counted_us = duration_us
-        return grown
+    def _note_fingerprint(self) -> None:
+        if self._anchored and (digests := self._digester.digests()):
+            origin_ns = self._time_ns(self._digester.first_sample)
+            self._page.fingerprints[self.run] = Fingerprint(
+                self._digester.stream, origin_ns, digests
+            )
 
     def _follow_clock(self, origin_ns: int) -> None:
         error_ns = origin_ns - self._origin_ns
@@ -153,20 +157,12 @@ class Ledger:
         elif not (self.run.info.live or self.run.info.piped):
             pass  # such a source keeps its own time, which need not pass as the clock's does
         elif abs(error_ns) > CLOCK_STEP_NS:
+            self._note_fingerprint()
             self.run, self._origin_ns = replace(self.run, token=uuid.uuid4().hex), origin_ns
-            self.steps_back += error_ns < 0
-            self._resume_signals()
+            self._page.signals += self._rows.resume_signals(self.run, self._position, self._time_ns)
         elif self._position - self._slewed_at >= self.run.info.sample_rate_hz:
             self._origin_ns += max(-SLEW_NS, min(SLEW_NS, error_ns))
             self._slewed_at = self._position
-
-    def _resume_signals(self) -> None:
-        """One that is always on must show in the new run too, at the new time."""
-        self._page.signals += self._so_far(self._open_signals)
-        for row in self._open_signals.values():
-            row.start_sample = max(row.start_sample, self._position)
-            row.run, row.start_ns = self.run, self._time_ns(row.start_sample)
-            row.resumed, row.counted_us, row.former_start_ns = True, None, None
 
     def _time_ns(self, sample: int) -> int:
         return sample_time_ns(sample, self.run.info.sample_rate_hz, self._origin_ns)
@@ -195,11 +191,11 @@ class Ledger:
     def _count(self, batch: DecisionBatch, first: int, stop: int) -> None:
         start_ns = self._time_ns(first)
         key = self.run, self._reception, batch.group, start_ns // SECOND_NS
-        tally = self._tallies.get(key)
-        if tally is None:
+        if (part := self._tallies.get(key)) is None:
             if self.full:
                 return
-            tally = self._tallies[key] = self._new_tally(batch.group, start_ns)
+            part = self._tallies[key] = self._recall(self._new_tally(batch.group, start_ns), first)
+        tally, part.stop = part.tally, stop
         tally.end_ns = self._time_ns(stop)
         add_occupancy(tally.sums, batch, first, stop)
         samples, visits = self._visits.add(tally.conditions, batch, first, stop)
@@ -218,6 +214,22 @@ class Ledger:
         tally = Tally(self.run, self._reception, group, start_ns, start_ns, sums, conditions)
         self._page.tallies.append(tally)
         return tally
+
+    def _recall(self, tally: Tally, first: int) -> _Recalled:
+        self._recent.append(_Recalled(tally.group, first, first, tally.sums, tally))
+        while self._recent[0].stop < first - RECALL_S * self.run.info.sample_rate_hz:
+            self._recent.popleft()
+        return self._recent[-1]
+
+    def _take_back(self, rise: FloorRise) -> None:
+        """What was counted must be taken back even when the ledger is full."""
+        withdrawn = [replace(part.tally, sums=lost) for part, lost in take_back(self._recent, rise)]
+        self._page.withdrawn += withdrawn
+        self._page.events += self._rows.take_back(rise)
+        if withdrawn or not self.full:
+            span = self._time_ns(rise.start_sample), self._time_ns(rise.end_sample)
+            self._page.rises.append(RiseRow(self.run, *span, rise.rise_db, rise.channels))
+            self.size_bytes += _ROW_BYTES + sum(_TALLY_BYTES + t.sums.nbytes for t in withdrawn)
 
     def _add_readings(self, readings: list[Reading]) -> None:
         for reading in readings:
@@ -238,33 +250,17 @@ class Ledger:
             )
             page.spectra[key] = row
 
-    def _add_event(self, event: Transmission) -> None:
-        assert event.channel is not None
-        row = self._open_events.pop(event.id, None) or EventRow(
-            *self._beginning(event), channel=event.channel
-        )
-        if event.end_sample is None:
-            self._open_events[event.id] = row
-        elif not self.full:
-            row.snr_db, row.level_dbfs = event.snr_db, event.level_dbfs
-            self._page.events.append(self._ended(row, event))
-
-    def _add_signal(self, signal: Transmission) -> None:
-        """Each report replaces what the one before measured, the start included."""
-        row = self._open_signals.pop(signal.id, None) or SignalRow(
-            *self._beginning(signal), number=next(self._numbers)
-        )
-        if signal.start_sample != row.start_sample and not row.resumed:
-            if row.counted_us is not None:
-                row.former_start_ns, row.counted_us = row.start_ns, None
-            row.start_sample, row.start_ns = signal.start_sample, self._time_ns(signal.start_sample)
-        row.center_hz, row.bandwidth_hz = signal.center_hz, signal.bandwidth_hz
-        row.snr_db, row.level_dbfs = signal.snr_db, signal.level_dbfs
-        row.steady_line, row.away_share = signal.steady_line, signal.away_share
-        if signal.end_sample is None:
-            self._open_signals[signal.id] = row
-        elif not self.full:
-            self._page.signals.append(self._ended(row, signal))
+    def _add_transmissions(self, findings: Findings) -> None:
+        page, rows, room = self._page, self._rows, not self.full
+        before = len(page.events) + len(page.signals)
+        for ongoing in findings.ongoing:
+            rows.locate(ongoing)
+        for event in findings.events:
+            page.events += rows.add_event(event, room)
+        false = {name for rise in findings.floor_rises for name in rise.signal_ids}
+        for signal in findings.signals:
+            page.signals += rows.add_signal(signal, room, signal.id in false)
+        self.size_bytes += _ROW_BYTES * (len(page.events) + len(page.signals) - before)
 
     def _omit(self, signals: int) -> None:
         if not self.full:
@@ -276,14 +272,3 @@ class Ledger:
         if heard.tuning != reception.tuning:
             reception = Reception(heard.tuning, reception.full_scale_dbm)
         return self.run, reception, heard.start_sample, self._time_ns(heard.start_sample)
-
-    def _ended(self, row: AnyRow, end: Transmission) -> AnyRow:
-        self.size_bytes += _ROW_BYTES
-        row.duration_us, row.cut_short = self._duration_us(row, end.end_sample or 0), end.cut_short
-        row.bearing, row.clip = end.bearing, end.clip
-        return row
-
-    @staticmethod
-    def _duration_us(row: TransmissionRow, end_sample: int) -> int:
-        samples = max(end_sample - row.start_sample, 0)
-        return round(samples * 1e6 / row.run.info.sample_rate_hz)

@@ -20,6 +20,8 @@ COLUMNS = (
 
 _MAX_POSITIONS = 64
 """A longer row would spill out of its page."""
+_ROUNDING_US = 10
+"""Each flush rounds to a microsecond, and a slot takes about fifteen of them."""
 
 Integers = NDArray[np.int64]
 Doubles = NDArray[np.float64]
@@ -79,6 +81,13 @@ class Slot:
         self._floors[at] = np.where(np.isnan(mean), np.fmin(before, floors), mean)
         self._counts[:, at] += np.array([observed, visits, occupied])
         self._present[at] = True
+
+    def withdraw(self, at: Integers, micros: Integers) -> None:
+        """Take off observed and occupied time. What rounding leaves of all of it goes too."""
+        left = self._counts[::2, at] - micros
+        left[(left < _ROUNDING_US) & (micros > 0)] = 0
+        self._counts[::2, at] = left[0], left.min(axis=0)
+        self._floors[at[left[0] == 0]] = np.nan
 
     def save(self) -> None:
         self._db.execute("DELETE FROM packed_slots WHERE run = ? AND start_s = ?", self._key)

@@ -1,6 +1,6 @@
 """What a ledger hands to a store."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from sensord.channels.occupancy import Sums
 from sensord.frames import Bearing, Channel, ChannelGroup, Sought, Tuning
+from sensord.history.fingerprint import Fingerprint
 from sensord.history.run import Run
 from sensord.history.spectra import Band, SpectrumRow
 
@@ -59,6 +60,8 @@ class TransmissionRow:
     """How much of it earlier pages held. None on its first page."""
     bearing: Bearing | None = None
     clip: str | None = None
+    withdrawn: bool = False
+    """This undoes the same row, which came earlier."""
 
     @property
     def end_ns(self) -> int:
@@ -80,8 +83,18 @@ class SignalRow(TransmissionRow):
     away_share: float = 0.0
     resumed: bool = False
     """An earlier run holds its beginning."""
-    former_start_ns: int | None = None
-    """Where earlier pages put its start, if that has been refined since."""
+    earlier: tuple["SignalRow", ...] = ()
+    """Its last parts in earlier runs."""
+
+
+class RiseRow(NamedTuple):
+    """A `FloorRise` with its date."""
+
+    run: Run
+    start_ns: int
+    end_ns: int
+    rise_db: float
+    channels: tuple[Channel, ...]
 
 
 @dataclass
@@ -97,6 +110,23 @@ class Page:
     """Samples that clipped, by second. A second that was checked has an entry, if only of 0."""
     spectra: dict[tuple[Run, int, Band], SpectrumRow] = field(default_factory=dict)
     """By the start of their period."""
+    rises: list[RiseRow] = field(default_factory=list)
+    withdrawn: list[Tally] = field(default_factory=list)
+    """Their ``sums`` are to be taken off those of this page, or of an earlier one."""
+    fingerprints: dict[Run, Fingerprint] = field(default_factory=dict)
+    """Of recordings, as far as they have been read."""
 
     def __bool__(self) -> bool:
-        return bool(self.tallies or self.events or self.signals or self.omitted or self.clipped)
+        return any(
+            (self.tallies, self.events, self.signals, self.omitted, self.clipped, self.rises)
+        )
+
+    def by_run(self) -> dict[Run, "Page"]:
+        runs: dict[Run, Page] = defaultdict(Page)
+        for name in "tallies", "events", "signals", "rises", "withdrawn":
+            for row in getattr(self, name):
+                getattr(runs[row.run], name).append(row)
+        for name in "omitted", "clipped", "spectra":
+            for key, value in getattr(self, name).items():
+                getattr(runs[key[0]], name)[key] = value
+        return runs

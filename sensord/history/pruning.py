@@ -12,7 +12,10 @@ _ROWS_A_STEP = 2000
 _PACKED_ROWS_A_STEP = 200
 _TRANSMISSIONS = {"events_v1": "events", "event_details": "events", "signals": "signals"}
 _BY_SLOT = ("occupancy_v1", "packed_slots", "slot_events", "tuning_slots")
-_BY_RUN = ("event_details", "signals", "signal_runs", "run_channels", "spectra", *_BY_SLOT)
+_BY_RUN = (
+    *("event_details", "signals", "signal_runs", "run_channels", "spectra"),
+    *("floor_rises", "fingerprints", *_BY_SLOT),
+)
 _LAST_RUN = 2**62
 
 Place = tuple[int, int]
@@ -137,6 +140,10 @@ def _trim_runs(db: sqlite3.Connection) -> None:
     db.execute(
         "DELETE FROM spectra WHERE run = ?1 AND start_s < ?2 AND start_s + length_s <= ?2",
         (run, start_s),
+    )
+    db.execute(
+        "DELETE FROM floor_rises WHERE run = ? AND start_ns + 1000 * duration_us <= ?",
+        (run, start_s * SECOND_NS),
     )
     db.execute(
         "UPDATE runs SET start_ns = max(start_ns, ?) WHERE id = ?", (start_s * SECOND_NS, run)

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 
 class RecordingHistory(Sink):
-    """Adds a recording to a database, second by second, less any time that it already covers."""
+    """Adds a recording to a database, second by second, less what it already has of that one."""
 
     def __init__(
         self, path: Path, name: str, info: StreamInfo, settings: Mapping[str, object]
@@ -55,7 +55,7 @@ class RecordingHistory(Sink):
             self._store.close()
         if self._overlap_s:
             log.warning(
-                "%s already covers %.3g s of the time and band of %s. Time is never counted "
+                "%s already covers %.3g s of the samples of %s. A recording never counts "
                 "twice, so that part was left out: to keep this analysis, name another database",
                 self._path,
                 self._overlap_s,

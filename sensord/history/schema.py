@@ -9,10 +9,18 @@ from sensord.errors import InputError
 from sensord.history import tables
 
 APPLICATION_ID = int.from_bytes(b"snsd")
-SCHEMA_VERSION = 2
+SCHEMA_VERSION = 3
 _NAMES = {1: set(re.findall(r"CREATE TABLE (\w+)", tables.VERSION_1))}
 _NAMES[2] = {*_NAMES[1], *(f"{name}_v1" for name in tables.RENAMED)}
 _NAMES[2] |= set(re.findall(r"CREATE TABLE (\w+)", tables.TABLES_2))
+_NAMES[3] = _NAMES[2] | set(re.findall(r"CREATE TABLE (\w+)", tables.TABLES_3))
+_RENAMES = "".join(f"ALTER TABLE {name} RENAME TO {name}_v1;" for name in tables.RENAMED)
+_UPGRADES = (
+    tables.VERSION_1,
+    _RENAMES + tables.TABLES_2 + tables.INDEXES_AND_VIEWS_2,
+    tables.TABLES_3 + tables.INDEXES_3,
+)
+"""Each leads from the version of its index to the next."""
 
 
 def files_of(path: Path) -> list[Path]:
@@ -68,11 +76,9 @@ def upgrade(db: sqlite3.Connection, version: int) -> None:
     """Bring a file to the present version in one transaction, of the same size for any file."""
     if version == SCHEMA_VERSION:
         return
-    renames = "".join(f"ALTER TABLE {name} RENAME TO {name}_v1;" for name in tables.RENAMED)
     # The legacy rename leaves a user's own views on the documented names, so they see new rows.
     db.executescript(
-        f"PRAGMA legacy_alter_table = ON; BEGIN IMMEDIATE; {'' if version else tables.VERSION_1}"
-        f"{renames} {tables.TABLES_2} {tables.INDEXES_AND_VIEWS_2}"
+        f"PRAGMA legacy_alter_table = ON; BEGIN IMMEDIATE; {''.join(_UPGRADES[version:])}"
         f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {SCHEMA_VERSION}; COMMIT"
     )
 
@@ -89,8 +95,8 @@ def begin_reading(db: sqlite3.Connection, path: Path) -> None:
     if version == 1:
         for name in tables.RENAMED:
             db.execute(f"CREATE TEMP VIEW {name}_v1 AS SELECT * FROM main.{name}")
-        for statement in tables.TABLES_2.split(";"):
-            db.execute(statement.replace("CREATE", "CREATE TEMP"))
+    for statement in "".join((tables.TABLES_2, tables.TABLES_3)[version - 1 :]).split(";"):
+        db.execute(statement.replace("CREATE", "CREATE TEMP"))
 
 
 def error_code(error: Exception) -> int:

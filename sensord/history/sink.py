@@ -194,7 +194,10 @@ class HistorySink(Sink):
             problem += ". No more can wait in memory, so new results are being lost"
         elif self._overlapping and not problem:
             self.failures["overlap"] += 1
-            problem = f"{path} already covers {self._explain_overlap(ledger)}"
+            problem = (
+                f"{path} already covers these samples, which never count twice: "
+                "set another history.path"
+            )
         if problem != self.problem:
             if problem:
                 log.error("history: %s. Detection goes on", problem)
@@ -216,14 +219,6 @@ class HistorySink(Sink):
             self._store = Store(path, run)
             log.info("history: storing in %s", path)
         return self._store
-
-    def _explain_overlap(self, ledger: Ledger) -> str:
-        if not ledger.run.info.live:
-            return "this time and band, which never count twice: set another history.path"
-        check = "the system clock"
-        if ledger.steps_back > self.failures["clock_step"]:
-            check = "source.sample_rate_hz: samples come faster than that"
-        return f"the present time, so nothing is added until that has passed. Check {check}"
 
     def _check_room(self, store: Store) -> None:
         disk = shutil.disk_usage(store.path)

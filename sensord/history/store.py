@@ -1,21 +1,20 @@
-"""Writes a ledger's pages to SQLite, each in one transaction, and never the same time twice."""
+"""Writes a ledger's pages to SQLite, each in one transaction, and no recording twice."""
 
 import fcntl
 import logging
 import os
 import sqlite3
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 from sensord.errors import InputError
-from sensord.frames import Channel, ChannelGroup
-from sensord.history import schema
+from sensord.frames import Channel
+from sensord.history import repeats, schema
+from sensord.history.fingerprint import Fingerprint
 from sensord.history.packing import Slot
-from sensord.history.page import Page, SignalRow
+from sensord.history.page import Page
 from sensord.history.reader.channels import StoredChannel
 from sensord.history.run import SECOND_NS, Run
 from sensord.history.writer import RunWriter
@@ -24,8 +23,6 @@ from sensord.names import plain_name
 log = logging.getLogger(__name__)
 
 BUSY_TIMEOUT_S = 1.0
-_ROUNDING_NS = 10_000
-"""Two spans that share no more than this only touch."""
 
 _HOLDS = {"radio": "a radio's", "recording": "recordings'", "simulated": "simulated"}
 
@@ -74,22 +71,17 @@ class Store:
             raise
 
     def write(self, page: Page) -> float:
-        """Store a page. Return the seconds left out because another run already covers them."""
-        runs: dict[Run, Page] = defaultdict(Page)
-        for tally in page.tallies:
-            runs[tally.run].tallies.append(tally)
-        for event in page.events:
-            runs[event.run].events.append(event)
-        for signal in page.signals:
-            runs[signal.run].signals.append(signal)
-        for key, count in page.omitted.items():
-            runs[key[0]].omitted[key] = count
-        for key, count in page.clipped.items():
-            runs[key[0]].clipped[key] = count
-        for period, spectrum in page.spectra.items():
-            runs[spectrum.run].spectra[period] = spectrum
+        """Store a page. Return the seconds of a recording that were on record already."""
+        repeated_s = 0.0
         with self.transaction():
-            return sum(self._write_run(run, part) for run, part in runs.items())
+            for run, whole in page.by_run().items():
+                fingerprint = page.fingerprints.get(run)
+                part, seconds = repeats.leave_out(
+                    whole, repeats.stored_spans(self.db, run, fingerprint)
+                )
+                self._write_run(run, part, fingerprint)
+                repeated_s += seconds
+        return repeated_s
 
     def close(self) -> None:
         """Leave one plain file, which can be copied, or read from a read-only folder."""
@@ -107,55 +99,30 @@ class Store:
         """Close without another statement, for a file that is damaged."""
         self._cleanup.close()
 
-    def _write_run(self, run: Run, page: Page) -> float:
-        times = [
-            item.start_ns for rows in (page.tallies, page.events, page.signals) for item in rows
-        ]
-        times += [signal.end_ns for signal in page.signals]
-        times += [slot_s * SECOND_NS for *_, slot_s in (*page.omitted, *page.clipped)]
-        taken = self.db.execute(
-            "SELECT start_ns + :slack, end_ns - :slack FROM runs"
-            " WHERE end_ns > :first AND start_ns < :last AND token != :token"
-            " AND 2 * abs(center_hz - :center) < sample_rate_hz + :rate",
-            {
-                "slack": _ROUNDING_NS,
-                "first": min(times),
-                "last": max(times) + SECOND_NS,
-                "token": run.token,
-                "center": run.info.center_hz,
-                "rate": run.info.sample_rate_hz,
-            },
-        ).fetchall()
-
-        def is_free(start_ns: int, end_ns: int) -> bool:
-            return not any(start_ns < high and end_ns > low for low, high in taken)
-
-        fresh = []
-        repeated_ns: dict[ChannelGroup, int] = defaultdict(int)
-        for tally in page.tallies:
-            if is_free(tally.start_ns, tally.end_ns):
-                fresh.append(tally)
-            else:
-                repeated_ns[tally.group] += tally.end_ns - tally.start_ns
-        signals = list(filter(None, (_after(signal, taken) for signal in page.signals)))
-        spans = [(tally.start_ns, tally.end_ns) for tally in fresh]
+    def _write_run(self, run: Run, page: Page, fingerprint: Fingerprint | None) -> None:
+        spans = [(tally.start_ns, tally.end_ns) for tally in page.tallies]
         # Retention may have moved the run's start past that of a signal that is still on.
-        spans += [(s.start_ns if s.counted_us is None else s.end_ns, s.end_ns) for s in signals]
+        spans += [
+            (s.start_ns if s.counted_us is None else s.end_ns, s.end_ns) for s in page.signals
+        ]
         if spans:
             self._extend_run(run, min(start for start, _ in spans), max(end for _, end in spans))
         row = self.db.execute("SELECT id FROM runs WHERE token = ?", (run.token,)).fetchone()
-        if row:
-            writer = RunWriter(self.db, run, row[0], self._channel_id)
-            self._latest = writer.add_tallies(fresh, self._latest)
-            writer.add_events(e for e in page.events if is_free(e.start_ns, e.start_ns))
-            writer.add_signals(signals)
-            if fresh or not repeated_ns:
-                for (_, reception, slot_s), count in page.omitted.items():
-                    writer.add_to_tuning(reception, slot_s, omitted_signals=count)
-                for (_, reception, second), samples in page.clipped.items():
-                    writer.add_clipping(reception, second * SECOND_NS, samples)
-                writer.add_spectra(page.spectra.values())
-        return max(repeated_ns.values(), default=0) / SECOND_NS
+        if not row:
+            return
+        writer = RunWriter(self.db, run, row[0], self._channel_id)
+        self._latest = writer.add_tallies(page.tallies, self._latest)
+        writer.withdraw_tallies(page.withdrawn)
+        writer.add_rises(page.rises)
+        writer.add_events(page.events)
+        writer.add_signals(page.signals)
+        for (_, reception, slot_s), count in page.omitted.items():
+            writer.add_to_tuning(reception, slot_s, omitted_signals=count)
+        for (_, reception, second), samples in page.clipped.items():
+            writer.add_clipping(reception, second * SECOND_NS, samples)
+        writer.add_spectra(page.spectra.values())
+        if fingerprint:
+            writer.set_fingerprint(fingerprint)
 
     def _extend_run(self, run: Run, start_ns: int, end_ns: int) -> None:
         source = run.token, run.sensor, run.kind
@@ -171,20 +138,6 @@ class Store:
         stored = StoredChannel(channel.name, channel.center_hz, channel.bandwidth_hz)
         insert = "INSERT INTO channels VALUES (NULL, ?, ?, ?)"
         return stored.find_id(self.db) or self.db.execute(insert, stored).lastrowid or 0
-
-
-def _after(signal: SignalRow, taken: list[tuple[int, int]]) -> SignalRow | None:
-    """The part of a signal that follows the time which other runs cover. It may last for days."""
-    end_ns = signal.end_ns
-    ends = [high for low, high in taken if signal.start_ns < high and end_ns > low]
-    if not ends:
-        return signal
-    left_us = (end_ns - max(ends) - _ROUNDING_NS) // 1000
-    return (
-        replace(signal, start_ns=max(ends) + _ROUNDING_NS, duration_us=left_us)
-        if left_us > 0
-        else None
-    )
 
 
 def _inspect(path: Path, run: Run) -> int:

@@ -196,3 +196,25 @@ CREATE VIEW events AS SELECT * FROM events_v1 UNION ALL SELECT
     run, start_ns, channel, duration_us, snr_db, cut_short
 FROM event_details;
 """
+
+TABLES_3 = """
+CREATE TABLE floor_rises (
+    run INTEGER NOT NULL REFERENCES runs,
+    start_ns INTEGER NOT NULL,
+    duration_us INTEGER NOT NULL,
+    rise_db REAL NOT NULL,
+    channels TEXT NOT NULL
+);
+CREATE TABLE fingerprints (
+    run INTEGER PRIMARY KEY REFERENCES runs,
+    head BLOB NOT NULL,
+    stream TEXT NOT NULL,
+    origin_ns INTEGER NOT NULL,
+    digests BLOB NOT NULL
+);
+"""
+
+INDEXES_3 = """
+CREATE INDEX rises_by_run ON floor_rises (run, start_ns);
+CREATE INDEX fingerprints_by_head ON fingerprints (head);
+"""

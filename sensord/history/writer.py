@@ -5,10 +5,12 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import cache
+from itertools import groupby
 
 import numpy as np
 
 from sensord.frames import Bearing, Channel, ChannelGroup, Sought
+from sensord.history.fingerprint import Fingerprint
 from sensord.history.packing import Integers, Slot
 from sensord.history.page import (
     FLOOR_SAMPLES,
@@ -16,6 +18,7 @@ from sensord.history.page import (
     VISITS,
     EventRow,
     Reception,
+    RiseRow,
     SignalRow,
     Tally,
     TransmissionRow,
@@ -36,17 +39,16 @@ class RunWriter:
         self._db, self._run, self._id, self._channel_id = db, run, run_id, channel_id
         query = "SELECT channel, position FROM run_channels WHERE run = ?"
         self._positions: dict[int, int] = dict(db.execute(query, (run_id,)))
-        self._tuning_id = cache(self._find_tuning)
+        self._tuning_id, self._places = cache(self._find_tuning), cache(self._find_places)
 
     def add_tallies(self, tallies: list[Tally], latest: Slot | None) -> Slot | None:
         """Take the slot that was saved last, and return the one that is now."""
         slots: dict[int, dict[ChannelGroup, list[Tally]]] = defaultdict(lambda: defaultdict(list))
-        positions: dict[ChannelGroup, Integers] = {}
         for tally in tallies:
             slots[self._run.slot_s(tally.start_ns)][tally.group].append(tally)
-            if tally.group not in positions:
-                places = [self._position(c, tally.reception) for c in tally.group.channels]
-                positions[tally.group] = np.array(places)
+            self._places(
+                tally.group, tally.reception.full_scale_dbm
+            )  # a slot has room for them all
         micros_each = 1e6 / self._run.info.sample_rate_hz
         for start_s, groups in sorted(slots.items()):
             slot = Slot(self._db, self._id, start_s, len(self._positions))
@@ -57,7 +59,8 @@ class RunWriter:
                 conditions = parts[0].conditions
                 weights = np.where(conditions[FLOOR_SAMPLES], conditions[FLOOR_SAMPLES], np.nan)
                 counts = micros.astype(np.int64), conditions[VISITS].astype(np.int64)
-                slot.add(positions[group], *counts, conditions[FLOOR_SUM] / weights)
+                places = self._places(group, parts[0].reception.full_scale_dbm)
+                slot.add(places, *counts, conditions[FLOOR_SUM] / weights)
                 for part in parts:
                     tunings[part.reception].append((part.tuning_samples, part.tuning_visits))
             slot.save()
@@ -66,6 +69,25 @@ class RunWriter:
                 samples, visits = map(sum, zip(*heard, strict=True))
                 self.add_to_tuning(reception, start_s, round(samples * micros_each), visits)
         return latest
+
+    def withdraw_tallies(self, tallies: list[Tally]) -> None:
+        for start_s, parts in groupby(tallies, lambda tally: self._run.slot_s(tally.start_ns)):
+            lost = [(self._places(t.group, t.reception.full_scale_dbm), t.sums) for t in parts]
+            slot = Slot(self._db, self._id, start_s, len(self._positions))
+            for places, sums in lost:
+                micros = np.rint(sums * 1e6 / self._run.info.sample_rate_hz)
+                slot.withdraw(places, micros.astype(np.int64))
+            slot.save()
+
+    def add_rises(self, rises: list[RiseRow]) -> None:
+        for _, start_ns, end_ns, rise_db, channels in rises:
+            ids = json.dumps([*map(self._channel_id, channels)], separators=(",", ":"))
+            row = self._id, start_ns, (end_ns - start_ns) // 1000, float(rise_db), ids
+            self._db.execute("INSERT INTO floor_rises VALUES (?, ?, ?, ?, ?)", row)
+
+    def set_fingerprint(self, fingerprint: Fingerprint) -> None:
+        row = self._id, fingerprint.head, *fingerprint
+        self._db.execute("INSERT OR REPLACE INTO fingerprints VALUES (?, ?, ?, ?, ?)", row)
 
     def add_to_tuning(
         self,
@@ -107,6 +129,10 @@ class RunWriter:
 
     def add_events(self, events: Iterable[EventRow]) -> None:
         """Each event also goes into the totals of the slot where it began, which outlive it."""
+        for withdrawn, rows in groupby(events, lambda event: event.withdrawn):
+            self._write_events(rows, withdrawn)
+
+    def _write_events(self, events: Iterable[EventRow], withdrawn: bool) -> None:
         rows, totals, shortened = [], [], []
         for event in events:
             duration, level = event.duration_us, event.level_dbfs
@@ -115,19 +141,28 @@ class RunWriter:
             rows.append(
                 (*key, *measured, self._tuning_id(event.reception), *_bearing_and_clip(event))
             )
-            slot = self._run.slot_s(event.start_ns), self._position(event.channel, event.reception)
-            added = event.counted_us is None, duration - (event.counted_us or 0), duration
-            totals.append((self._id, *slot, *added, level is not None, round(10 * (level or 0))))
-            if duration < (event.counted_us or 0):
-                shortened.append(
-                    (self._id, *slot, event.counted_us, key[2], self._run.resolution_s)
-                )
-        self._db.executemany(
-            "INSERT OR REPLACE INTO event_details (run, start_ns, channel, duration_us, snr_db,"
-            f" cut_short, level_dbfs, tuning, {BEARING_AND_CLIP_COLUMNS})"
-            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            rows,
-        )
+            position = self._position(event.channel, event.reception.full_scale_dbm)
+            slot = self._id, self._run.slot_s(event.start_ns), position
+            if withdrawn:
+                before, added = duration, (-1, -duration, 0)
+            else:
+                before = event.counted_us or 0
+                added = event.counted_us is None, duration - before, duration
+            sign = -1 if withdrawn else 1
+            levels = sign * (level is not None), sign * round(10 * (level or 0))
+            totals.append((*slot, *added, *levels))
+            if withdrawn or duration < before:
+                shortened.append((*slot, before, key[2], self._run.resolution_s))
+        if withdrawn:
+            query = "DELETE FROM event_details WHERE run = ? AND start_ns = ? AND channel = ?"
+            self._db.executemany(query, [row[:3] for row in rows])
+        else:
+            self._db.executemany(
+                "INSERT OR REPLACE INTO event_details (run, start_ns, channel, duration_us, snr_db,"
+                f" cut_short, level_dbfs, tuning, {BEARING_AND_CLIP_COLUMNS})"
+                " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                rows,
+            )
         self._db.executemany(
             "INSERT INTO slot_events SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8 WHERE EXISTS"
             " (SELECT 1 FROM packed_slots WHERE run = ?1 AND start_s = ?2"
@@ -140,20 +175,29 @@ class RunWriter:
         )
         # An open event counts up to the present, and may turn out to have ended some time before.
         self._db.executemany(
-            "UPDATE slot_events SET longest_event_us = (SELECT max(duration_us) FROM event_details"
+            "UPDATE slot_events SET longest_event_us ="
+            " (SELECT ifnull(max(duration_us), 0) FROM event_details"
             f" WHERE run = ?1 AND channel = ?5 AND start_ns >= ?2 * {SECOND_NS}"
             f" AND start_ns < (?2 + ?6) * {SECOND_NS})"
             " WHERE run = ?1 AND start_s = ?2 AND position = ?3 AND longest_event_us = ?4",
             shortened,
         )
+        self._db.executemany(
+            "DELETE FROM slot_events WHERE run = ? AND start_s = ? AND position = ? AND events < 1",
+            [row[:3] for row in shortened],
+        )
 
     def add_signals(self, signals: list[SignalRow]) -> None:
         if signals or self._run.seeks_signals:
             self._db.execute("INSERT OR IGNORE INTO signal_runs VALUES (?, NULL)", (self._id,))
-        self._db.executemany(
-            "DELETE FROM signals WHERE run = ? AND start_ns = ? AND number = ?",
-            [(self._id, s.former_start_ns, s.number) for s in signals if s.former_start_ns],
-        )
+        for withdrawn, rows in groupby(signals, lambda signal: signal.withdrawn):
+            if withdrawn:
+                query = "DELETE FROM signals WHERE run = ? AND start_ns = ? AND number = ?"
+                self._db.executemany(query, [(self._id, s.start_ns, s.number) for s in rows])
+            else:
+                self._write_signals(rows)
+
+    def _write_signals(self, signals: Iterable[SignalRow]) -> None:
         self._db.executemany(
             "INSERT OR REPLACE INTO signals (run, start_ns, number, duration_us, center_hz,"
             " bandwidth_hz, snr_db, level_dbfs, steady_line, cut_short, tuning, away_us,"
@@ -170,13 +214,16 @@ class RunWriter:
             ),
         )
 
-    def _position(self, channel: Channel, reception: Reception) -> int:
+    def _find_places(self, group: ChannelGroup, full_scale_dbm: float | None) -> Integers:
+        return np.array([self._position(channel, full_scale_dbm) for channel in group.channels])
+
+    def _position(self, channel: Channel, full_scale_dbm: float | None) -> int:
         number = self._channel_id(channel)
         if number not in self._positions:
             position = self._positions[number] = len(self._positions)
             self._db.execute(
                 "INSERT INTO run_channels VALUES (?, ?, ?, ?, ?, ?)",
-                (self._id, position, number, channel.window, channel.hop, reception.full_scale_dbm),
+                (self._id, position, number, channel.window, channel.hop, full_scale_dbm),
             )
         return self._positions[number]
 

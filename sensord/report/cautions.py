@@ -20,6 +20,8 @@ _MISSING_SHARE, _MISSING_S = 0.01, (1.0, 60.0)
 RAISED_DB = 3.0
 _USUAL_QUANTILE = 0.1
 _FEWEST_EVENTS = 3
+_NAMED_RISES = 3
+_LEAST_OVERLAP_S = 0.01
 
 Mask = NDArray[np.bool_]
 
@@ -34,7 +36,10 @@ class Caution:
 
 
 def find_cautions(report: Report) -> list[Caution]:
-    checks = _clipping, _gaps, _scanning, _raised_floor, _long_windows, _lost_signals
+    checks = (
+        *(_clipping, _gaps, _overlap, _scanning, _noise_rises),
+        *(_raised_floor, _long_windows, _lost_signals),
+    )
     return [caution for check in checks if (caution := check(report))]
 
 
@@ -107,6 +112,17 @@ def _gaps(report: Report) -> Caution | None:
     return Caution("Gaps", text)
 
 
+def _overlap(report: Report) -> Caution | None:
+    if report.overlap_s < _LEAST_OVERLAP_S:
+        return None
+    text = (
+        f"Runs overlap by {format_length(report.overlap_s)} in all, as a clock was behind or "
+        "recordings share a date. Every event and signal counts. The time counts once, with the "
+        "mean occupancy of those runs."
+    )
+    return Caution("Overlapping runs", text)
+
+
 def _scanning(report: Report) -> Caution | None:
     channels = report.total.sums[:, 0, :-1]
     if not (report.scanned and channels[grid.VISITS].any()):
@@ -118,6 +134,29 @@ def _scanning(report: Report) -> Caution | None:
         "but the counts of events and signals are only of those that were heard."
     )
     return Caution("Scanning", text)
+
+
+def _noise_rises(report: Report) -> Caution | None:
+    if not (rises := report.rises):
+        return None
+    sentences = []
+    if len(rises) > _NAMED_RISES:
+        sentences.append(f"There were {len(rises):,}, and these were the highest.")
+    for rise in sorted(sorted(rises, key=lambda rise: -rise.rise_db)[:_NAMED_RISES]):
+        named = np.isin(report.channel_ids, [*rise.channel_ids])
+        where = "every channel" if named.all() else _names(report, named, np.zeros(len(named)))
+        sentences.append(
+            f"The noise floor rose by {rise.rise_db:.0f} dB{f' in {where}' * bool(named.any())}, "
+            f"and was taken for traffic from {period(rise.span, report.zone)}."
+        )
+    length_s = sum(rise.span[1] - rise.span[0] for rise in rises)
+    sentences.append(
+        f"That time, {format_length(length_s)} in all, counts there as neither occupied nor idle, "
+        "and the events and signals that the noise made are left out."
+    )
+    named = np.isin(report.channel_ids, [*set().union(*(rise.channel_ids for rise in rises))])
+    columns = _columns(named & ~named.all())
+    return Caution("Rises in the noise", " ".join(sentences), "noise rose", columns)
 
 
 def _raised_floor(report: Report) -> Caution | None:

@@ -15,6 +15,7 @@ from sensord.history.packing import Doubles, Integers
 from sensord.history.reader import grid
 from sensord.history.reader.excerpt import Excerpt, StoredRun, open_excerpt
 from sensord.history.reader.grid import EVENT_TIME, EVENTS, LONGEST, OBSERVED, OCCUPIED
+from sensord.history.reader.rises import StoredRise, read_rises
 from sensord.history.reader.spans import Span, merge
 from sensord.history.reader.transmissions import EventMeans, read_event_means
 from sensord.report import times
@@ -89,7 +90,11 @@ class Report:
     runs: list[StoredRun]
     running: list[Span]
     """When the sensor was at work, to the history's resolution."""
+    overlap_s: float
+    """The time that runs have on record beyond what passed, where they overlap."""
+    rises: list[StoredRise]
     channels: list[Channel]
+    channel_ids: list[int]
     unit: str
     """Of all levels: dBm, or dBFS if any of the range has no full scale."""
     total: Figures
@@ -173,7 +178,10 @@ def report_on(excerpt: Excerpt, interval_s: int, zone: tzinfo | None) -> Report:
         zone=zone,
         runs=excerpt.runs,
         running=merge(blocks.running, _SEAM_S),
+        overlap_s=blocks.overlap_s,
+        rises=read_rises(excerpt.db, excerpt.span),
         channels=blocks.channels,
+        channel_ids=blocks.ids,
         unit="dBm" if in_dbm else "dBFS",
         total=total,
         interval_s=interval_s,

@@ -2,17 +2,19 @@
 
 import io
 import math
+from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rich import box
 from rich.console import Console, RenderableType
 from rich.table import Table
 
-from sensord.channels.occupancy import OBSERVED, Occupancy
+from sensord.channels import rises
+from sensord.channels.occupancy import OBSERVED
 from sensord.emitters.grouping import Emitters
 from sensord.emitters.table import emitter_notes, emitter_table
-from sensord.frames import Findings, Transmission
+from sensord.frames import Findings, FloorRise, Transmission
 from sensord.interfaces import Sink
 from sensord.sensor import Sensor
 from sensord.sinks.bearings import format_bearing
@@ -41,7 +43,10 @@ class Summary(Sink):
         self._sensor = sensor
         self._rows = {channel: row for row, channel in enumerate(sensor.channels)}
         self._windows = {format_seconds(channel.window_s) for channel in sensor.channels}
-        self._occupancy = Occupancy(len(self._rows))
+        self._occupancy = rises.RevisableOccupancy(len(self._rows), sensor.info.sample_rate_hz)
+        self._unsettled: deque[Transmission] = deque()
+        """The last events to end, which a rise may yet take back."""
+        self._rises: list[FloorRise] = []
         self._totals = [_EventTotals() for _ in self._rows]
         self._first: list[tuple[str, Transmission]] = []
         self._full_scale_dbm = sensor.settings.site.full_scale_dbm
@@ -56,19 +61,16 @@ class Summary(Sink):
     def write(self, findings: Findings) -> None:
         for batch in findings.decisions:
             self._occupancy.add(batch)
-        for event in findings.events:
-            if event.end_sample is None or event.channel is None:
-                continue
-            totals = self._totals[self._rows[event.channel]]
-            length = event.end_sample - event.start_sample
-            totals.count += 1
-            totals.samples += length
-            totals.longest = max(totals.longest, length)
-            totals.snr_samples += 0 if event.snr_db is None else length * 10 ** (event.snr_db / 10)
-            self._first.append((event.channel.name, event))
-        self._first.sort(key=lambda named: named[1].start_sample)
-        del self._first[_LISTED_EVENTS:]
+        # An array's matrices would take most of the memory.
+        ends = (event for event in findings.events if event.kind == "end")
+        self._unsettled += (replace(end, covariance=None, snapshots=None) for end in ends)
+        for rise in findings.floor_rises:
+            self._occupancy.take_back(rise)
+            self._unsettled = deque(rises.events_after(self._unsettled, rise))
+            self._rises.append(rise)
+        self._settle(keep=rises.RECALLED_TRANSMISSIONS)
         if self._sensor.settings.signals:
+            findings = rises.without_false_signals(findings)
             self.emitters.add(findings)
             ended = [signal for signal in findings.signals if signal.kind == "end"]
             self._signals += len(ended)
@@ -76,7 +78,22 @@ class Summary(Sink):
             self._first_signals.sort(key=lambda signal: (signal.start_sample, signal.center_hz))
             del self._first_signals[_LISTED_SIGNALS:]
 
+    def _settle(self, keep: int) -> None:
+        while len(self._unsettled) > keep:
+            event = self._unsettled.popleft()
+            assert event.channel and event.end_sample is not None
+            totals = self._totals[self._rows[event.channel]]
+            length = event.end_sample - event.start_sample
+            totals.count += 1
+            totals.samples += length
+            totals.longest = max(totals.longest, length)
+            totals.snr_samples += 0 if event.snr_db is None else length * 10 ** (event.snr_db / 10)
+            self._first.append((event.channel.name, event))
+            self._first.sort(key=lambda named: named[1].start_sample)
+            del self._first[_LISTED_EVENTS:]
+
     def text(self, name: str, provenance: str, cautions: Sequence[str]) -> str:
+        self._settle(keep=0)
         info, detector, page = self._sensor.info, self._sensor.detector, io.StringIO()
         console = Console(file=page, width=400, color_system=None, markup=False, emoji=False)
         window = "" if len(self._windows) > 1 else f", windows of {min(self._windows)}"
@@ -88,9 +105,19 @@ class Summary(Sink):
         )
         for part in *filter(None, heading), *self._parts():
             console.print(part)
-        for sentence in cautions:
+        for sentence in *self._rise_sentences(), *cautions:
             console.print(f"\n{_capitalised(sentence)}.")
         return "".join(f"{line.rstrip()}\n" for line in page.getvalue().splitlines())
+
+    def _rise_sentences(self) -> list[str]:
+        if not self._rises:
+            return []
+        top = max(self._rises, key=lambda rise: rise.rise_db)
+        when = self._time(top.start_sample)
+        return [
+            f"the noise floor rose by up to {top.rise_db:.0f} dB, at {when}. "
+            "Time in which a rise was taken for traffic counts as not observed"
+        ]
 
     def _describe_band(self) -> str:
         info = self._sensor.info

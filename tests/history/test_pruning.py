@@ -101,4 +101,4 @@ def test_the_cap_takes_the_oldest_signals_and_leaves_duty_cycles_right(tmp_path)
     assert kept + sink.capped["signals"] == 4 * 2999 + 1
     left = read_report(path).heard
     assert [e.duty_cycle for e in left.found.emitters] == pytest.approx([0.2, 1])
-    assert left.found.emitters[0].count == 4 * (MIDNIGHT_S + 3000 - left.since_s) > 1000
+    assert left.found.emitters[0].count == 4 * (MIDNIGHT_S + 3000 - left.search.since_s) > 1000

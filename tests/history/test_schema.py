@@ -132,7 +132,7 @@ def test_an_upgrade_changes_no_query_and_leaves_the_old_rows_where_they_lie(old)
         db.executemany("INSERT INTO events VALUES (1, ?, 2, 5, 1.5, 0)", zip(range(50_000)))
     rows, before = documented(old), old.read_bytes()
     upgrade(old)
-    assert documented(old) == rows and query(old, "PRAGMA user_version") == [(2,)]
+    assert documented(old) == rows and query(old, "PRAGMA user_version") == [(3,)]
     after = old.read_bytes()
     assert after[4096 : len(before)] == before[4096:] and len(after) < len(before) + 100_000
 
@@ -180,7 +180,7 @@ def test_an_upgrade_that_is_killed_at_any_statement_leaves_version_1(old):
         if not child.exitcode:
             break
         assert query(old, "PRAGMA user_version") == [(1,)]
-    assert statements > 20 and query(old, "PRAGMA user_version") == [(2,)]
+    assert statements > 20 and query(old, "PRAGMA user_version") == [(3,)]
 
 
 def test_an_upgrade_on_a_full_disk_waits_for_room_and_loses_nothing(old, monkeypatch):
@@ -243,3 +243,18 @@ def test_a_copy_of_a_live_history_is_read_in_a_folder_that_cannot_be_written(tmp
         finally:
             os.seteuid(user)
     assert report.total.sums[0, 0, 0] == 120
+
+
+def test_version_2_is_reported_as_it_is_and_then_upgraded_with_all_its_rows(tmp_path):
+    path, new = tmp_path / "two.sqlite", tmp_path / "new.sqlite"
+    for each in path, new:
+        with open_sink(each) as sink:
+            feed(sink, range(60))
+    with closing(sqlite3.connect(path)) as db:
+        db.executescript("DROP TABLE floor_rises; DROP TABLE fingerprints; PRAGMA user_version = 2")
+    rows, before = documented(path), path.read_bytes()
+    assert read_report(path).total.sums[0, 0, 0] == 60 and path.read_bytes() == before
+    upgrade(path)
+    tables = "SELECT sql FROM sqlite_master ORDER BY name"
+    assert documented(path) == rows and query(path, tables) == query(new, tables)
+    assert query(path, "PRAGMA user_version") == [(3,)]

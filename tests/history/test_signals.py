@@ -70,12 +70,18 @@ def test_a_signal_that_is_on_through_a_step_of_the_clock_is_in_both_runs(path):
     assert emitters(path, start_s=MIDNIGHT_S + 86400)[0].duty_cycle == pytest.approx(0.75)
 
 
-def test_time_on_record_gets_no_signal_twice(path):
-    for seconds in (60, 120):
-        with open_sink(path) as sink:
-            sink.write(quiet(0, 30, signals=[heard(0), heard(10, 6010, 1e6 + 300)]))
-            sink.write(quiet(30, seconds - 30))
-    assert [(e.count, e.on_air_s) for e in emitters(path)] == [(2, 120), (1, 6)]
+@pytest.mark.parametrize("step_s", [-30, 3600])
+@pytest.mark.parametrize("stored_while_open", [False, True])
+def test_a_step_of_the_clock_just_after_a_burst_leaves_its_length(path, step_s, stored_while_open):
+    """Its end is reported 360 ms late, and the step comes in between."""
+    stepped_ns = ORIGIN_NS + step_s * SECOND_NS
+    with open_sink(path, flush_s=0.005 if stored_while_open else 60) as sink:
+        sink.write(quiet(0, signals=[heard(580, id="a")]))
+        sink.write(quiet(1, origin_ns=stepped_ns))
+        if stored_while_open:
+            wait_until(lambda: totals(path)[0] == 2)
+        sink.write(found(origin_ns=stepped_ns, signals=[heard(575, 635, id="a", snr_db=9.0)]))
+    assert query(path, SIGNALS) == [(0.575, 0.06, 1e6, 50, 9, None, 0, 0)]
 
 
 def test_a_duty_cycle_leaves_out_the_runs_that_sought_no_signals(path):

@@ -182,14 +182,14 @@ def test_what_cannot_wait_in_memory_is_reported_and_counts_as_not_observed(path,
     assert 1 < observed < 20 and occupied == observed / 4
 
 
-def test_after_a_step_back_no_second_is_counted_again(path):
+def test_after_a_step_back_all_is_stored_and_no_second_is_reported_twice(path):
     with open_sink(path, resolution_s=1) as sink:
         feed(sink, range(100))
-        feed(sink, range(100, 120), ORIGIN_NS - 50 * SECOND_NS)
-        wait_until(lambda: sink.failures["overlap"])
-        feed(sink, range(120, 200), ORIGIN_NS - 50 * SECOND_NS)
-    assert totals(path) == (150, 37.5, 150)
-    assert read_report(path, interval_s=1).intervals.sums[0].max() == 1
+        feed(sink, range(100, 200), ORIGIN_NS - 50 * SECOND_NS)
+    assert totals(path) == (200, 50, 200) and not sink.problem
+    report = read_report(path, interval_s=1)
+    assert report.intervals.sums[0].max() == 1
+    assert report.total.sums[:3, 0, 0] == pytest.approx([150, 37.5, 200])
 
 
 def test_a_step_forward_is_time_not_observed(path):
@@ -198,13 +198,6 @@ def test_a_step_forward_is_time_not_observed(path):
         feed(sink, range(60, 120), ORIGIN_NS + 480 * SECOND_NS)
     assert totals(path) == (120, 30, 120)
     assert read_report(path).total.observed[0, 0] == pytest.approx(0.2)
-
-
-def test_a_restart_with_the_clock_behind_counts_no_second_again(path):
-    for origin_ns in (ORIGIN_NS, ORIGIN_NS + 40 * SECOND_NS):
-        with open_sink(path) as sink:
-            feed(sink, range(100), origin_ns)
-    assert totals(path) == (140, 35, 140)
 
 
 def test_a_date_far_ahead_neither_expires_the_past_nor_blocks_the_present(path):
@@ -236,7 +229,7 @@ def scribble(path):
         (lambda path: path.write_bytes(path.read_bytes()[:10_000]), {}, "damaged"),
         (lambda path: path.write_text("Notes from the roof.\n" * 50), {}, "not a history"),
         (lambda path: path.write_text("x"), {}, "not a history"),
-        (run_sql("PRAGMA user_version = 3"), {}, "upgrade sensord"),
+        (run_sql("PRAGMA user_version = 4"), {}, "upgrade sensord"),
         (run_sql("PRAGMA application_id = 0"), {}, "another program"),
         (run_sql("DROP TABLE signals"), {}, "damaged"),
         (run_sql(""), {"info": SIMULATED, "driver": "sim"}, "never mixed"),

@@ -103,7 +103,6 @@ def test_faults_of_disk_database_and_clock_are_shown_and_survived(tmp_path):
         assert_still_detecting(daemon)
         resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, unlimited)
         wait_until(lambda: "storing again" in daemon.log)
-        before_step_s = observed_s(daemon)
 
         daemon.steer(clock_s=3598)
         wait_until(lambda: failures(daemon, "clock_step") == 2)
@@ -111,12 +110,7 @@ def test_faults_of_disk_database_and_clock_are_shown_and_survived(tmp_path):
         all_s = stop(daemon)
     for words in ("database is locked", "I/O error", "stepped by +3600.0 s", "stepped by -2.0 s"):
         assert words in daemon.log
-    assert before_step_s - 1.5 < stored_s(path) < all_s - 1
-    overlaps = (
-        "SELECT * FROM runs a, runs b"
-        " WHERE a.id < b.id AND min(a.end_ns, b.end_ns) - max(a.start_ns, b.start_ns) > 1e6"
-    )
-    assert not query(path, overlaps)
+    assert stored_s(path) == pytest.approx(all_s, abs=1e-3)
 
 
 def test_a_damaged_database_is_left_alone_and_detection_goes_on(tmp_path):

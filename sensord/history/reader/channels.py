@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from sensord.history.packing import Doubles
-from sensord.history.reader.snapshot import RUNS, Snapshot, bounds, columns
-from sensord.history.reader.spans import Span
+from sensord.history.reader.snapshot import RUNS, Snapshot, bounds, columns, spans_of
+from sensord.history.reader.spans import Span, counted_once
 from sensord.names import plain_name
 
 _MINUTES = f"""
@@ -41,6 +41,9 @@ class StoredChannel(NamedTuple):
         """
         # The view that joins these two would unpack every run's rows before it chose among them.
         query = "UNION ALL".join(map(_MINUTES.format, ("occupancy_v1", "channel_slots")))
-        _, minute, *seconds = columns(db.execute(query, bounds(span) | {"id": self.find_id(db)}))
+        runs, minute, *seconds = columns(db.execute(query, bounds(span) | {"id": self.find_id(db)}))
         count = round(span[1] - span[0]) // 60
-        return np.array([np.bincount(minute.astype(np.intp), each, count) for each in seconds])
+        sums = np.array(
+            [np.bincount(minute.astype(np.intp), each, count) for each in seconds], float
+        )
+        return counted_once(sums, spans_of(db, span, runs), span)

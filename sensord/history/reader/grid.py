@@ -13,7 +13,7 @@ from sensord.frames import Channel
 from sensord.history import packing
 from sensord.history.packing import Doubles, Integers
 from sensord.history.reader.excerpt import Excerpt, StoredPlan, StoredRun
-from sensord.history.reader.spans import Span, merge
+from sensord.history.reader.spans import Span, merge, overlap_weights
 
 _BLOCK_CELLS = 50_000
 BRIEF_WINDOWS = 2
@@ -30,6 +30,8 @@ WINDOW_TIME, BRIEF_EVENTS, FALSE_ALARMS, WHILE_CLIPPED = range(12, 16)
 """A window for each event; events of `BRIEF_WINDOWS` or less; the idle time that ``false_alarm``
 allows to be called occupied; and the most occupied time that can have had clipping in it."""
 FIELDS = 16
+_ONCE = [OBSERVED, OCCUPIED, CLIPPED, FLOOR_SUM, FLOOR_TIME, RUNNING, FALSE_ALARMS, WHILE_CLIPPED]
+"""Where runs overlap, these are averaged. All of their events count."""
 
 _IN_BLOCK = "run = :run AND start_s >= :low AND start_s < :high"
 
@@ -58,6 +60,8 @@ class Grid:
         self.channels = [latest[number] for number in self.ids]
         self.running: list[Span] = []
         """When any channel was being observed, to the slot, over the blocks so far."""
+        self.overlap_s = 0.0
+        """How much time was averaged away in those blocks, as several runs had it."""
         self._column = np.zeros(max(self.ids, default=0) + 1, np.int64)
         self._column[self.ids] = np.arange(len(self.ids))
         bands = np.reshape([_order(channel)[:2] for channel in self.channels], (-1, 2))
@@ -76,12 +80,19 @@ class Grid:
     def _block(self, start_s: int, end_s: int) -> Doubles:
         slot_s = self._excerpt.slot_s
         block = np.zeros((FIELDS, (end_s - start_s) // slot_s, len(self.ids) + 1))
+        spans = []
         for run in self._excerpt.runs:
             low = max(start_s, int(run.span[0] // slot_s) * slot_s)
             high = min(end_s, math.ceil(run.span[1] / slot_s) * slot_s)
             if low < high:
                 part = block[:, (low - start_s) // slot_s : (high - start_s) // slot_s]
                 join(part, self._read(run, low, high))
+                spans.append(run.span)
+        if len(spans) > 1:
+            edges_s, running_s = np.arange(start_s, end_s + 1.0, slot_s), block[RUNNING].T / 1e6
+            weights = overlap_weights(running_s, spans, edges_s)
+            self.overlap_s += (running_s * (1 - weights))[:-1].max(axis=0, initial=0).sum()
+            block[_ONCE] *= weights.T
 
         channels, band = block[..., :-1], block[..., -1]
         band[[OBSERVED, LONGEST]] = channels[[OBSERVED, LONGEST]].max(axis=2, initial=0)
@@ -91,7 +102,6 @@ class Grid:
             planned_hz = (channels[RUNNING] > 0) @ self._bandwidth_hz
             band[OBSERVED] = np.nan_to_num(ratio(observed, planned_hz))
         band[OCCUPIED] = band[OBSERVED] * np.nan_to_num(ratio(occupied, observed))
-        band[RUNNING] = band[RUNNING].clip(max=1e6 * slot_s)
         return block
 
     def _read(self, run: StoredRun, low: int, high: int) -> Doubles:

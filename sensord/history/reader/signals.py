@@ -7,8 +7,8 @@ import numpy as np
 
 from sensord.frames import Sought, Tuning
 from sensord.history.packing import Doubles
-from sensord.history.reader.snapshot import RUNS, Snapshot, bounds, columns
-from sensord.history.reader.spans import Span
+from sensord.history.reader.snapshot import RUNS, Snapshot, bounds, columns, spans_of
+from sensord.history.reader.spans import Span, counted_once
 from sensord.history.tables import LONG_SIGNAL_US
 
 _BATCH = 50_000
@@ -139,7 +139,8 @@ def time_on_air(db: Snapshot, like: Likeness, span: Span, step_s: int) -> Double
             low_hz, high_hz, hole_low_hz, hole_high_hz
         {_SLOTS} AND :center_hz BETWEEN low_hz - :widest_hz AND high_hz + :widest_hz
         GROUP BY 1, 2, tuning"""
-    _, step, seconds, *band = columns(db.execute(query, wanted))
+    runs, step, seconds, *band = columns(db.execute(query, wanted))
     held = Sought(*band).holds(like.center_hz, like.bandwidth_hz)
     sought_s = np.bincount(step.astype(np.intp), seconds * held, steps)
-    return np.array([sought_s, np.diff(on_air_s.sum(axis=1)).clip(0, sought_s)])
+    sums = np.array([sought_s, np.diff(on_air_s.sum(axis=1)).clip(0, sought_s)])
+    return counted_once(sums, spans_of(db, span, runs[held]), span)

@@ -63,6 +63,12 @@ def run_spans(db: Snapshot, span: Span) -> dict[int, Span]:
     return {run: (start_s, end_s) for run, start_s, end_s in db.execute(query, bounds(span))}
 
 
+def spans_of(db: Snapshot, span: Span, runs: Doubles) -> list[Span]:
+    """Those of the runs that have their ids in a column."""
+    spans = run_spans(db, span)
+    return [spans[int(run)] for run in np.unique(runs)]
+
+
 def columns(cursor: sqlite3.Cursor, most_rows: float = math.inf) -> Doubles:
     """``(column, row)``, with NaN for NULL. In parts, as NumPy holds the interpreter for each."""
     parts = [np.zeros((0, len(cursor.description)))]

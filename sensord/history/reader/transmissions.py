@@ -11,7 +11,7 @@ from sensord.history.packing import Doubles
 from sensord.history.reader.channels import StoredChannel
 from sensord.history.reader.excerpt import Excerpt
 from sensord.history.reader.signals import ALIKE, ON_AIR, Likeness
-from sensord.history.reader.snapshot import Snapshot, bounds, columns
+from sensord.history.reader.snapshot import RUNS, Snapshot, bounds, columns
 from sensord.history.reader.spans import Span
 from sensord.history.tables import BEARING_AND_CLIP_COLUMNS
 
@@ -98,6 +98,12 @@ def newest_events(
     for events in _EVENTS, _EVENTS_V1:
         query = f"{events} {where} ORDER BY run DESC, start_ns DESC LIMIT {most - len(rows)}"
         rows += db.execute(query, wanted)
+    if starts_s := [row[0] / 1e9 for row in rows]:
+        # Runs may overlap, so one that was written earlier may have later events.
+        wanted |= bounds((min(starts_s) - 1e-6, max(starts_s) + 1))
+        where += f" AND run IN ({RUNS}) AND start_ns >= :low_s * 1e9"
+        query = f"{_EVENTS} {where} UNION ALL {_EVENTS_V1} {where} ORDER BY 1 DESC LIMIT {most}"
+        rows = db.execute(query, wanted).fetchall()
     return [*map(StoredTransmission._make, rows)]
 
 
