@@ -1,1 +1,1 @@
-"""Stored occupancy: a ledger counts time, a store keeps it in SQLite."""
+"""Stored occupancy: a ledger counts time, a store keeps it in SQLite, and ``reader`` reads it."""

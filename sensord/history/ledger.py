@@ -103,7 +103,7 @@ class Ledger:
 
     def listen(self, block: IQBlock) -> None:
         """Take the samples, before the findings that they settle."""
-        if self.run.kind == "recording":
+        if self.run.replayed:
             self._digester.push(block)
         self._add_readings(self._meter.push(block))
 

@@ -22,11 +22,12 @@ def stored_spans(db: sqlite3.Connection, run: Run, own: Fingerprint | None) -> S
 
     A run that an earlier release stored has no fingerprint. It is known by its name and tuning.
     """
-    if run.kind != "recording":
+    if not run.replayed:
         return []
     query = (
         "SELECT start_ns, end_ns FROM runs WHERE token != ? AND id NOT IN"
         " (SELECT run FROM fingerprints) AND (sensor, center_hz, sample_rate_hz) = (?, ?, ?)"
+        " AND json_extract(settings, '$.driver') = 'file'"
     )
     tuning = run.info.center_hz, run.info.sample_rate_hz
     spans: Spans = db.execute(query, (run.token, run.sensor, *tuning)).fetchall()

@@ -58,6 +58,8 @@ class Run:
     seeks_signals: bool = False
     plan: object = None
     """Only compared, so that a new plan starts a new run. Its channels are stored as they come."""
+    replayed: bool = False
+    """It reads a file or a pipe, whose samples may be on record. They may be simulated ones."""
     token: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     @classmethod
@@ -78,7 +80,8 @@ class Run:
         if origin_by_file(info) is not None:
             in_force["time_from"] = "file modification time"
         text = json.dumps(in_force, default=str)
-        return cls(sensor, kind, info, text, resolution_s, bool(settings.get("signals")), plan)
+        seeks_signals = bool(settings.get("signals"))
+        return cls(sensor, kind, info, text, resolution_s, seeks_signals, plan, driver == "file")
 
     def slot_s(self, time_ns: int) -> int:
         """The start of the slot that this time lies in."""
