@@ -46,7 +46,7 @@ class Summary(Sink):
         self._occupancy = rises.RevisableOccupancy(len(self._rows), sensor.info.sample_rate_hz)
         self._unsettled: deque[Transmission] = deque()
         """The last events to end, which a rise may yet take back."""
-        self._rises: list[FloorRise] = []
+        self._highest_rise: FloorRise | None = None
         self._totals = [_EventTotals() for _ in self._rows]
         self._first: list[tuple[str, Transmission]] = []
         self._full_scale_dbm = sensor.settings.site.full_scale_dbm
@@ -67,7 +67,7 @@ class Summary(Sink):
         for rise in findings.floor_rises:
             self._occupancy.take_back(rise)
             self._unsettled = deque(rises.events_after(self._unsettled, rise))
-            self._rises.append(rise)
+            self._highest_rise = max(self._highest_rise or rise, rise, key=lambda r: r.rise_db)
         self._settle(keep=rises.RECALLED_TRANSMISSIONS)
         if self._sensor.settings.signals:
             findings = rises.without_false_signals(findings)
@@ -110,9 +110,8 @@ class Summary(Sink):
         return "".join(f"{line.rstrip()}\n" for line in page.getvalue().splitlines())
 
     def _rise_sentences(self) -> list[str]:
-        if not self._rises:
+        if not (top := self._highest_rise):
             return []
-        top = max(self._rises, key=lambda rise: rise.rise_db)
         when = self._time(top.start_sample)
         return [
             f"the noise floor rose by up to {top.rise_db:.0f} dB, at {when}. "
