@@ -1,6 +1,5 @@
 """What `sensord.detect` returns: a whole stream's findings, as lists, arrays and a picture."""
 
-import math
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sensord.channels.occupancy import Occupancy
+from sensord.channels.rises import revised
 from sensord.emitters.grouping import Emitter, Emitters
 from sensord.errors import InputError
 from sensord.frames import ChannelGroup, DecisionBatch, Findings, Floats, IQBlock, join_batches
@@ -79,6 +79,7 @@ class Result:
         title: str,
     ) -> None:
         self.info, self.channels, self.lines = sensor.info, sensor.channels, sensor.lines
+        findings = revised(findings)
         self._findings, self._blocks, self._title = findings, blocks, title
         composer = Composer(sensor.settings.name)
         messages = (event for part in findings for event in composer.events(part))
@@ -101,11 +102,8 @@ class Result:
             for column, channel in enumerate(batch.channels):
                 values = batch.state[:, column], batch.score[:, column], batch.snr_db[:, column]
                 self.windows[channel.name] = Windows(batch.start_sample, batch.end_sample, *values)
-        sums = zip(self.channels, occupancy.sums().T.tolist(), strict=True)
-        self.occupancy: dict[str, float] = {
-            channel.name: occupied / observed if observed else math.nan
-            for channel, (observed, occupied) in sums
-        }
+        shares = zip(self.channels, occupancy.shares().tolist(), strict=True)
+        self.occupancy: dict[str, float] = {channel.name: share for channel, share in shares}
 
     @cached_property
     def emitters(self) -> list[Emitter]:
