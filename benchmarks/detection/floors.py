@@ -38,10 +38,13 @@ def _listen(
     bench: Bench, rng: np.random.Generator, rate_hz: float, *emitters: Emitter, **faults: object
 ) -> Heard:
     samples = faults.pop("samples", _SAMPLES)
+    # The test receiver drifts by the sample: no faster in seconds than it does at 2.4 MS/s.
+    swing = round(TEST_RECEIVER.drift_samples * max(rate_hz / 2.4e6, 1))
+    usual = {"noise_dbfs": -50, "drift_samples": swing}
     scene = Scene(
         sample_rate_hz=rate_hz,
         emitters=emitters,
-        receiver=replace(TEST_RECEIVER, **{"noise_dbfs": -50} | faults),
+        receiver=replace(TEST_RECEIVER, **usual | faults),
         seed=int(rng.integers(1 << 32)),
     )
     blocks = Simulator(scene).blocks(samples, 1 << 17)
@@ -70,17 +73,19 @@ def _covered(heard: Heard, center_hz: float, width_hz: float, margin: float) -> 
     )
 
 
-def _faults(heard: Heard, *emitters: Emitter, idle_from: int = 0) -> list[str]:
-    """Each emitter must be one signal, with no other. Channels must be idle where none is."""
+def _faults(heard: Heard, *emitters: Emitter, reach: float = 1.5) -> list[str]:
+    """Each emitter must be one signal, with no other. Channels beyond its reach are idle."""
     faults, found, batch = [], as_patches(heard.signals), heard.batch
-    free = (batch.start_sample >= idle_from)[:, np.newaxis].repeat(CHANNELS, axis=1)
+    free = np.ones(batch.state.shape, bool)
     for emitter in emitters:
         start, end = emitter.bursts[0] if emitter.bursts else (0, int(batch.end_sample[-1]))
         true = Patch(start, end, emitter.offset_hz, 0.7 * emitter.bandwidth_hz)
         if not any(true.overlap(patch) > 0.5 for patch in found):
             faults.append("missed")
         during = (batch.end_sample > start - 256) & (batch.start_sample < end + 256)
-        free[np.ix_(during, _covered(heard, emitter.offset_hz, emitter.bandwidth_hz, 1.5))] = False
+        free[np.ix_(during, _covered(heard, emitter.offset_hz, emitter.bandwidth_hz, reach))] = (
+            False
+        )
     faults += ["extra signal"] * (len(found) > len(emitters))
     wrong = (free & (batch.state != State.IDLE)).sum(axis=0)
     return faults + ["not idle"] * bool((wrong > 1 + 0.02 * free.sum(axis=0)).any())
@@ -159,11 +164,11 @@ def tilt(bench: Bench, rng: np.random.Generator) -> list[str]:
 
 
 def starved(bench: Bench, rng: np.random.Generator) -> list[str]:
-    """8 bits, of whose quiet samples 97 to 99.95% are 0."""
+    """8 bits, of whose quiet samples 97 to 99.95% are 0. Channels are judged between bursts."""
     rate_hz, noise_db = rng.choice(_RATES_HZ), rng.uniform(-14.3, -10.5)
     burst = _burst(rate_hz, rng.uniform(-0.3, 0.3), 0.2, rng.uniform(30, 45), 300_000, 400_000)
     faults = {"bits": 8, "noise_dbfs": _STEP_DBFS + noise_db, "dc_db": None, "drift_db": 0}
-    return _faults(_listen(bench, rng, rate_hz, burst, **faults), burst, idle_from=20_000)
+    return _faults(_listen(bench, rng, rate_hz, burst, **faults), burst, reach=CHANNELS)
 
 
 def station(bench: Bench, rng: np.random.Generator) -> list[str]:

@@ -118,6 +118,8 @@ class ChannelAnalyser:
         self.background = background
         background.come_back(rise)
         self._judge.assume_quiet()
+        if background.outlook:
+            self._judge.heed(background.outlook)
 
     def take_survey(self, survey: Survey | None, within_s: float) -> Findings:
         """End the warm-up, or review the channels that would need it ``within_s``.
@@ -128,7 +130,7 @@ class ChannelAnalyser:
         if not self.background.started:
             self._survey = survey
             self._release(findings, everything=True)
-        elif survey and (rise := self.background.review(self._outlook(survey), within_s)):
+        elif survey and (rise := self.background.review(self._heed(survey), within_s)):
             start = self._covered - round(rise.seconds * self._tuning.sample_rate_hz)
             channels = tuple(compress(self.group.channels, rise.channels))
             void = FloorRise(max(start, self._resumed), self._covered, rise.db, channels)
@@ -161,10 +163,12 @@ class ChannelAnalyser:
         edges = np.zeros(0, np.int64)
         self._judge_windows(edges, edges, edges, frames, None)
 
-    def _outlook(self, survey: Survey) -> Outlook:
+    def _heed(self, survey: Survey) -> Outlook:
+        """Integrate it over these channels, and tell the judge."""
         bank = self.front.bank
         outlook = integrate(survey, bank.centers, 1 / bank.decimation, self._ignore)
         bands = outlook.bands * self.front.passband
+        self._judge.heed(outlook)
         return outlook._replace(
             power=outlook.power * bank.noise_lags[:, 0].real,
             bands=bands / bands.mean(axis=1, keepdims=True),
@@ -184,7 +188,7 @@ class ChannelAnalyser:
         if self._survey and len(usable):
             part = slice(usable[0], None if everything else usable[0] + 1)
             frames = CovarianceFrames(windows.matrices[part], windows.bands[part])
-            self.background.start(frames, self._outlook(self._survey))
+            self.background.start(frames, self._heed(self._survey))
         else:
             windows = windows._replace(matrices=np.zeros_like(windows.matrices))
         self._decide(windows, findings)

@@ -16,7 +16,7 @@ _HANG_S = 0.5
 """The longest that the usual settings of an AGC wait, or take for 1 dB."""
 _PROGRESS = 1 / 10 * math.log(10)
 """That 1 dB."""
-_RATE_PER_S = 60 / 10 * math.log(10)
+_RATE_PER_S = 100 / 10 * math.log(10)
 """Over one window, a faster ramp is as good as an edge."""
 _EDGE_WINDOWS = 2
 """The end of a signal lies in one, and the next is the first without it."""

@@ -26,12 +26,14 @@ _MEMORY_ROWS = 1 << 15
 """They give N to the 0.5% that the screen allows for."""
 _SURE_ROWS = 1024
 """N is then known to 3%, and every other tile keeps it so."""
-_SURVEY_ROWS, _FORGOTTEN_ROWS = 12, 4
-"""What the survey's floor is worth, and one that is out of date: errors of 30 and 50%."""
+_SURVEY_ROWS, _FORGOTTEN_ROWS = 32, 4
+"""What the survey's floor is worth, and one that is out of date: errors of 18 and 50%."""
 _UNFOUND_ROWS = 2048
 """By then, what stood in the survey has been found if it is a signal."""
 _UNSEARCHED_ROWS = 3 * TILE_ROWS
 """The search lags the rows by so many."""
+_SETTLING_ROWS = 2
+"""The first of a stream, in which a receiver that has just started may be 3 dB out."""
 _ERROR_SIGMAS, _GATE_SIGMAS = 2.0, 4.0
 """A bin may stand so far over its floor with no signal in it, and a tile that is learnt from."""
 _SURVEY_ERROR = 0.15 * _SURVEY_ROWS
@@ -40,16 +42,20 @@ _GATE_BINS = (3, 17, 65)
 """A line, a narrow channel and a wide one."""
 _FALLEN = -0.5
 """3 dB under the floor: what was learnt as noise has left."""
-_PASSBAND, _STOP_BAND = 0.1, 1e-3
+_PASSBAND = 0.1
 """Of the upper quartile. Lower bins may hold the converter's noise, which follows no gain."""
 _NEGLIGIBLE = 0.02
 """Of the noise, as is the error of N in a tile's widest gate."""
 _MOVED, _DEEPEST = 0.2, 3.0
 """A level that moves by 1 dB may be a click's, which is flat, and fills dips of up to 6 dB."""
-_TILT_SNR, _TILT_BINS = 0.2, BINS // 6
-"""A step of the gain can tilt the floor by ±1 dB, which raises a third of the band so far."""
+_TILT_SNR, _TILT_BINS = 0.2, BINS // 8
+"""A step of the gain can tilt the floor by ±1 dB, which raises one end of the band so far."""
+_SPAN_BINS = BINS // 32
+"""Half of a sub-band in which the survey looks for gaps."""
 _DC_SWING = 0.25
 """Of its power: what is left of the DC offset after a change of gain."""
+_DC_ERROR = 1e-4
+"""Of the noise: twice the error, squared, of an offset from the shortest survey."""
 _DC_DRIFT = 0.1
 """Of the noise's amplitude. A greater error may be a carrier that is yet to be found."""
 _DC_SHAPE = line_shape(0.0)[DC_BINS]
@@ -107,7 +113,9 @@ class BinFloor:
         means = dc_of(spectra)
         self.dc = np.asarray(np.median(means.real, 1) + 1j * np.median(means.imag, 1), "c8")
         spectra = transform(samples, self.dc)
-        floor = ndimage.maximum_filter1d(resample(survey.floor), 3, mode="wrap")
+        # A floor that is too high is soon learnt, whereas one that is too low holds a false signal.
+        floor = ndimage.grey_closing(resample(survey.floor), _GATE_BINS[1])
+        floor = ndimage.maximum_filter1d(floor, 3, mode="wrap")
         floor = np.maximum(floor, 1e-7 * floor.mean())
         hidden, self._error = (
             resample(survey.hidden.astype(float)) > _NEGLIGIBLE,
@@ -119,7 +127,7 @@ class BinFloor:
         self.noise = np.asarray(floor * shape.trace().real / len(samples), np.float32)
         self._level = RowLevel(ROW_SAMPLES / sample_rate_hz, survey.loudness)
         self._clipped = self._crowded = False
-        self._rows, self._held_at = 0, -_UNFOUND_ROWS
+        self._rows, self._replayed, self._held_at = 0, 0, -_UNFOUND_ROWS
         self._held, self._known_spurs = np.zeros(BINS, np.bool_), known_spurs
 
         self.spurs = np.zeros(BINS, np.float32)
@@ -130,10 +138,11 @@ class BinFloor:
                 continue
             hidden &= ~ndimage.binary_dilation(excess > _NEGLIGIBLE, iterations=3)
             self.add_spur(excess * (excess.max() > 1))  # a weaker one is learnt as noise
-        self.hidden = hidden
+        self.hidden, scale = hidden, BINS / len(survey.floor)
+        self._spans = [slice(round(s.start * scale), round(s.stop * scale)) for s in survey.spans]
         self._weight = np.where(hidden, _MEMORY_ROWS, _SURVEY_ROWS).astype(np.float32)
         self.passband: Mask = floor > _PASSBAND * np.quantile(floor, 0.75)
-        self.excluded: Mask = floor < _STOP_BAND * np.quantile(floor, 0.75)
+        self.excluded: Mask = floor < survey.faintest
         # The surveyed samples are learnt from, and are then to be measured like any others.
         for first in range(0, spectra.shape[1] - 1, 2 * TILE_ROWS):
             part = spectra[:, first : first + 2 * TILE_ROWS].copy()
@@ -141,6 +150,7 @@ class BinFloor:
             self.measure(part, hidden, np.zeros(len(tile.level), np.float32), tile)
             self.learn(hidden, tile)
         self._level.rewind()
+        self._replayed = 2 * self._rows
 
     @property
     def level(self) -> float:
@@ -169,10 +179,20 @@ class BinFloor:
         self._weight[bins], self.hidden[bins] = _SURVEY_ROWS, False
         self.forget(bins & (self._error > 1.01 * LEAST_ERROR))
 
+    def take_span(self, low: int, high: int) -> tuple[int, int] | None:
+        """The bins of the surveyed signal that these are a wide part of, if it is not yet taken."""
+        for span in self._spans:
+            (bins,) = np.nonzero(self.hidden[span])
+            if span.start < (low + high) / 2 < span.stop and high - low > _SPAN_BINS < len(bins):
+                self._spans.remove(span)
+                return span.start + int(bins[0]), span.start + int(bins[-1]) + 1
+        return None
+
     def has_tilted(self, bins: slice, snr: float) -> bool:
-        """Whether a lasting rise with no direction is as wide and faint as a tilt of the floor."""
-        tilt = snr < _TILT_SNR and bins.stop - bins.start > _TILT_BINS
-        return tilt and not self.hidden[bins].any()
+        """Whether a lasting rise with no direction is faint and wide, at an end of the passband."""
+        low, high = np.flatnonzero(self.passband)[[0, -1]]
+        at_end = min(bins.start - low, high - bins.stop) < _TILT_BINS < 2 * (bins.stop - bins.start)
+        return bool(snr < _TILT_SNR and at_end and not self.hidden[bins].any())
 
     def rise(self, bins: slice, excess: NDArray[np.floating]) -> None:
         """What stood so far over the floor in these bins is noise from now on."""
@@ -201,6 +221,8 @@ class BinFloor:
         """
         self.dc_error = dc_of(spectra).mean(axis=1)
         tile.claim[:], tile.spurs[:] = self._margin(self._with_held(busy)), self.spurs
+        if 2 * self._rows == self._replayed:
+            tile.claim[:_SETTLING_ROWS] += 1
         self._clipped = distortion.max() > _NEGLIGIBLE * self.level * self.noise.mean()
         if self._clipped:  # a row's transforms reach into its neighbours
             most = ndimage.maximum_filter1d(distortion, 3) / self.level
@@ -211,6 +233,10 @@ class BinFloor:
         self._crowded = LEAST_SUPPORT * usable.sum() > (usable & ~busy).sum()
         tile.reference[:] = usable & (self._crowded | ~busy)
         self._level.whiten(spectra, self.whitener, self.noise, tile.reference, *tile[:4])
+        left = _DC_SWING * np.mean(abs(self.dc) ** 2) + _DC_ERROR * self.noise.mean()
+        # While the gain comes back, the offset is as uncertain as the noise is strong.
+        left = left / tile.level.clip(max=1) + (tile.level > 2 * self.level) * self.noise.mean()
+        tile.claim[:, DC_BINS] += np.outer(left, _DC_SHAPE / self.noise[DC_BINS])
         moves = abs(1 - self.level / tile.level)
         if len(moved := np.flatnonzero(moves > _MOVED)):
             dips = (self.noise[self.passband].mean() / self.noise - 1).clip(0, _DEEPEST)
@@ -225,7 +251,8 @@ class BinFloor:
         if self._rows > _UNFOUND_ROWS and self.hidden.any():
             self.uncover(~busy)
         free = ~busy & (self.spurs == 0)
-        if self._rows // TILE_ROWS % 2 or self._weight.min(where=free, initial=np.inf) < _SURE_ROWS:
+        unsure = self._weight.min(where=free, initial=np.inf) < _SURE_ROWS
+        if self._rows > self._replayed and (unsure or self._rows // TILE_ROWS % 2):
             given = tile.planes, tile.heard, tile.level
             _learn(*given, free, self.whitener, self.noise, self._weight)
         rate = self._level.follow(tile.level, upwards=not self._crowded)
@@ -238,8 +265,6 @@ class BinFloor:
         error = np.where(self._weight <= _FORGOTTEN_ROWS, MOST_ERROR, self._error * self.hidden)
         # Where nothing is learnt, the floor's error stays the same, and would add up.
         margin = _ERROR_SIGMAS * (error + busy / np.sqrt(self._weight * len(self.dc)))
-        swing = _DC_SWING * np.vdot(self.dc, self.dc).real / len(self.dc)
-        margin[DC_BINS] += swing * _DC_SHAPE / self.noise[DC_BINS]
         return np.asarray(margin + self.excluded * 1e18, np.float32)
 
     def _with_held(self, busy: Mask) -> Mask:

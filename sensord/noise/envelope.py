@@ -20,7 +20,7 @@ STOPBAND_DB = 15.0
 """So far under a passband lie its filter's side lobes. No hump is as high."""
 
 # Widths are shares of the band.
-_OPENINGS = 1 / 32, 1 / 16, 1 / 8, 1 / 4
+_OPENINGS = 1 / 128, 1 / 32, 1 / 16, 1 / 8, 1 / 4
 """Up to the narrowest hump."""
 _SIDE = 1 / 64
 """Slopes are measured over so much, which the smoothing leaves sharp."""
@@ -34,14 +34,14 @@ _VALLEY = 1 / 12
 """The widest shallow notch in the public recordings."""
 _TROUGH_DB = 0.7
 """An opening of smoothed noise lies two of its standard deviations under its mean."""
-_STANDING_DB = 1.7
+_STANDING_DB = 1.4
 """A lower peak may be chance, or the ripple of a receiver's filters."""
 _STEP_DB = 2.6
 """The most that the narrowest, highest hump rises within `_SIDE`, with the noise's scatter."""
 _CURVATURE_DB = 1000.0
 """Height over the square of the width at half that height. That hump's cap has 790."""
-_SHOULDERS = 0.72
-"""The width at 3/4 of the height over that at 1/4. A hump has 0.5, and its cap 0.58."""
+_SHOULDERS = 0.78
+"""The width at 3/4 of the height over that at 1/4. A hump has 0.5, and two side by side 0.7."""
 
 
 class Envelope(NamedTuple):
@@ -80,8 +80,12 @@ def lower_envelope(spectrum: Reals, has_structure: Callable[[Mask], bool]) -> En
             if kind == "dc":
                 hump |= own
             elif kind == "signal" or (width == 1 and has_structure(own & ~near_signal)):
-                signal |= own
-                rest[run] = np.minimum(rest, base)[run]
+                # It may stand on the cap of a hump, which is low.
+                (high,) = np.nonzero(own & (cut >= min(cut[run].max() / 3, _STANDING_DB)))
+                peak = slice(
+                    max(high[0] - side // 2, run.start), min(high[-1] + side // 2 + 1, run.stop)
+                )
+                signal[peak], rest[peak] = True, np.minimum(rest, base)[peak]
 
     seen = ~ndimage.binary_dilation(signal, iterations=SMOOTH_BINS // 2 + bins // 256)
     seen[level.argmin()] |= not seen.any()
@@ -107,7 +111,7 @@ def _passband(level: Reals) -> Reals:
     lopsided = np.ptp(reach[:, : top + 1], axis=0) > _ASYMMETRY
     foot = levels[np.flatnonzero(~lopsided).max(initial=0)]
     # What stands off centre on a passband that has its own stopband is a signal, however high.
-    is_passband = foot - levels[0] < STOPBAND_DB < levels[top] - foot
+    is_passband = foot - np.quantile(sides, _ASYMMETRY / 2) < STOPBAND_DB < levels[top] - foot
     return np.asarray(
         np.r_[sides[0, ::-1], sides[1]].clip(max=levels[top] if is_passband else foot)
     )
@@ -122,9 +126,9 @@ def _classify(cut: Reals, run: slice, base: Reals) -> str:
     # A side that ends with the band or the passband is cut off, and says nothing.
     whole = (beyond > ends - _STEP_DB) & [run.start > 0, run.stop < bins]
     foot, waist, top = (abs(edges - tops.mean()) + 0.5 for edges in (feet, waists, tops))
-    shoulders = (top > _SHOULDERS * foot) & (foot - top < peak.max() * side / _TROUGH_DB)
+    shoulders = (top > _SHOULDERS * foot) & (foot - top < peak.max() * side / _STANDING_DB)
     shoulders &= peak.max() > _STEP_DB
-    centred = abs(run.start + waists.mean() - bins / 2) <= waist.sum() / 8 + LOBE_BINS
+    centred = abs(run.start + waists.mean() - bins / 2) <= waist.sum() / 8 + SMOOTH_BINS / 2
     if centred and whole.all() and not shoulders.any():
         return "dc"
     rises = (cut[side:] - cut[:-side])[max(run.start - side, 0) : run.stop]

@@ -6,14 +6,16 @@ samples: the quantile p of those, over the same quantile of Gamma(k) / k, finds 
 statistics, after Martin). N is then the mean spectrum of the cells that lie in them.
 """
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import ndimage
 from scipy.special import gammainc, gammaincinv
 
 from sensord.dsp.spectrum import independent_samples, periodograms, resample
-from sensord.frames import Floats, Reals, Samples
+from sensord.frames import Floats, Mask, Reals, Samples
 
 SEGMENTS = 48
 """At least so many transforms lie end to end in the samples, so that a bin scatters by 15%."""
@@ -36,6 +38,8 @@ _PEAKS = 0.9
 """The quantile that gaps are measured from: the pilots of a TDD cell are on a seventh of the time."""
 _IN_GAP = 1.5
 """Over N: 96% of the cells of noise are under this."""
+_TOGETHER, _FADE_BANDS = 0.5, 5
+"""The correlation of one signal's gaps, and the most sub-bands from one side of a fade to the other."""
 _LOWERED, _DIPS = 0.85, 0.7
 """A gap must go so much deeper than the whole band does in it: a dongle's dips by 1.5 dB."""
 
@@ -66,27 +70,48 @@ def steady_spectra(samples: Samples, bins: int | None = None) -> Spectra:
     return Spectra(usual, quiet, ranked[0])
 
 
-def lower_to_gaps(quiet: Reals, samples: Samples) -> Reals:
-    """Return this spectrum, cut down to what gaps that recur allow."""
+def lower_to_gaps(quiet: Reals, samples: Samples) -> tuple[Reals, list[slice]]:
+    """Return this spectrum cut down to what gaps that recur allow, and the bands that share them."""
     power, lowest = periodograms(samples, _GAP_BINS), quiet
-    expected = resample(quiet, _GAP_BINS)
+    expected, spans = resample(quiet, _GAP_BINS), []
     for cell in _CELLS:
-        if (floor := _in_gaps(power, expected, *cell)) is not None:
-            floor = ndimage.uniform_filter1d(np.log(floor), 3)
-            falls = floor - ndimage.uniform_filter1d(np.log(expected), 3)
+        if found := _in_gaps(power, expected, *cell):
+            floor, gapped, inside = found
+            spans += _pausing_together(gapped, inside, len(quiet) // _SUB_BANDS)
+            # So few bins blur the edge of a passband, which must not pull the floor down.
+            floor = np.log(ndimage.maximum_filter1d(floor, 3))
+            falls = floor - np.log(expected)
             deep = falls < np.log(_LOWERED) + max(np.quantile(falls, 7 / 8), np.log(_DIPS))
+            seeds = np.isin(np.arange(_GAP_BINS) * inside.shape[1] // _GAP_BINS, gapped)
+            deep = ndimage.binary_propagation(deep & seeds, mask=deep)
             fine = np.exp(resample(floor, len(quiet)))
             # What is far under its sub-band is a stopband, or lies between two signals.
             under = _LOUDER * ndimage.median_filter(lowest, SMOOTH_BINS) < fine
             lowest = np.where((resample(deep * 1.0, len(quiet)) > 0.5) & ~under, fine, lowest)
             expected = np.where(deep, np.exp(floor), expected)
-    return lowest
+    return lowest, spans
+
+
+def _pausing_together(gapped: NDArray[np.intp], inside: Mask, width: int) -> list[slice]:
+    """The runs of sub-bands, each so many bins wide, that have their gaps at the same times."""
+    runs = [[gapped[0]]]
+    for low, high in pairwise(gapped):
+        a, b = inside[:, low], inside[:, high]
+        alike = np.mean(a & b) - a.mean() * b.mean() > _TOGETHER * a.std() * b.std()
+        if high - low <= _FADE_BANDS and alike:
+            runs[-1].append(high)
+        else:
+            runs.append([high])
+    return [slice(run[0] * width, (run[-1] + 1) * width) for run in runs if len(run) > 1]
 
 
 def _in_gaps(
     power: Floats, expected: Reals, frames: int, bands: int, quantile: float, depth: float
-) -> Reals | None:
-    """The spectrum in the gaps. A sub-band with none of its own is read in the nearest one's."""
+) -> tuple[Reals, NDArray[np.intp], Mask] | None:
+    """The spectrum in the gaps, the sub-bands that have them, and their ``(time, sub-band)``.
+
+    A sub-band with none of its own is read in the nearest one's.
+    """
     times = len(power) // (frames * _PARTS) * _PARTS
     if not times:
         return None
@@ -105,4 +130,4 @@ def _in_gaps(
     inside = (cells < _IN_GAP * lows * white / gammaincinv(white, quantile))[:, nearest]
     floor = fine.mean(axis=0, where=inside[..., np.newaxis], dtype=float)
     floor[gapped] *= gammainc(white, _IN_GAP * white) / gammainc(white + 1, _IN_GAP * white)
-    return np.asarray(floor.ravel().clip(floor.max() * 1e-14))
+    return floor.ravel().clip(floor.max() * 1e-14), gapped, inside

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,8 @@ from sensord.noise.survey import SPUR_OF_BAND, Survey
 
 _SPUR_OF_CHANNEL = 10 ** (3 / 10)
 """A line that stands further over a channel's noise makes it unusable, whoever makes the line."""
+_HEARD_SNR = 0.7
+"""Five times the error of a floor that a signal hides."""
 _CELLS = 32
 """Across a channel: two for each of its sub-bands."""
 _BORDERS = np.arange(-REACH * _CELLS, REACH * _CELLS + 1) / _CELLS
@@ -37,6 +40,10 @@ class Outlook(NamedTuple):
     """``(channel,)``: what is always on, over ``power``."""
     spurs: Reals
     """``(channel,)``: over the noise."""
+    faintest: Reals | float = -np.inf
+    """``(channel,)``: the least power that is a signal, for those in the receiver's stopband."""
+    fades: tuple[tuple[int, int, int], ...] = ()
+    """Each channel in a fade of a wide signal, and the nearest that hear it on either side."""
     opens_busy: bool = False
     loudness: float = 1.0
     """These two are as in the survey."""
@@ -76,8 +83,23 @@ def integrate(
     lags = cells @ np.exp(2j * np.pi * turns) / total[:, np.newaxis]
     bands = np.asarray(1 + (lags @ LAGS_TO_BANDS.T).real, np.float32)
     error = between(survey.error, whole)[:, 0] / width
-    ratios = signal / total, total / noise - 1
-    return Outlook(survey.antenna, total, error, bands, *ratios, survey.opens_busy, survey.loudness)
+    faintest = np.where(noise < survey.faintest * width, survey.faintest * width, -np.inf)
+    ratios = signal / total, total / noise - 1, faintest
+    fades = _fades(survey, centers, signal / total)
+    return Outlook(
+        survey.antenna, total, error, bands, *ratios, fades, survey.opens_busy, survey.loudness
+    )
+
+
+def _fades(survey: Survey, centers: Reals, snr: Reals) -> tuple[tuple[int, int, int], ...]:
+    order, fades = np.argsort(centers), []
+    places = (centers[order] + 0.5) * len(survey.floor)
+    for span in survey.spans:
+        inside = order[(span.start <= places) & (places < span.stop)]
+        (heard,) = np.nonzero(snr[inside] > _HEARD_SNR)
+        for low, high in pairwise(heard):
+            fades += [(faded, inside[low], inside[high]) for faded in inside[low + 1 : high]]
+    return tuple(fades)
 
 
 @functools.cache

@@ -143,7 +143,8 @@ def _measure(power: Floats, free: Floats, usual: float, scratch: Floats) -> tupl
     level, support = _mean_shift(sums, counts, usual)
     if support < LEAST_SUPPORT * counts.sum():
         level, support = _mean_shift(sums, counts, _lower_quartile(sums, counts))
-    return level, support / (support + _USUAL_BINS * (1 - support / BINS))
+    has_fallen = _LARGEST_STEP * level < usual and support > _WIDTH
+    return level, 1.0 if has_fallen else support / (support + _USUAL_BINS * (1 - support / BINS))
 
 
 @noalloc_kernel

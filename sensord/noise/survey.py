@@ -34,6 +34,8 @@ _SHOWING = 1 / 8
 """Of the band. Less beside a wide signal may be no more than the filter's roll-off."""
 _HIDDEN = 1.3, 2.5
 """Over the floor, smoothed and in three bins: each is over five standard deviations."""
+_STOPBAND = 1e-3
+"""Of the passband. Our own filters leak a strong signal into bins that are further down."""
 _OPENING = 8192
 """Samples: the fewest in which the kurtosis shows a signal of 0 dB."""
 LISTED_LINES = 32
@@ -53,6 +55,8 @@ class Survey:
     error: Reals
     """The floor's, as a share of it."""
     lines: tuple[Line, ...]
+    spans: tuple[slice, ...]
+    """The bins of each wide signal whose parts pause together, with the fades between those."""
     opens_busy: bool
     """The very first samples have structure, so if they are louder than the rest it is no noise."""
     spurs_notched: bool = False
@@ -73,9 +77,9 @@ class Survey:
             return signal_share(samples[:count], bins, envelope=not (coarse or clipped))
 
         usual, quiet, least = steady_spectra(samples)
-        lowest = quiet if coarse else lower_to_gaps(quiet, samples)
+        lowest, spans = (quiet, []) if coarse else lower_to_gaps(quiet, samples)
         floor, unseen, hump = lower_envelope(lowest, lambda bins: bool(share_in(bins)))
-        error = (LEAST_ERROR + 2 * unseen).clip(max=MOST_ERROR)
+        error = (LEAST_ERROR + 4 * unseen).clip(max=MOST_ERROR)
         free = ndimage.minimum_filter1d(usual < 3 * floor, 3, mode="wrap")
         free &= ndimage.median_filter(usual / quiet, SMOOTH_BINS) < _HIDDEN[0]
         free[len(floor) // 2] = False
@@ -88,14 +92,20 @@ class Survey:
         pausing = ndimage.uniform_filter1d(usual, len(usual) // 64 + 1) > _HIDDEN[0] * floor
         lines, spectrum = split_lines(usual, least, floor, pausing & (lowest != quiet))
         lines = [line._replace(power=line.power * scale**2) for line in lines]
+        wide = tuple(span for span in spans if pausing[span].mean() > 1 / 2)
         opens_busy = bool(share_in(free, _OPENING))
         powers = spectrum * scale**2, quiet * scale**2, floor * scale**2
-        return cls(antenna, *powers, error, tuple(lines), opens_busy)
+        return cls(antenna, *powers, error, tuple(lines), wide, opens_busy)
 
     def with_floor(self, floor: Reals) -> "Survey":
         """One that is known from elsewhere. Where that is lower, it is only assumed here."""
         assumed = _HIDDEN[0] * floor < self.floor
         return replace(self, floor=floor, error=np.where(assumed, MOST_ERROR, self.error))
+
+    @property
+    def faintest(self) -> float:
+        """A lower floor is the stopband, in which nothing under this density is a signal."""
+        return _STOPBAND * float(np.quantile(self.floor, 0.75))
 
     @property
     def hidden(self) -> Mask:

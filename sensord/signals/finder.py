@@ -198,6 +198,8 @@ class Finder:
         self._search.erase(found)
 
     def _follow(self, track: Track) -> None:
+        if span := self._floor.take_span(track.low, track.high):
+            track.widen(*span)
         track.refit(self._plane)
         track.look_ahead(self._plane)
         if track.stale:
@@ -235,7 +237,7 @@ class Finder:
         del self._gauges[track]
 
     def _is_tilt(self, track: Track) -> bool:
-        lasting = track.box.rows > TILE_ROWS and track.direction is None
+        lasting = 2 * track.box.rows > 3 * TILE_ROWS and track.direction is None
         return lasting and self._floor.has_tilted(track.padded, track.density)
 
     def _is_dc(self, track: Track, reading: Measurement) -> bool:

@@ -237,10 +237,13 @@ class Track:
         for known in cause._by_products, cause.own_splatter:
             np.maximum(known, self.skirt, out=known)
 
+    def widen(self, low: int, high: int) -> None:
+        """These bins are its own too, and it is never fitted to fewer."""
+        self.low, self.high, self._joined = min(self.low, low), max(self.high, high), True
+
     def absorb(self, other: "Track", plane: "TrackPlane") -> None:
         """Take in a new track. A start that has been reported stands."""
-        self._joined = True
-        self.low, self.high = min(self.low, other.low), max(self.high, other.high)
+        self.widen(other.low, other.high)
         if self.role is Role.NEW and other.start < self.start:
             self.settled = other.start if self.settled == self.start else self.settled
             self.start = other.start

@@ -16,7 +16,7 @@ from sensord.dsp.frontend import FrontEnd
 from sensord.dsp.geometry import antenna_positions
 from sensord.frames import Channel, Floats, join_batches
 from sensord.pipeline import Pipeline
-from sensord.sim import Air, Emitter, NoiseStep, Receiver, Scene, Simulator, Spur, Traffic
+from sensord.sim import Air, Emitter, Hump, NoiseStep, Receiver, Scene, Simulator, Spur, Traffic
 from sensord_models.training.scenes import STRONG, Stream, choose, label, log_uniform
 from sensord_models.training.tap import Tap
 
@@ -93,6 +93,7 @@ def _receiver(rng: np.random.Generator, antennas: int, span: int, count: int) ->
         (0.3, {"image_db": rng.uniform(-45, -25)}),
         (0.1, {"passband": rng.uniform(0.4, 0.95)}),
         (0.15, {"hump_db": rng.uniform(0, 12), "hump_width": log_uniform(rng, 0.01, 0.3)}),
+        (0.1, {"humps": (Hump(offset=rng.uniform(-0.4, 0.4), height_db=rng.uniform(1, 3)),)}),
         (0.2, {"spurs": (Spur(offset_hz=rng.uniform(-1e5, 1e5), level_db=rng.uniform(-30, -18)),)}),
         (0.1, {"bits": 8, "noise_dbfs": _STEP_DBFS + rng.uniform(-12, 3)}),
         (0.3 * (antennas > 1), {"ambient_db": rng.uniform(-5, 10)}),
@@ -151,6 +152,9 @@ def _emitters(
         if kind == "always":
             end = int(span * log_uniform(rng, 30, 5000))
             snr_db = noise_db + rng.uniform(-5, 8) + (rng.random() < 0.3) * rng.uniform(0, 30)
+            if whole and channels > 1 and window > 64 and rng.random() < 0.5:
+                cell = {"waveform": "cell", "delay_spread_samples": log_uniform(rng, 1, 20)}
+                emitter = replace(emitter, bandwidth_hz=rate * rng.uniform(0.5, 0.9), **cell)
             emitters.append(replace(emitter, snr_db=snr_db, bursts=((0, end),)))
             continue
         on = log_uniform(rng, *{"faint": (8, 80), "mixed": (1, 300), "pulses": (0.1, 1)}[kind])

@@ -5,9 +5,10 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from sensord.frames import Floats, State, WhitenedFrames
+from sensord.frames import Floats, Reals, State, WhitenedFrames
 from sensord.interfaces import Detector
 from sensord.jit import Record, noalloc_kernel
+from sensord.noise.outlook import Outlook
 
 FAINTEST_SNR_DB = -30.0
 """One window's power says nothing of a weaker signal."""
@@ -39,7 +40,9 @@ class Judge:
         self._scorers = [detector.start(*dimensions) for _ in range(stride)]
         self._turn, self._false_alarm = 0, detector.false_alarm
         self._min_snr_db = -math.inf if min_snr_db is None else float(min_snr_db)
-        self._min_signal = -math.inf if min_level_dbfs is None else 10 ** (min_level_dbfs / 10)
+        self._least = -math.inf if min_level_dbfs is None else 10 ** (min_level_dbfs / 10)
+        self._min_signal = np.full(dimensions[0], self._least)
+        self._fades = np.zeros((3, 0), np.intp)
         self._thresholds = np.full((dimensions[1] + 1, 2), np.nan)
         self._find_thresholds(dimensions[1])
         self._after_quiet = False
@@ -51,6 +54,15 @@ class Judge:
         """
         self._after_quiet = True
 
+    def heed(self, outlook: Outlook) -> None:
+        """Pass over what leaks into a stopband, and bridge the fades of a wide signal.
+
+        A channel in such a fade is in use however little it hears, so it scores no lower than the
+        lesser of the channels on either side.
+        """
+        self._min_signal[:] = np.maximum(outlook.faintest, self._least)
+        self._fades = np.array(outlook.fades, np.intp).reshape(-1, 3).T
+
     def reset(self) -> None:
         for scorer in self._scorers:
             scorer.reset()
@@ -59,7 +71,11 @@ class Judge:
         if self._after_quiet and len(frames.fit):
             self._after_quiet = False
             self._score(_noise_alone(frames, _QUIET_WINDOWS * len(self._scorers)))
-        score = self._score(frames)
+        score, (faded, below, above) = self._score(frames), self._fades
+        if len(faded):
+            heard = np.where(frames.fit["antennas"] > 0, score, np.nan)
+            sides = np.nan_to_num(np.minimum(heard[:, below], heard[:, above]), nan=-np.inf)
+            score[:, faded] = np.maximum(score[:, faded], sides)
         verdicts = (
             np.empty(score.shape, np.uint8),
             score,
@@ -102,7 +118,7 @@ def _decide(
     fits: Record,
     thresholds: NDArray[np.float64],
     min_snr_db: float,
-    min_signal: float,
+    min_signal: Reals,
     state: NDArray[np.uint8],
     score: Floats,
     snr_db: Floats,
@@ -120,7 +136,7 @@ def _decide(
                 return int(fit.antennas)
             elif score[at] > thresholds[fit.antennas, 0]:
                 snr = 10 * math.log10(max(math.expm1(fit.rise), 10 ** (FAINTEST_SNR_DB / 10)))
-                if snr >= min_snr_db and fit.signal >= min_signal:
+                if snr >= min_snr_db and fit.signal >= min_signal[channel]:
                     state[at], snr_db[at] = _OCCUPIED, snr
                     certain[at] = score[at] > thresholds[fit.antennas, 1]
     return 0

@@ -47,6 +47,8 @@ class Background:
         self.dimensions, self.stride = (channels, antennas, window), stride
         self.started = self._returning = False
         self._opening_level = 0.0
+        self.outlook: Outlook | None = None
+        """The latest that it was given."""
         self._memory = memory = Memory.allocate(channels, antennas)
         common, self._shapes = memory.common[0], memory.channels["noise"]
         common["stride"], common["window_s"] = stride, stride * hop_s
@@ -61,7 +63,7 @@ class Background:
     def start(self, frames: CovarianceFrames, outlook: Outlook) -> None:
         """Learn from the warm-up's windows, which are then to be whitened like any others."""
         apart = CovarianceFrames(*self._checked(frames, slice(None, None, self.stride)))
-        self._shapes["bands"] = outlook.bands
+        self._shapes["bands"], self.outlook = outlook.bands, outlook
         start.start(self._memory, apart, outlook)
         agc.start(self._memory.common["agc"], outlook.loudness)
         self._opening_level = float(self._memory.common["drift"]["level"][0])
@@ -131,6 +133,7 @@ class Background:
 
     def review(self, outlook: Outlook, within_s: float) -> review.Rise | None:
         """Review the channels that would need it so soon."""
+        self.outlook = outlook
         return review.review(self._memory, outlook, within_s)
 
     def noise(self) -> LearntNoise:

@@ -40,6 +40,8 @@ class ChannelLevel:
 
 
 class Band:
+    highest: float
+    """The level of the loudest channel."""
     members: int
     level: float
     sample_var: float
@@ -52,7 +54,10 @@ class Band:
 
 @noalloc_kernel
 def measure(band: Band, readings: Records, expected: float) -> None:
-    level = expected
+    level, band.highest = expected, -math.inf
+    for channel in range(len(readings)):
+        if readings[channel].usable:
+            band.highest = max(band.highest, readings[channel].level)
     known, under = _count(readings, math.inf), _count(readings, expected)
     if 4 * under < known:
         level = _ranked(readings, (known + 3) // 4)

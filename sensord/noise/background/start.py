@@ -58,7 +58,7 @@ def start(memory: Memory, frames: CovarianceFrames, outlook: Outlook) -> None:
         _assign(memory, index, antennas, powers, outlook.bands[index], quiet.sum(axis=0) > 0)
     memory.channels["noise"]["error"] = outlook.error
     _start_level(memory, np.where(quiet, residuals, np.nan), band)
-    if not outlook.opens_busy:
+    if not (outlook.opens_busy or (standing & (quiet.sum(axis=0) < len(quiet) / 2)).any()):
         memory.common["drift"]["level"] = warm_up.opening_level(frames, residuals, quiet, window)
 
 

@@ -59,13 +59,11 @@ def track(
                 _set_aside_distorted(common, channel, matrices[at], distortion[frame])
             antennas = max(antennas, channel.noise.antennas * channel.reading.usable)
         _read_band(common, channels, antennas, learning)
-        loudest = 0.0
         for index in range(len(channels)):
             at, channel = (frame, index), channels[index]
             if channel.reading.usable:
                 gain = _fit(common, channel, whitened[at], fits[at])
                 _measure(channel, stacks[index], matrices[at], gain, fits[at])
-                loudest = max(loudest, fits[at].rise)
             if not fits[at].antennas:
                 fits[at].noise = np.nan
             if learning:
@@ -73,7 +71,7 @@ def track(
                 _keep(channel, slot, matrices[at], powers[at], recent[index, slot])
                 _note(common, channel, stacks[index], whitened[at], excess[at], fits[at])
         if learning:
-            _learn(common, channels, stacks, recent, loudest)
+            _learn(common, channels, stacks, recent)
 
 
 @noalloc_kernel
@@ -126,19 +124,12 @@ def _read_band(common: Common, channels: Records, antennas: int, learning: bool)
             common.jumps, band, rise, last, deviation, antennas, not learning
         )
         common.sigmas = rise / deviation
-        if common.agc.ducked and bands.featureless(band) and _loud_has_ended(common, channels):
+        ended = common.agc.windows > 1 or band.highest < common.agc.ceiling - agcs.LOUD / 2
+        if common.agc.ducked and ended and bands.featureless(band):
             slack = gates.SUSPECT * deviation
             most = agcs.highest_level(common.agc, drift.level, slack, common.window_s)
             if drift.level < band.level < most:
                 common.kind = jumping.JUMP
-
-
-@noalloc_kernel
-def _loud_has_ended(common: Common, channels: Records) -> bool:
-    highest = -math.inf
-    for index in range(len(channels)):
-        highest = max(highest, channels[index].reading.level)
-    return common.agc.windows > 1 or highest < common.agc.ceiling - agcs.LOUD / 2
 
 
 @noalloc_kernel
@@ -246,14 +237,14 @@ def _note(
 
 
 @noalloc_kernel
-def _follow_band(common: Common, loudest: float) -> float:
+def _follow_band(common: Common) -> float:
     """Note the band's level. If the floor moves to it, return the higher of the two, else NaN."""
     band, drift, gate, now = common.band, common.drift, common.gate, common.windows % RECENT
     before, noise = drift.level, band.sample_var + common.wander
     rise, common.levels[now] = band.level - before, band.level
     lasting = scatters.mean_variance(common.scatter, band.sample_var, RECENT) + common.floor_var
     gates.note(gate, now, rise, common.sigmas, math.sqrt(lasting), False)
-    agcs.note(common.agc, before + loudest, before, common.window_s)
+    agcs.note(common.agc, band.highest, min(band.level, before), common.window_s)
     jumps, kind, agc_acts = common.jumps, common.kind, common.agc.left_s > 0
     if jumping.advance(jumps, kind, rise, common.sigmas, agc_acts, gate.low, common.window_s):
         # A jump may come within the window, which then shows only a part of it.
@@ -294,12 +285,10 @@ def _has_changed(common: Common, channel: ChannelState, highest: float) -> bool:
 
 
 @noalloc_kernel
-def _learn(
-    common: Common, channels: Records, stacks: Samples, recent: Samples, loudest: float
-) -> None:
+def _learn(common: Common, channels: Records, stacks: Samples, recent: Samples) -> None:
     if 2 * channels["standing"].sum() > len(channels):
         common.scatter.last = math.nan
-    highest = _follow_band(common, loudest)
+    highest = _follow_band(common)
     now, then = common.windows % RECENT, (common.windows - HINDSIGHT) % RECENT
     count, total, sample_var = 0, 0.0, 0.0
     for index in range(len(channels)):
