@@ -113,9 +113,8 @@ class BinFloor:
         means = dc_of(spectra)
         self.dc = np.asarray(np.median(means.real, 1) + 1j * np.median(means.imag, 1), "c8")
         spectra = transform(samples, self.dc)
-        # A floor that is too high is soon learnt, whereas one that is too low holds a false signal.
-        floor = ndimage.grey_closing(resample(survey.floor), _GATE_BINS[1])
-        floor = ndimage.maximum_filter1d(floor, 3, mode="wrap")
+        # On a slope, a floor that is too high is soon learnt, and one too low holds a false signal.
+        floor = ndimage.maximum_filter1d(resample(survey.floor), 3, mode="wrap")
         floor = np.maximum(floor, 1e-7 * floor.mean())
         hidden, self._error = (
             resample(survey.hidden.astype(float)) > _NEGLIGIBLE,
