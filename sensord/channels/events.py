@@ -24,7 +24,6 @@ from sensord.frames import (
     Tuning,
 )
 from sensord.jit import inline, kernel
-from sensord.noise.background import LearntNoise
 
 FADE_WINDOWS = 3
 """The longest fade that does not split an event."""
@@ -55,7 +54,7 @@ class EventTracker:
     """Follows the channels of one group."""
 
     def __init__(self, group: ChannelGroup, tuning: Tuning, antennas: int) -> None:
-        self.noise: LearntNoise | None = None
+        self.noise: list[tuple[NDArray[np.complex128], float, float]] = []
         """While it is set, an event that ends is given its ``snapshots``."""
         self._channels, self._tuning = group.channels, tuning
         self._overlap = 1 - group.channels[0].hop / group.channels[0].window
@@ -142,7 +141,7 @@ class EventTracker:
         snr_db, level_dbfs = _decibels(snr / frames), _decibels(signal / frames)
         total, snapshots = sums.copy(), None
         if noise := self.noise:
-            learnt = noise.matrices[index], noise.samples[index], noise.colour[index]
+            learnt = noise[index]
             snapshots = Snapshots(total, frames * channel.hop, *learnt)
         measured = snr_db, frames, total, level_dbfs
         return Transmission(*known, end, _ENDINGS[kind], *measured, snapshots=snapshots)

@@ -36,8 +36,11 @@ def beam_weights(direction: Matrix) -> Floats:
 @noalloc_kernel
 def whitened_row(
     spectra: Samples, row: int, whitener: Floats, scratch: Floats, planes: Floats, heard: Floats
-) -> None:
-    """The mean of y yᴴ with y = W x over a row's two transforms, and the mean of |x|²."""
+) -> float:
+    """The mean of y yᴴ with y = W x over a row's two transforms, and the mean of |x|².
+
+    Return the mean of the second over the bins.
+    """
     antennas = len(spectra)
     heard[:] = 0
     for frame in range(2):
@@ -63,6 +66,26 @@ def whitened_row(
                 real[f] = _HALF * (a[f] * p[f] + b[f] * q[f] + c[f] * r[f] + d[f] * s[f])
             for f in range(BINS if j < i else 0):
                 imag[f] = _HALF * (b[f] * p[f] - a[f] * q[f] + d[f] * r[f] - c[f] * s[f])
+    total = np.float32(0)
+    for f in range(BINS):
+        total += heard[f]
+    return float(total) / BINS
+
+
+@noalloc_kernel
+def take_out_noise(
+    level: np.float32, noise: Floats, planes: Floats, power: Floats, heard: Floats
+) -> None:
+    """Leave a whitened row's excess over noise of this level, and that of the power ``heard``."""
+    gain, one = np.float32(1 / level), np.float32(1)
+    for f in range(BINS):
+        power[f] = gain * power[f] - one
+        heard[f] -= level * noise[f]
+    for i in range(len(planes)):
+        for j in range(len(planes)):
+            plane, expected = planes[i, j], np.float32(i == j)
+            for f in range(BINS):
+                plane[f] = gain * plane[f] - expected
 
 
 @noalloc_kernel

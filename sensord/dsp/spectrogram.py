@@ -10,7 +10,7 @@ import numpy as np
 
 from sensord.dsp import spectrum
 from sensord.dsp.spectrum import BINS
-from sensord.frames import Floats, Samples
+from sensord.frames import Floats, Mask, Samples
 
 ROW_SAMPLES = BINS
 MARGIN_SAMPLES = BINS // 4
@@ -41,6 +41,28 @@ class Box(NamedTuple):
     def overlap(self, other: "Box") -> int:
         """In bins. A gap is negative."""
         return min(self.high, other.high) - max(self.low, other.low)
+
+
+class Tile(NamedTuple):
+    """Some rows, ``(row, ..., bin)``. All but ``heard`` and ``level`` are in units of the noise."""
+
+    planes: Floats
+    power: Floats
+    heard: Floats
+    level: Floats
+    claim: Floats
+    """How far each bin may stand over the floor with no signal in it."""
+    spurs: Floats
+    trust: Floats
+    """``(bin,)``: it scales a mean over rows for the floor's own error."""
+    reference: Mask
+    """``(bin,)``: those that the level was taken from."""
+
+    @classmethod
+    def allocate(cls, rows: int, antennas: int) -> "Tile":
+        power, heard, claim, spurs = np.zeros((4, rows, BINS), np.float32)
+        planes, level = np.zeros((rows, antennas, antennas, BINS), "f4"), np.ones(rows, "f4")
+        return cls(planes, power, heard, level, claim, spurs, np.ones(BINS, "f4"), claim[0] == 0)
 
 
 def transform(samples: Samples, dc: Samples) -> Samples:

@@ -7,17 +7,16 @@ innovations are, and after k rows have 1 + T / k times the variance of its T row
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from sensord.dsp.planes import Matrix, mean_diagonal, pack, rewhiten
-from sensord.dsp.spectrogram import DC_BINS, ROW_SAMPLES, TILE_ROWS, dc_of, line_shape, transform
+from sensord.dsp.planes import Matrix, pack, rewhiten
+from sensord.dsp.spectrogram import DC_BINS, TILE_ROWS, Tile, dc_of, line_shape, transform
 from sensord.dsp.spectrum import BINS, resample
 from sensord.frames import Floats, Mask, Samples
-from sensord.jit import kernel, noalloc_kernel
+from sensord.jit import kernel
 from sensord.noise.coherence import array_shape
 from sensord.noise.row_level import LEAST_SUPPORT, RowLevel
 from sensord.noise.survey import LEAST_ERROR, MOST_ERROR, SPUR_OF_BAND, Survey
@@ -29,7 +28,7 @@ _SURE_ROWS = 1024
 _SURVEY_ROWS, _FORGOTTEN_ROWS = 32, 4
 """What the survey's floor is worth, and one that is out of date: errors of 18 and 50%."""
 _UNFOUND_ROWS = 2048
-"""By then, what stood in the survey has been found if it is a signal."""
+"""The search's longest cell, by when it has found what stood in the survey if that is a signal."""
 _UNSEARCHED_ROWS = 3 * TILE_ROWS
 """The search lags the rows by so many."""
 _SETTLING_ROWS = 2
@@ -38,7 +37,7 @@ _ERROR_SIGMAS, _GATE_SIGMAS = 2.0, 4.0
 """A bin may stand so far over its floor with no signal in it, and a tile that is learnt from."""
 _SURVEY_ERROR = 0.15 * _SURVEY_ROWS
 """Over the rows learnt: how far the first floor may be out in many bins at once."""
-_GATE_BINS = (3, 17, 65)
+_GATE_BINS = 3, 17, 65
 """A line, a narrow channel and a wide one."""
 _FALLEN = -0.5
 """3 dB under the floor: what was learnt as noise has left."""
@@ -50,8 +49,6 @@ _MOVED, _DEEPEST = 0.2, 3.0
 """A level that moves by 1 dB may be a click's, which is flat, and fills dips of up to 6 dB."""
 _TILT_SNR, _TILT_BINS = 0.2, BINS // 8
 """A step of the gain can tilt the floor by ±1 dB, which raises one end of the band so far."""
-_SPAN_BINS = BINS // 32
-"""Half of a sub-band in which the survey looks for gaps."""
 _DC_SWING = 0.25
 """Of its power: what is left of the DC offset after a change of gain."""
 _DC_ERROR = 1e-4
@@ -61,45 +58,13 @@ _DC_DRIFT = 0.1
 _DC_SHAPE = line_shape(0.0)[DC_BINS]
 
 
-class Tile(NamedTuple):
-    """Some rows, ``(row, ..., bin)``. All but ``heard`` and ``level`` are in units of the noise."""
-
-    planes: Floats
-    power: Floats
-    heard: Floats
-    level: Floats
-    claim: Floats
-    """How far each bin may stand over the floor with no signal in it."""
-    spurs: Floats
-    trust: Floats
-    """``(bin,)``: it scales a mean over rows for the floor's own error."""
-    reference: Mask
-    """``(bin,)``: those that the level was taken from."""
-
-    @classmethod
-    def allocate(cls, rows: int, antennas: int) -> "Tile":
-        power, heard, claim, spurs = np.zeros((4, rows, BINS), np.float32)
-        planes, level = np.zeros((rows, antennas, antennas, BINS), "f4"), np.ones(rows, "f4")
-        return cls(planes, power, heard, level, claim, spurs, np.ones(BINS, "f4"), claim[0] == 0)
-
-
 class BinFloor:
     """From the survey of these samples, of which it is given ``(antenna, sample)``.
 
     ``known_spurs`` are in cycles a sample, if a scan has shown which lines are the receiver's.
-
-    Attributes
-    ----------
-    noise
-        The mean diagonal of N.
-    spurs
-        The receiver's own lines, over the noise.
-    hidden
-        The bins whose noise has been hidden by a signal from the start.
-    passband
-        Those that the level is measured in.
-    excluded
-        Those in which nothing is looked for: the receiver's stop band, and any that a caller adds.
+    ``noise`` is the mean diagonal of N, and ``spurs`` are over that. A signal has ``hidden`` some
+    bins from the start. The level is measured in the ``passband``. Nothing is looked for in those
+    that are ``excluded``: the receiver's stopband, and any that a caller adds.
     """
 
     def __init__(
@@ -116,15 +81,12 @@ class BinFloor:
         # On a slope, a floor that is too high is soon learnt, and one too low holds a false signal.
         floor = ndimage.maximum_filter1d(resample(survey.floor), 3, mode="wrap")
         floor = np.maximum(floor, 1e-7 * floor.mean())
-        hidden, self._error = (
-            resample(survey.hidden.astype(float)) > _NEGLIGIBLE,
-            resample(survey.error),
-        )
+        hidden, self._error = resample(1.0 * survey.hidden) > _NEGLIGIBLE, resample(survey.error)
         shape = array_shape(spectra, floor, survey.antenna)
         inverse = np.linalg.inv(np.linalg.cholesky(shape)).astype(complex)
         self.whitener = np.asarray(pack(inverse)[..., np.newaxis] / np.sqrt(floor), np.float32)
         self.noise = np.asarray(floor * shape.trace().real / len(samples), np.float32)
-        self._level = RowLevel(ROW_SAMPLES / sample_rate_hz, survey.loudness)
+        self._level = RowLevel(sample_rate_hz, survey.loudness)
         self._clipped = self._crowded = False
         self._rows, self._replayed, self._held_at = 0, 0, -_UNFOUND_ROWS
         self._held, self._known_spurs = np.zeros(BINS, np.bool_), known_spurs
@@ -137,8 +99,7 @@ class BinFloor:
                 continue
             hidden &= ~ndimage.binary_dilation(excess > _NEGLIGIBLE, iterations=3)
             self.add_spur(excess * (excess.max() > 1))  # a weaker one is learnt as noise
-        self.hidden, scale = hidden, BINS / len(survey.floor)
-        self._spans = [slice(round(s.start * scale), round(s.stop * scale)) for s in survey.spans]
+        self.hidden, self.spans = hidden, list(survey.spans)
         self._weight = np.where(hidden, _MEMORY_ROWS, _SURVEY_ROWS).astype(np.float32)
         self.passband: Mask = floor > _PASSBAND * np.quantile(floor, 0.75)
         self.excluded: Mask = floor < survey.faintest
@@ -177,15 +138,6 @@ class BinFloor:
         bins = bins & self.hidden
         self._weight[bins], self.hidden[bins] = _SURVEY_ROWS, False
         self.forget(bins & (self._error > 1.01 * LEAST_ERROR))
-
-    def take_span(self, low: int, high: int) -> tuple[int, int] | None:
-        """The bins of the surveyed signal that these are a wide part of, if it is not yet taken."""
-        for span in self._spans:
-            (bins,) = np.nonzero(self.hidden[span])
-            if span.start < (low + high) / 2 < span.stop and high - low > _SPAN_BINS < len(bins):
-                self._spans.remove(span)
-                return span.start + int(bins[0]), span.start + int(bins[-1]) + 1
-        return None
 
     def has_tilted(self, bins: slice, snr: float) -> bool:
         """Whether a lasting rise with no direction is faint and wide, at an end of the passband."""
@@ -231,7 +183,7 @@ class BinFloor:
         # With too few free bins, the level is sought among the busy ones, and may come out high.
         self._crowded = LEAST_SUPPORT * usable.sum() > (usable & ~busy).sum()
         tile.reference[:] = usable & (self._crowded | ~busy)
-        self._level.whiten(spectra, self.whitener, self.noise, tile.reference, *tile[:4])
+        self._level.whiten(spectra, self.whitener, self.noise, tile)
         left = _DC_SWING * np.mean(abs(self.dc) ** 2) + _DC_ERROR * self.noise.mean()
         # While the gain comes back, the offset is as uncertain as the noise is strong.
         left = left / tile.level.clip(max=1) + (tile.level > 2 * self.level) * self.noise.mean()
@@ -252,8 +204,10 @@ class BinFloor:
         free = ~busy & (self.spurs == 0)
         unsure = self._weight.min(where=free, initial=np.inf) < _SURE_ROWS
         if self._rows > self._replayed and (unsure or self._rows // TILE_ROWS % 2):
-            given = tile.planes, tile.heard, tile.level
-            _learn(*given, free, self.whitener, self.noise, self._weight)
+            count, antennas = tile.planes.shape[:2]
+            rates = _rates(tile.power.mean(axis=0), free, count * antennas, self._weight, count)
+            self.noise += rates * np.einsum("r,rf", 1 / (count * tile.level), tile.heard)
+            rewhiten(self.whitener, tile.planes.mean(axis=0) * rates)
         rate = self._level.follow(tile.level, upwards=not self._crowded)
         if not busy[DC_BINS].any():
             excess = abs(self.dc_error).max() / (_DC_DRIFT * math.sqrt(self.noise.mean()))
@@ -268,32 +222,6 @@ class BinFloor:
 
     def _with_held(self, busy: Mask) -> Mask:
         return busy | self._held if self._rows - self._held_at < _UNFOUND_ROWS else busy
-
-
-@kernel
-def _learn(
-    planes: Floats,
-    heard: Floats,
-    levels: Floats,
-    free: Mask,
-    whitener: Floats,
-    noise: Floats,
-    weight: Floats,
-) -> None:
-    count, antennas = len(levels), len(whitener)
-    change = np.zeros_like(whitener)
-    rise, power = np.zeros(BINS, np.float32), np.empty(BINS, np.float32)
-    for row in range(count):
-        _add_scaled(planes[row].reshape(-1), 1 / count, change.reshape(-1))
-        _add_scaled(heard[row], 1 / (count * levels[row]), rise)
-    mean_diagonal(change, power)
-    rates = _rates(power, free, count * antennas, weight, count)
-    for f in range(BINS):
-        noise[f] += rates[f] * rise[f]
-    for plane in change.reshape(-1, BINS):
-        for f in range(BINS):
-            plane[f] *= rates[f]
-    rewhiten(whitener, change)
 
 
 @kernel
@@ -317,10 +245,3 @@ def _rates(power: Floats, free: Mask, samples: int, weight: Floats, count: int) 
             weight[f] = min(weight[f] + count, _MEMORY_ROWS)
             rates[f] = count / weight[f]
     return rates
-
-
-@noalloc_kernel
-def _add_scaled(values: Floats, scale: float, total: Floats) -> None:
-    factor = np.float32(scale)
-    for n in range(len(total)):
-        total[n] += factor * values[n]

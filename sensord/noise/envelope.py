@@ -7,7 +7,6 @@ and the passband does last. A peak that no hump could make is a signal, and stay
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
@@ -44,16 +43,11 @@ _SHOULDERS = 0.78
 """The width at 3/4 of the height over that at 1/4. A hump has 0.5, and two side by side 0.7."""
 
 
-class Envelope(NamedTuple):
-    floor: Reals
-    unseen: Reals
-    """How far each bin is from one in which the floor shows, as a share of the band."""
-    hump: Mask
-    """The bins of a hump at DC, which the floor follows, as receivers make one."""
+def lower_envelope(spectrum: Reals, share_in: Callable[[Mask], float]) -> tuple[Reals, Reals, Mask]:
+    """Return the floor, each bin's distance from where that shows, and the bins of a hump at DC.
 
-
-def lower_envelope(spectrum: Reals, has_structure: Callable[[Mask], bool]) -> Envelope:
-    """``has_structure`` is asked about the bins of each hump, in case it is a signal after all."""
+    ``share_in`` is asked about the bins of each other hump, in case a signal has some of its power.
+    """
     bins = len(spectrum)
     level = 10 * np.log10(ndimage.median_filter(spectrum, SMOOTH_BINS))
     notch = level[round(bins * (1 - _DC_NOTCH) / 2) : round(bins * (1 + _DC_NOTCH) / 2) + 1]
@@ -79,7 +73,7 @@ def lower_envelope(spectrum: Reals, has_structure: Callable[[Mask], bool]) -> En
             own[run] = True
             if kind == "dc":
                 hump |= own
-            elif kind == "signal" or (width == 1 and has_structure(own & ~near_signal)):
+            elif kind == "signal" or (width == 1 and share_in(own & ~near_signal)):
                 # It may stand on the cap of a hump, which is low.
                 (high,) = np.nonzero(own & (cut >= min(cut[run].max() / 3, _STANDING_DB)))
                 peak = slice(
@@ -98,7 +92,7 @@ def lower_envelope(spectrum: Reals, has_structure: Callable[[Mask], bool]) -> En
     floor = 10 ** (np.where(seen, level, np.minimum(beneath, highest)) / 10)
     near_dc = slice(bins // 2 - 2 * LOBE_BINS, bins // 2 + 2 * LOBE_BINS + 1)
     floor[near_dc] = np.where(seen, np.maximum(floor, spectrum), floor)[near_dc]
-    return Envelope(floor, ndimage.distance_transform_edt(~seen) / bins, hump & seen)
+    return floor, ndimage.distance_transform_edt(~seen) / bins, hump & seen
 
 
 def _passband(level: Reals) -> Reals:

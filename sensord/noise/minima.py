@@ -7,7 +7,6 @@ statistics, after Martin). N is then the mean spectrum of the cells that lie in 
 """
 
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,63 +20,60 @@ SEGMENTS = 48
 """At least so many transforms lie end to end in the samples, so that a bin scatters by 15%."""
 SMOOTH_BINS = 9
 """A median of so many scatters by 0.4 dB, and passes over a line."""
+SUB_BANDS = 16
+"""As many as a lightly loaded cell needs, whose neighbours pause at other times."""
+Span = tuple[float, float]
+"""From one share of the band to another."""
 
 _PARTS = 8
 """Of the samples. A burst in up to three of them does not reach their median."""
-_SUB_BANDS = 16
-"""As many as a lightly loaded cell needs, whose neighbours pause at other times."""
 _LOUDER = 2.1
 """Six standard deviations of a part's smoothed spectrum: it holds a burst that the least lacks."""
 _GAP_BINS = 64
 """The shortest pause between Wi-Fi packets, in samples."""
-_CELLS = (8, _SUB_BANDS, 0.02, 0.45), (1, 1, 0.005, 0.25)
+_CELLS = (8, SUB_BANDS, 0.02, 0.45), (1, 1, 0.005, 0.25)
 """Frames, sub-bands, p, and the depth of a gap. 290 samples fit between LTE's pilots, and 64
 between Wi-Fi packets. Pilots of 1 dB stand 7 dB over their gaps, whereas a dongle's noise spans up
 to 2.5 dB in the first of those lengths, and up to 5 dB in the second."""
 _PEAKS = 0.9
-"""The quantile that gaps are measured from: the pilots of a TDD cell are on a seventh of the time."""
+"""The quantile that gaps are measured from: a TDD cell's pilots are on a seventh of the time."""
 _IN_GAP = 1.5
 """Over N: 96% of the cells of noise are under this."""
 _TOGETHER, _FADE_BANDS = 0.5, 5
-"""The correlation of one signal's gaps, and the most sub-bands from one side of a fade to the other."""
+"""The correlation of one signal's gaps, and the most sub-bands from side to side of a fade."""
 _LOWERED, _DIPS = 0.85, 0.7
 """A gap must go so much deeper than the whole band does in it: a dongle's dips by 1.5 dB."""
 
 
-class Spectra(NamedTuple):
-    usual: Reals
-    """What is there most of the time."""
-    quiet: Reals
-    """What is there when each bin is at its quietest. A flat dip is the noise's own, and is not."""
-    least: Reals
-    """Of the parts, in each bin."""
+def steady_spectra(samples: Samples, bins: int | None = None) -> tuple[Reals, Reals, Reals]:
+    """What is there most of the time, what is when each bin is quietest for long, and the least.
 
-
-def steady_spectra(samples: Samples, bins: int | None = None) -> Spectra:
+    A flat dip is the noise's own, and does not count as quiet.
+    """
     bins = bins or 1 << int(np.log2(len(samples) / SEGMENTS))
     powers = [periodograms(part - part.mean(), bins) for part in np.array_split(samples, _PARTS)]
     parts = np.array([power.mean(axis=0, dtype=float) for power in powers])
     parts += parts.mean() * 1e-14 + 1e-300
     ranked, median_bias = np.sort(parts, axis=0), 1 - 1 / (3 * len(powers[0]))
     usual = ranked[_PARTS // 2 - 1 : _PARTS // 2 + 1].mean(axis=0) / median_bias
-    ratios = (parts / usual).reshape(_PARTS, min(_SUB_BANDS, bins), -1).mean(axis=2)
+    ratios = (parts / usual).reshape(_PARTS, min(SUB_BANDS, bins), -1).mean(axis=2)
     levels = np.sort(ratios)[:, -2].clip(max=1)
     if min(levels[0], levels[-1]) ** 2 > levels.min():  # the whole band dips, and comes back
         parts /= levels[:, np.newaxis]
     smooth = ndimage.uniform_filter1d(np.log(parts), SMOOTH_BINS)
     kept = smooth < smooth.min(axis=0) + np.log(_LOUDER)
     quiet = np.where(2 * kept.sum(axis=0) > _PARTS + 2, usual, parts.mean(axis=0, where=kept))
-    return Spectra(usual, quiet, ranked[0])
+    return usual, quiet, ranked[0]
 
 
-def lower_to_gaps(quiet: Reals, samples: Samples) -> tuple[Reals, list[slice]]:
-    """Return this spectrum cut down to what gaps that recur allow, and the bands that share them."""
+def lower_to_gaps(quiet: Reals, samples: Samples) -> tuple[Reals, list[Span]]:
+    """Return this spectrum cut down to what recurring gaps allow, and the bands that share some."""
     power, lowest = periodograms(samples, _GAP_BINS), quiet
     expected, spans = resample(quiet, _GAP_BINS), []
     for cell in _CELLS:
         if found := _in_gaps(power, expected, *cell):
             floor, gapped, inside = found
-            spans += _pausing_together(gapped, inside, len(quiet) // _SUB_BANDS)
+            spans += _pausing_together(gapped, inside)
             # So few bins blur the edge of a passband, which must not pull the floor down.
             floor = np.log(ndimage.maximum_filter1d(floor, 3))
             falls = floor - np.log(expected)
@@ -92,8 +88,8 @@ def lower_to_gaps(quiet: Reals, samples: Samples) -> tuple[Reals, list[slice]]:
     return lowest, spans
 
 
-def _pausing_together(gapped: NDArray[np.intp], inside: Mask, width: int) -> list[slice]:
-    """The runs of sub-bands, each so many bins wide, that have their gaps at the same times."""
+def _pausing_together(gapped: NDArray[np.intp], inside: Mask) -> list[Span]:
+    """The runs of sub-bands that have their gaps at the same times."""
     runs = [[gapped[0]]]
     for low, high in pairwise(gapped):
         a, b = inside[:, low], inside[:, high]
@@ -102,7 +98,7 @@ def _pausing_together(gapped: NDArray[np.intp], inside: Mask, width: int) -> lis
             runs[-1].append(high)
         else:
             runs.append([high])
-    return [slice(run[0] * width, (run[-1] + 1) * width) for run in runs if len(run) > 1]
+    return [(run[0] / SUB_BANDS, (run[-1] + 1) / SUB_BANDS) for run in runs if len(run) > 1]
 
 
 def _in_gaps(

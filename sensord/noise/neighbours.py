@@ -19,10 +19,12 @@ from sensord.frames import Tuning
 from sensord.noise.response import Levels
 
 RAISED = 10 ** (2.5 / 10)
+"""As far as a dongle's noise hops."""
 
 _WIDEST_HZ = 40e6
 """Five television channels side by side pass for the floor."""
 _SLOPE_PER_HZ = 0.25 / 10 * math.log(10) / 1e6
+"""10 dB over that width: the skirt of an antenna's or a tuner's filter."""
 
 
 class Noise(NamedTuple):

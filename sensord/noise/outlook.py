@@ -1,11 +1,10 @@
 """A survey integrated over channels: N(c) = ∫ |H(f - f(c))|² N(f) df, with H their filter."""
 
-import functools
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sensord.dsp.channelizer.filters import REACH, channel_response
 from sensord.dsp.covariance import LAGS_TO_BANDS
@@ -15,8 +14,6 @@ from sensord.noise.survey import SPUR_OF_BAND, Survey
 
 _SPUR_OF_CHANNEL = 10 ** (3 / 10)
 """A line that stands further over a channel's noise makes it unusable, whoever makes the line."""
-_HEARD_SNR = 0.7
-"""Five times the error of a floor that a signal hides."""
 _CELLS = 32
 """Across a channel: two for each of its sub-bands."""
 _BORDERS = np.arange(-REACH * _CELLS, REACH * _CELLS + 1) / _CELLS
@@ -27,26 +24,21 @@ _LEAKAGE = 1e-6
 
 
 class Outlook(NamedTuple):
-    """What a survey expects of some channels. Powers are those of its ``antenna``."""
+    """What a survey expects of each channel. Powers are those of its ``antenna``."""
 
     antenna: int
     power: Reals
-    """``(channel,)``: of the noise and the spurs."""
     error: Reals
-    """``(channel,)``: as a share of that."""
     bands: Floats
-    """``(channel, BANDS)``: their sub-band powers, with a mean of 1."""
+    """Of the noise and the spurs: their power, the share that it may be out, and its sub-bands."""
     snr: Reals
-    """``(channel,)``: what is always on, over ``power``."""
     spurs: Reals
-    """``(channel,)``: over the noise."""
+    """What is always on, over ``power``, and the spurs over the noise."""
     faintest: Reals | float = -np.inf
-    """``(channel,)``: the least power that is a signal, for those in the receiver's stopband."""
-    fades: tuple[tuple[int, int, int], ...] = ()
-    """Each channel in a fade of a wide signal, and the nearest that hear it on either side."""
-    opens_busy: bool = False
+    """The least power that is a signal, for those in the receiver's stopband."""
+    spans: Sequence[NDArray[np.intp]] = ()
+    """The channels in each of the survey's, in order of frequency."""
     loudness: float = 1.0
-    """These two are as in the survey."""
 
 
 def integrate(
@@ -66,7 +58,7 @@ def integrate(
         edges = centers[:, np.newaxis] + width * across
         return np.asarray(np.diff(np.interp(edges, borders, totals)))
 
-    cells = between(floor + _LEAKAGE * floor.mean(), _BORDERS) * _cell_gains()
+    cells = between(floor + _LEAKAGE * floor.mean(), _BORDERS) * channel_response(_MIDDLES) ** 2
     noise, whole = cells.sum(axis=1), np.array([-0.5, 0.5])
     signal = between((survey.spectrum - floor) * heard(cycles_of(bins)), whole)[:, 0]
     spur = np.minimum(SPUR_OF_BAND * floor.mean(), _SPUR_OF_CHANNEL * noise)
@@ -84,24 +76,6 @@ def integrate(
     bands = np.asarray(1 + (lags @ LAGS_TO_BANDS.T).real, np.float32)
     error = between(survey.error, whole)[:, 0] / width
     faintest = np.where(noise < survey.faintest * width, survey.faintest * width, -np.inf)
-    ratios = signal / total, total / noise - 1, faintest
-    fades = _fades(survey, centers, signal / total)
-    return Outlook(
-        survey.antenna, total, error, bands, *ratios, fades, survey.opens_busy, survey.loudness
-    )
-
-
-def _fades(survey: Survey, centers: Reals, snr: Reals) -> tuple[tuple[int, int, int], ...]:
-    order, fades = np.argsort(centers), []
-    places = (centers[order] + 0.5) * len(survey.floor)
-    for span in survey.spans:
-        inside = order[(span.start <= places) & (places < span.stop)]
-        (heard,) = np.nonzero(snr[inside] > _HEARD_SNR)
-        for low, high in pairwise(heard):
-            fades += [(faded, inside[low], inside[high]) for faded in inside[low + 1 : high]]
-    return tuple(fades)
-
-
-@functools.cache
-def _cell_gains() -> Reals:
-    return channel_response(_MIDDLES) ** 2
+    order, ratios = np.argsort(centers), (signal / total, total / noise - 1, faintest)
+    spans = [order[slice(*np.searchsorted(centers[order] + 0.5, span))] for span in survey.spans]
+    return Outlook(survey.antenna, total, error, bands, *ratios, spans, survey.loudness)

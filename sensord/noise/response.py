@@ -8,7 +8,6 @@ Q is a low quantile over the latest tunings, as a transmitter only adds power, a
 in each of them.
 """
 
-from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -19,21 +18,18 @@ from scipy import ndimage
 from sensord.dsp.spectrum import LOBE_BINS
 from sensord.frames import Reals, Samples, Tuning
 from sensord.noise.minima import SEGMENTS, steady_spectra
-from sensord.noise.survey import Survey
+from sensord.noise.survey import LISTED_LINES, Survey
 
-_TUNINGS = 16
-_QUANTILE = 0.35
-"""Under a half, so that what shows at only one of the two shifts does not count."""
+_TUNINGS, _QUANTILE = 16, 0.35
+"""Eight steps at both shifts. Under a half, so that what shows at only one shift does not count."""
 _SPUR_RISE, _GONE_RISE = 1.6, 1.2
+"""Four standard deviations of a bin make a spur, and it stays until it is about one."""
 _COVERED, _STOP_BAND = 2.0, 0.25
+"""A signal of 0 dB hides a spur, and a filter's -6 dB points end its passband."""
 _AROUND_BINS = 33
-_MOST_SPURS = 32
-_TOP_BINS = 7
-_FEWEST_BINS = 64
+"""A median of so many passes over a narrow channel, and half as many as a spectrum needs."""
 _FLAT = 0.7
-"""The share of the band that levels are taken from."""
-_RIPPLE = 2.0
-"""The most that the passband may raise a survey's floor by."""
+"""The share of the band that levels are taken from, which a dongle's filter leaves flat."""
 
 
 class Levels(NamedTuple):
@@ -41,13 +37,6 @@ class Levels(NamedTuple):
 
     lowest: float
     median: float
-
-
-class _Look(NamedTuple):
-    tuning: Tuning
-    level: float
-    shape: Reals
-    peaks: Reals
 
 
 class ReceiverResponse:
@@ -60,28 +49,27 @@ class ReceiverResponse:
         self.passband: Reals = np.zeros(0)
         self.spectrum: Reals = np.zeros(0)
         """That of the last look."""
-        self._looks: deque[_Look] = deque(maxlen=_TUNINGS)
+        self._looks: dict[Tuning, tuple[float, Reals, Reals]] = {}
+        """Of the latest tunings: the level, M over that, and the peaks of S over M."""
 
     def look(self, tuning: Tuning, samples: Samples) -> Levels | None:
         """Learn from ``(antenna, sample)``. None if they are too few, constant or not finite."""
         bins = len(self.passband) or 1 << int(np.log2(max(samples.shape[1] / SEGMENTS, 1)))
         live = (row for row in samples if np.isfinite(row).all() and (row != row[0]).any())
-        enough = bins >= _FEWEST_BINS and 2 * samples.shape[1] >= SEGMENTS * bins
+        enough = bins > _AROUND_BINS and 2 * samples.shape[1] >= SEGMENTS * bins
         if not enough or (row := next(live, None)) is None:
             return None
-        spectrum = steady_spectra(row, bins).usual
+        spectrum = steady_spectra(row, bins)[0]
         smooth = ndimage.median_filter(spectrum, _AROUND_BINS, mode="wrap")
         if not 0 < smooth.min() <= smooth.max() < np.inf:
             return None
-        self.spectrum = spectrum
-        flat = _flat_part(bins)
+        self.spectrum, flat = spectrum, _flat_part(bins)
         level = float(np.quantile(smooth[flat], 0.1))
-        tops = ndimage.binary_dilation(spectrum == ndimage.maximum_filter1d(spectrum, _TOP_BINS))
-        self._looks = deque((x for x in self._looks if x.tuning != tuning), _TUNINGS)
-        self._looks.append(
-            _Look(tuning, level, smooth / level, np.where(tops, spectrum / smooth, 1))
-        )
-        self.passband = _low_quantile(np.array([look.shape for look in self._looks]))
+        tops = spectrum == ndimage.maximum_filter1d(spectrum, 2 * LOBE_BINS + 3)
+        peaks = np.where(ndimage.binary_dilation(tops), spectrum / smooth, 1)
+        earlier = [item for item in self._looks.items() if item[0] != tuning][1 - _TUNINGS :]
+        self._looks = dict(earlier) | {tuning: (level, smooth / level, peaks)}
+        self.passband = _low_quantile(np.array([shape for _, shape, _ in self._looks.values()]))
         if self.shifted:
             self._find_spurs()
         return Levels(*np.quantile((smooth / self.passband)[flat], [0.1, 0.5]).tolist())
@@ -91,17 +79,17 @@ class ReceiverResponse:
 
         Alone, a survey may take a ripple of the passband for a weak signal that is always on.
         """
-        floor, centers = survey.floor, [look.tuning.center_hz for look in self._looks]
-        if centers and np.ptp(centers) > self._looks[0].tuning.sample_rate_hz / 2:
+        floor, centers = survey.floor, [tuning.center_hz for tuning in self._looks]
+        if centers and np.ptp(centers) > next(iter(self._looks)).sample_rate_hz / 2:
             places, known = (np.arange(len(x)) / len(x) for x in (floor, self.passband))
             shape = np.interp(places, known, self.passband)
             expected = shape * (level or np.median((floor / shape)[_flat_part(len(floor))]))
-            floor = expected if level else expected.clip(floor, _RIPPLE * floor)
+            floor = expected if level else expected.clip(floor, _COVERED * floor)
         return replace(survey.with_floor(floor), spurs_notched=self.shifted)
 
     def _find_spurs(self) -> None:
         """A tuning has no say where a signal covers the floor. It takes two to tell."""
-        _, levels, shapes, peaks = map(np.array, zip(*self._looks, strict=True))
+        levels, shapes, peaks = map(np.array, zip(*self._looks.values(), strict=True))
         covered = shapes * levels[:, np.newaxis] > _COVERED * levels.min() * self.passband
         peaks[covered & (peaks < _SPUR_RISE)] = np.nan
         common = np.where(np.isfinite(peaks).sum(axis=0) > 1, _low_quantile(peaks), np.nan)
@@ -114,7 +102,7 @@ class ReceiverResponse:
             middle = np.average(np.arange(run.start, run.stop), weights=common[run] - 1)
             spur = float(middle / bins - 0.5)
             known = any(abs(spur - other) * bins <= LOBE_BINS for other in (0.0, *kept))
-            if not known and len(kept) < _MOST_SPURS:
+            if not known and len(kept) < LISTED_LINES:
                 kept.append(spur)
         self.spurs = tuple(sorted(kept))
 

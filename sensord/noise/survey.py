@@ -6,6 +6,7 @@ the samples allow, since a signal only adds power.
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy import ndimage
@@ -14,7 +15,7 @@ from sensord.dsp.conditioning.clipping import count_clipped
 from sensord.frames import Mask, Reals, Samples, SteadyLine, Tuning
 from sensord.noise.envelope import lower_envelope
 from sensord.noise.lines import Line, split_lines
-from sensord.noise.minima import SMOOTH_BINS, lower_to_gaps, steady_spectra
+from sensord.noise.minima import SMOOTH_BINS, Span, lower_to_gaps, steady_spectra
 from sensord.noise.structure import signal_share
 
 SPUR_OF_BAND = 10 ** (-8 / 10)
@@ -23,6 +24,8 @@ STANDING_SNR = 10 ** (-8.5 / 10)
 """A weaker signal that is always on is within the floor's error."""
 LEAST_ERROR, MOST_ERROR = 0.04, 0.22
 """Of the floor: where it shows, as it scatters over some bins, and where it is assumed, 1 dB."""
+LISTED_LINES = 32
+"""As many as a status can carry."""
 
 _COARSE = 0.2
 """The share of values that equal the one before, once noise is under about 1.5 converter steps."""
@@ -36,10 +39,6 @@ _HIDDEN = 1.3, 2.5
 """Over the floor, smoothed and in three bins: each is over five standard deviations."""
 _STOPBAND = 1e-3
 """Of the passband. Our own filters leak a strong signal into bins that are further down."""
-_OPENING = 8192
-"""Samples: the fewest in which the kurtosis shows a signal of 0 dB."""
-LISTED_LINES = 32
-"""As many as a status can carry."""
 
 
 @dataclass(frozen=True)
@@ -55,10 +54,8 @@ class Survey:
     error: Reals
     """The floor's, as a share of it."""
     lines: tuple[Line, ...]
-    spans: tuple[slice, ...]
-    """The bins of each wide signal whose parts pause together, with the fades between those."""
-    opens_busy: bool
-    """The very first samples have structure, so if they are louder than the rest it is no noise."""
+    spans: tuple[Span, ...]
+    """Of each wide signal whose parts pause together, with the fades between those."""
     spurs_notched: bool = False
     """A scan has shown which lines are the receiver's, so any other is a signal however weak."""
 
@@ -72,13 +69,10 @@ class Survey:
         coarse = np.mean(samples.real[1:] == samples.real[:-1]) > _COARSE
         clipped = count_clipped(samples[np.newaxis]).sum() > _CLIPPED * 2 * len(samples)
         samples = (samples - samples.mean()) * np.float32(1 / scale)
-
-        def share_in(bins: Mask, count: int | None = None) -> float:
-            return signal_share(samples[:count], bins, envelope=not (coarse or clipped))
-
+        share_in = partial(signal_share, samples, envelope=not (coarse or clipped))
         usual, quiet, least = steady_spectra(samples)
         lowest, spans = (quiet, []) if coarse else lower_to_gaps(quiet, samples)
-        floor, unseen, hump = lower_envelope(lowest, lambda bins: bool(share_in(bins)))
+        floor, unseen, hump = lower_envelope(lowest, share_in)
         error = (LEAST_ERROR + 4 * unseen).clip(max=MOST_ERROR)
         free = ndimage.minimum_filter1d(usual < 3 * floor, 3, mode="wrap")
         free &= ndimage.median_filter(usual / quiet, SMOOTH_BINS) < _HIDDEN[0]
@@ -92,10 +86,9 @@ class Survey:
         pausing = ndimage.uniform_filter1d(usual, len(usual) // 64 + 1) > _HIDDEN[0] * floor
         lines, spectrum = split_lines(usual, least, floor, pausing & (lowest != quiet))
         lines = [line._replace(power=line.power * scale**2) for line in lines]
-        wide = tuple(span for span in spans if pausing[span].mean() > 1 / 2)
-        opens_busy = bool(share_in(free, _OPENING))
+        wide = tuple(span for span in spans if pausing[_bins(span, floor)].mean() > 1 / 2)
         powers = spectrum * scale**2, quiet * scale**2, floor * scale**2
-        return cls(antenna, *powers, error, tuple(lines), wide, opens_busy)
+        return cls(antenna, *powers, error, tuple(lines), wide)
 
     def with_floor(self, floor: Reals) -> "Survey":
         """One that is known from elsewhere. Where that is lower, it is only assumed here."""
@@ -121,9 +114,9 @@ class Survey:
         fills = np.mean(self.spectrum > 2 * self.floor) > 1 - 2 * _SHOWING
         return 1.0 if fills else float(power / self.floor.mean())
 
-    def snr_between(self, low: float, high: float) -> float:
-        """Of what stands between these shares of the band, lines aside."""
-        bins = slice(int(low * len(self.floor)), math.ceil(high * len(self.floor)))
+    def snr_in(self, span: Span) -> float:
+        """Of what stands there, lines aside."""
+        bins = _bins(span, self.floor)
         return float(self.spectrum[bins].sum() / self.floor[bins].sum() - 1)
 
     def steady_lines(self, tuning: Tuning) -> tuple[SteadyLine, ...]:
@@ -137,6 +130,10 @@ class Survey:
             )
             for cycles, power in sorted(strongest)
         )
+
+
+def _bins(span: Span, spectrum: Reals) -> slice:
+    return slice(int(span[0] * len(spectrum)), math.ceil(span[1] * len(spectrum)))
 
 
 def _under_signal(floor: Reals, bins: Mask, share: float) -> Reals:

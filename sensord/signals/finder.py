@@ -32,6 +32,8 @@ GAP_S = 0.01
 KEPT_SAMPLES = (KEPT_ROWS + TILE_ROWS) * ROW_SAMPLES
 
 _DC_BINS = 8
+_SPAN_BINS = BINS // 32
+"""Half of a sub-band in which the survey looks for gaps."""
 
 Distortion = Callable[[NDArray[np.int64], float], Floats]
 """The most power that clipping can have put into a share of the band, between these samples."""
@@ -198,8 +200,13 @@ class Finder:
         self._search.erase(found)
 
     def _follow(self, track: Track) -> None:
-        if span := self._floor.take_span(track.low, track.high):
-            track.widen(*span)
+        for low, high in list(self._floor.spans):  # a surveyed signal is one, across its fades
+            span = slice(round(low * BINS), round(high * BINS))
+            bins = span.start + np.flatnonzero(self._floor.hidden[span])
+            inside = span.start < (track.low + track.high) / 2 < span.stop
+            if inside and track.box.bins > _SPAN_BINS < len(bins):
+                self._floor.spans.remove((low, high))
+                track.widen(int(bins[0]), int(bins[-1]) + 1)
         track.refit(self._plane)
         track.look_ahead(self._plane)
         if track.stale:
@@ -285,7 +292,7 @@ class Finder:
         survey = due and self._look(samples.read(samples.start, samples.end, 1), samples.end)
         for track in due if survey else ():
             assert survey
-            standing = survey.snr_between(track.low / BINS, (track.high + 1) / BINS)
+            standing = survey.snr_in((track.low / BINS, (track.high + 1) / BINS))
             if standing < min(STANDING_SNR, track.snr / 4) and track.width > 3:
                 is_rise = not floor.hidden[track.padded].any()
                 floor.rise(track.padded, track.spectrum)

@@ -1,6 +1,7 @@
 """Whitened frames to states: a detector's score, and its thresholds."""
 
 import math
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,8 @@ from sensord.noise.outlook import Outlook
 FAINTEST_SNR_DB = -30.0
 """One window's power says nothing of a weaker signal."""
 
+_HEARD_SNR = 0.7
+"""Five times the error of a floor that a signal hides."""
 _QUIET_WINDOWS = 12
 """After so many, the network starts an event as readily as it does after a long silence."""
 
@@ -61,7 +64,13 @@ class Judge:
         lesser of the channels on either side.
         """
         self._min_signal[:] = np.maximum(outlook.faintest, self._least)
-        self._fades = np.array(outlook.fades, np.intp).reshape(-1, 3).T
+        fades = [
+            (faded, span[low], span[high])
+            for span in outlook.spans
+            for low, high in pairwise(np.flatnonzero(outlook.snr[span] > _HEARD_SNR))
+            for faded in span[low + 1 : high]
+        ]
+        self._fades = np.array(fades, np.intp).reshape(-1, 3).T
 
     def reset(self) -> None:
         for scorer in self._scorers:

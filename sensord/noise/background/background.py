@@ -2,7 +2,6 @@
 
 import math
 from copy import deepcopy
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,28 +16,14 @@ from sensord.noise.background.shape import NOISE
 from sensord.noise.background.tracker import track
 from sensord.noise.outlook import Outlook
 
-_SETTLING_WINDOWS = 16
 _ASSIGNED_SAMPLES = 2000.0
-"""What a background is worth that was assigned, as a signal hid the noise from the start."""
-
-
-class LearntNoise(NamedTuple):
-    """For each channel, as `Snapshots` takes them."""
-
-    matrices: NDArray[np.complex128]
-    samples: list[float]
-    colour: list[float]
+"""What an assigned N is worth: its coherences are then out by 0.02, as a receiver's own may be."""
 
 
 class Background:
     """Call `start` or `calibrate` first. Until then only unusable windows may be whitened.
 
-    Parameters
-    ----------
-    hop_s
-        The time from one window to the next.
-    stride
-        How many windows it takes to get past the end of one.
+    Windows begin ``hop_s`` apart, and it takes ``stride`` of them to get past the end of one.
     """
 
     def __init__(
@@ -62,12 +47,10 @@ class Background:
 
     def start(self, frames: CovarianceFrames, outlook: Outlook) -> None:
         """Learn from the warm-up's windows, which are then to be whitened like any others."""
-        apart = CovarianceFrames(*self._checked(frames, slice(None, None, self.stride)))
-        self._shapes["bands"], self.outlook = outlook.bands, outlook
-        start.start(self._memory, apart, outlook)
+        self._shapes["bands"], self._shapes["error"] = outlook.bands, outlook.error
+        start.start(self._memory, *self._checked(frames, self.stride), outlook)
         agc.start(self._memory.common["agc"], outlook.loudness)
-        self._opening_level = float(self._memory.common["drift"]["level"][0])
-        self.started, self._first_floors = True, self._floors()
+        self.started, self.outlook, self._first_floors = True, outlook, self._floors()
 
     def calibrate(self, matrices: Samples, bands: Floats, windows: NDArray[np.int64]) -> None:
         """Start from measured noise, the mean of so many windows."""
@@ -85,8 +68,7 @@ class Background:
         ``distortion`` is ``(frame,)``: the most power that clipping can have put into a channel.
         """
         matrices, bands = self._checked(frames)
-        if distortion is None:
-            distortion = np.zeros(len(matrices), np.float32)
+        distortion = np.zeros(len(matrices), np.float32) if distortion is None else distortion
         if distortion.shape != (len(matrices),):
             raise ValueError(f"expected the distortion of {len(matrices)} frames")
         if self._returning and len(matrices):
@@ -108,7 +90,7 @@ class Background:
         against the noise before it. Too few windows to learn from are taken several times.
         """
         self._returning, common = False, self._memory.common[0]
-        common["stale"], turns = HINDSIGHT, -(-_SETTLING_WINDOWS * self.stride // len(matrices))
+        common["stale"], turns = HINDSIGHT, -(-2 * RECENT * self.stride // len(matrices))
         common["drift"]["slope"] = common["drift"]["covariance"] = 0
         common["drift"]["slope_variance"] = common["drift"]["usual_slope"] ** 2
         copy = deepcopy(self._memory)
@@ -122,10 +104,9 @@ class Background:
     def skip(self, seconds: float) -> None:
         """Allow for the drift in a gap."""
         common = self._memory.common[0]
-        common["frames"] = 0
-        common["drift"]["level_variance"] = drifts.after_gap(
-            common["drift"], seconds / common["window_s"]
-        )
+        common["frames"], drift, windows = 0, common["drift"], seconds / common["window_s"]
+        growth = drifts.WALK**2 * windows + (drift["usual_slope"] * windows) ** 2
+        drift["level_variance"] = min(drift["level_variance"] + growth, drifts.LOST)
 
     def review_in_s(self) -> float:
         """How soon a channel may need a `review`."""
@@ -136,21 +117,18 @@ class Background:
         self.outlook = outlook
         return review.review(self._memory, outlook, within_s)
 
-    def noise(self) -> LearntNoise:
+    def noise(self) -> list[tuple[NDArray[np.complex128], float, float]]:
+        """For each channel: N, the samples that it is worth, and their colour."""
         shapes = self._shapes
-        samples = np.maximum(shapes["weight"], 1) * shapes["window"]
-        return LearntNoise(
-            self._memory.stacks[:, NOISE].astype(complex),
-            np.where(shapes["assigned"], _ASSIGNED_SAMPLES, samples).tolist(),
-            np.maximum(shapes["colour"], 1).tolist(),
-        )
+        matrices, learnt = self._memory.stacks[:, NOISE].astype(complex), shapes["weight"].clip(1)
+        samples = np.where(shapes["assigned"], _ASSIGNED_SAMPLES, learnt * shapes["window"])
+        return list(zip(matrices, samples.tolist(), shapes["colour"].clip(1).tolist(), strict=True))
 
     def compile(self) -> None:
         channels, antennas, _ = self.dimensions
         matrices = np.zeros((0, channels, antennas, antennas), np.complex64)
         bands, memory = np.zeros((0, channels, BANDS), np.float32), self._memory
-        quiet = np.zeros((0, channels), bool)
-        start.learn_windows(memory.channels, memory.stacks, matrices, bands, np.zeros(0), quiet)
+        start.learn_windows(memory, matrices, bands, np.zeros(0), np.zeros((0, channels), bool))
 
     @property
     def live(self) -> NDArray[np.int64]:
@@ -171,11 +149,8 @@ class Background:
         power = np.where((power > 0) & ~self._shapes["assigned"], power, np.nan)
         return np.asarray(np.log(power) + memory.common["drift"]["level"])
 
-    def _checked(
-        self, frames: CovarianceFrames, part: slice = slice(None)
-    ) -> tuple[Samples, Floats]:
-        matrices = np.ascontiguousarray(frames.matrices[part])
-        bands = np.ascontiguousarray(frames.bands[part])
+    def _checked(self, frames: CovarianceFrames, step: int = 1) -> tuple[Samples, Floats]:
+        matrices, bands = (np.ascontiguousarray(x[::step]) for x in (frames.matrices, frames.bands))
         channels, antennas, _ = self.dimensions
         expected = (len(matrices), channels, antennas, antennas), (len(matrices), channels, BANDS)
         if (matrices.shape, bands.shape) != expected:
@@ -184,10 +159,6 @@ class Background:
 
 
 def _track(memory: Memory, matrices: Samples, bands: Floats, distortion: Floats) -> WhitenedFrames:
-    out = WhitenedFrames(
-        np.zeros(matrices.shape, np.complex64),
-        np.zeros(bands.shape, np.float32),
-        np.zeros(bands.shape[:2], FIT),
-    )
-    track(*memory, matrices, bands, distortion, out.matrices, out.bands, out.fit)
-    return out
+    out = np.zeros_like(matrices), np.zeros_like(bands), np.zeros(bands.shape[:2], FIT)
+    track(memory, (matrices, bands, distortion), out)
+    return WhitenedFrames(*out)

@@ -12,7 +12,9 @@ from sensord.jit.records import Records
 from sensord.noise.background.gate import SUSPECT
 
 _MEMBER_SIGMAS = 3.0
+"""Noise leaves one channel in 400 out."""
 _BISECTIONS = 14
+"""They find a level to 0.005 dB in a span of 80."""
 
 
 class ChannelLevel:
@@ -22,8 +24,11 @@ class ChannelLevel:
     known: bool
     """Its noise has been measured, so that it can speak for the band."""
     member: bool
+    heard: float
+    noise: float
+    """The mean diagonals of its matrix and of its noise covariance N."""
     level: float
-    """The log of its power over its noise covariance N."""
+    """The log of its power over N."""
     sample_var: float
     """The variance of that in steady Gaussian noise."""
     variance: float
@@ -50,31 +55,28 @@ class Band:
     in_frequency: float
     directed: float
     """The members' means."""
+    featureless: bool
 
 
 @noalloc_kernel
 def measure(band: Band, readings: Records, expected: float) -> None:
-    level, band.highest = expected, -math.inf
+    low, level, band.highest = math.inf, expected, -math.inf
     for channel in range(len(readings)):
         if readings[channel].usable:
+            low = min(low, readings[channel].level)
             band.highest = max(band.highest, readings[channel].level)
     known, under = _count(readings, math.inf), _count(readings, expected)
-    if 4 * under < known:
-        level = _ranked(readings, (known + 3) // 4)
-    elif 2 * under > known:
-        level = _ranked(readings, known // 2 + 1)
+    if 4 * under < known or 2 * under > known:
+        rank, level = known // 2 + 1 if 2 * under > known else (known + 3) // 4, band.highest
+        for _ in range(_BISECTIONS * (low < level)):  # which needs no room to sort in
+            middle = (low + level) / 2
+            low, level = (low, middle) if _count(readings, middle) >= rank else (middle, level)
     for _ in range(1 + (known > 1)):  # the second time about the mean, which takes out the bias
-        _gather(band, readings, level)
-        level = band.level
+        level = _gather(band, readings, level)
 
 
 @noalloc_kernel
-def featureless(band: Band) -> bool:
-    return max(band.in_space, band.in_frequency) < SUSPECT
-
-
-@noalloc_kernel
-def _gather(band: Band, readings: Records, anchor: float) -> None:
+def _gather(band: Band, readings: Records, anchor: float) -> float:
     members, level, sample_var, in_space, in_frequency, directed = 0, 0.0, 0.0, 0.0, 0.0, 0.0
     for channel in range(len(readings)):
         own: ChannelLevel = readings[channel]
@@ -83,34 +85,17 @@ def _gather(band: Band, readings: Records, anchor: float) -> None:
             members, level, sample_var = members + 1, level + own.level, sample_var + own.sample_var
             in_space, in_frequency = in_space + own.in_space, in_frequency + own.in_frequency
             directed += own.directed
-    band.members, band.level = members, anchor
+    band.members, band.level = members, level / members if members else anchor
     if members:
-        band.level, band.sample_var, band.directed = (
-            level / members,
-            sample_var / members**2,
-            directed / members,
-        )
+        band.sample_var, band.directed = sample_var / members**2, directed / members
         band.in_space, band.in_frequency = in_space / members, in_frequency / members
+        band.featureless = max(band.in_space, band.in_frequency) < SUSPECT
+    return band.level
 
 
 @noalloc_kernel
 def _count(readings: Records, limit: float) -> int:
     count = 0
     for channel in range(len(readings)):
-        own: ChannelLevel = readings[channel]
-        count += own.known and own.level <= limit
+        count += readings[channel].known and readings[channel].level <= limit
     return count
-
-
-@noalloc_kernel
-def _ranked(readings: Records, rank: int) -> float:
-    """The level that so many known channels do not exceed. Bisection needs no room to sort in."""
-    low, high = math.inf, -math.inf
-    for channel in range(len(readings)):
-        own: ChannelLevel = readings[channel]
-        if own.known:
-            low, high = min(low, own.level), max(high, own.level)
-    for _ in range(_BISECTIONS * (low < high)):
-        middle = (low + high) / 2
-        low, high = (low, middle) if _count(readings, middle) >= rank else (middle, high)
-    return high

@@ -11,19 +11,19 @@ import math
 from sensord.jit import noalloc_kernel
 
 LOST = 0.12**2
-"""The level's variance never grows past this, about 0.5 dB, so that stronger signals stay."""
+"""The level's variance never grows past this, 0.5 dB, so that signals of -3 dB stay."""
 
-_SLOPE_PER_S = 0.07
-"""The usual drift: a swing of ±1 dB in 20 s."""
+WALK = 3e-4
+"""The standard deviation of w: 0.1 dB in 6,000 windows, the least that keeps the filter awake."""
+
+_SLOPE_PER_S, _SWING = 0.07, 0.2
+"""The usual drift, ±1 dB in 20 s: its slope, and how far it moves before the slope changes."""
 _SLOPES = 5e-5, 0.02
-"""The limits on that, per window."""
-_SWING = 0.2
-"""How far the level moves before its slope changes, about 1 dB."""
-_WALK = 3e-4
-"""The standard deviation of w."""
+"""The limits on that slope per window: the test receiver's, and a tenth of the swing."""
 _REACH = 0.03**2
-"""The variance up to which a slope is followed with nothing to confirm it."""
+"""A slope is followed with nothing to confirm it until the level is as unsure as one window is."""
 _EDGE_SIGMAS = 6.0
+"""Noise makes such an edge once in 10⁹ windows."""
 
 
 class Drift:
@@ -78,18 +78,12 @@ def predict(drift: Drift, wander: float) -> None:
     """Step one window ahead. A receiver that wanders also walks, by a tenth of that."""
     drift.level += drift.slope * (drift.level_variance < _REACH)
     keep = 1 - drift.usual_slope / _SWING
-    drift.level_variance += 2 * drift.covariance + drift.slope_variance + _WALK**2 + wander / 100
+    drift.level_variance += 2 * drift.covariance + drift.slope_variance + WALK**2 + wander / 100
     drift.covariance = keep * (drift.covariance + drift.slope_variance)
     drift.slope_variance += (1 - keep**2) * (drift.usual_slope**2 - drift.slope_variance)
     drift.slope *= keep
     if drift.level_variance > LOST:
         drift.level_variance, drift.covariance = LOST, 0.0
-
-
-def after_gap(drift: Drift, windows: float) -> float:
-    """The level's variance."""
-    growth = _WALK**2 * windows + (drift.usual_slope * windows) ** 2
-    return min(drift.level_variance + growth, LOST)
 
 
 @noalloc_kernel

@@ -11,18 +11,13 @@ from numpy.typing import NDArray
 
 from sensord.jit import noalloc_kernel
 
-RECENT = 8
-HINDSIGHT = 4
-LONG = 31
-
-# In standard deviations.
-STRONG = 7.0
-"""A signal beyond doubt. It is kept out of the means, which would remember it for long."""
-SUSPECT = 3.5
-TREND = 2.5
-LOW = -5.0
+RECENT, HINDSIGHT = 8, 4
+"""Windows. The mean of 8 shows a burst that one misses, and does so by the time half have come."""
+STRONG, SUSPECT, TREND, LOW = 7.0, 3.5, 2.5, -5.0
+"""In standard deviations, which noise passes never, and once in 4,000, 160 and 3 million windows.
+A strong window is kept out of the means, which would remember it for long."""
 FALL_WINDOWS = 3
-"""So many low ones in a row show that the noise itself is lower."""
+"""So many low ones in a row hold one whole window of lower noise, between its two edges."""
 
 
 class Gate:
@@ -30,10 +25,6 @@ class Gate:
     quiet: Annotated[NDArray[np.uint8], "u1", RECENT]
     calm: int
     """Windows since the means last suggested a signal."""
-    mean_rise: float
-    """Over about `LONG` windows."""
-    misshapen: int
-    """Windows in a row in which the shape's trend was off."""
     low: int
     """Windows in a row far under the floor."""
     held_s: float
@@ -44,8 +35,7 @@ class Gate:
 def reset(gate: Gate) -> None:
     for slot in range(RECENT):
         gate.rises[slot], gate.quiet[slot] = 0.0, False
-    gate.calm, gate.low, gate.misshapen = RECENT, 0, 0
-    gate.mean_rise = gate.held_s = 0.0
+    gate.calm, gate.low, gate.held_s = RECENT, 0, 0.0
 
 
 @noalloc_kernel
@@ -60,17 +50,8 @@ def note(
     gate.quiet[slot] = LOW < sigmas < SUSPECT
     gate.low = gate.low + 1 if sigmas <= LOW else 0
     if sigmas < STRONG:
-        gate.mean_rise += (rise - gate.mean_rise) * 2 / (LONG + 1)
-        gate.misshapen = gate.misshapen + 1 if misshapen else 0
         raised = gate.rises.sum() / RECENT > TREND * mean_deviation
         gate.calm = 0 if raised or misshapen else gate.calm + 1
-
-
-@noalloc_kernel
-def has_lost_power(gate: Gate, long_deviation: float) -> bool:
-    """A signal adds power. So a shape that is off with less of it has had one taken away."""
-    lacking = gate.misshapen > LONG // 2 and gate.mean_rise < -TREND * long_deviation
-    return lacking or gate.low >= FALL_WINDOWS
 
 
 @noalloc_kernel

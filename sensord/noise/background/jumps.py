@@ -12,16 +12,16 @@ from sensord.noise.background.band import Band
 from sensord.noise.background.gate import FALL_WINDOWS, LOW, STRONG, SUSPECT
 
 PATIENCE_S = 10.0
-"""The longest dip, and the longest that a featureless rise counts as a signal."""
+"""The longest dip, and the longest that a featureless rise counts as a signal: a usual call."""
 LARGEST = 15 / 10 * math.log(10)
-"""Noise does not jump by over 15 dB."""
+"""15 dB, as when a terminated input gets its antenna. Noise does not jump by more."""
 
 NONE, JUMP, FALL, RETURN, UNSURE = range(5)
 """The level is as expected, or a signal raises it; it has jumped with no direction; it is under the
 floor; it is back from a dip; it may be on its way back."""
 
-_SAME_DEPTH = 1.5 / 10 * math.log(10)
-_DEPTH_ERROR = 1 / 8
+_SAME_DEPTH, _DEPTH_ERROR = 1.5 / 10 * math.log(10), 1 / 8
+"""Two dips are alike within a tuner's step of gain, and the converter's noise blurs their depth."""
 _ARRAY_SIGMAS = 9.0
 """On two antennas, a smaller jump does not show whether it has a direction."""
 
@@ -54,11 +54,8 @@ def explain(
         return JUMP
     if rise < LOW * deviation:
         return FALL
-    if (
-        jumps.dip_s > 0
-        and rise > -LOW * deviation
-        and max(band.in_space, band.in_frequency) < STRONG
-    ):
+    features = max(band.in_space, band.in_frequency)
+    if jumps.dip_s > 0 and rise > -LOW * deviation and features < STRONG:
         if abs(rise - jumps.depth) < -LOW * deviation + _DEPTH_ERROR * jumps.depth:
             return RETURN
         if rise < jumps.depth and jumps.between <= spare:

@@ -15,15 +15,15 @@ from sensord.noise.background.gate import HINDSIGHT, RECENT
 from sensord.noise.background.jumps import LARGEST, PATIENCE_S
 from sensord.noise.background.memory import Memory
 from sensord.noise.background.scatter import WIDEST
-from sensord.noise.background.start import learn_windows
-from sensord.noise.coherence import transmitter_snr, wave_snr
+from sensord.noise.background.start import learn_windows, over_survey
+from sensord.noise.coherence import wave_snr
 from sensord.noise.outlook import Outlook
 from sensord.noise.survey import STANDING_SNR
 
 _ASSIGNED_S = 2.0
-"""An assigned floor may be too low, so it is reviewed sooner."""
+"""An assigned floor may be too low, so it is reviewed sooner, at 1% of a core for the surveys."""
 _LATE_SNR = 0.1
-"""The faintest that the latest windows show, of what is narrow or coherent."""
+"""-10 dB: the faintest narrow or coherent signal that eight windows show."""
 
 
 class Rise(NamedTuple):
@@ -66,10 +66,8 @@ def review(memory: Memory, outlook: Outlook, within_s: float) -> Rise | None:
         risen |= abs(channels["levels"].mean(axis=1) - level) < WIDEST
     # A calibration holds through a change of gain, but not through one of the noise itself.
     replaced = changed & ~(shape["calibrated"] & (rises < WIDEST))
-    recent = np.ascontiguousarray(memory.recent.swapaxes(0, 1))
-    bands = np.ascontiguousarray(channels["bands"].swapaxes(0, 1))
-    levels, chosen = common["levels"].copy(), np.tile(replaced, (RECENT, 1))
-    learn_windows(channels, memory.stacks, recent, bands, levels, chosen)
+    recent, bands = (x.swapaxes(0, 1).copy() for x in (memory.recent, channels["bands"]))
+    learn_windows(memory, recent, bands, common["levels"].copy(), np.tile(replaced, (RECENT, 1)))
     channels["replaced"] |= changed & (replaced | (rises > _LATE_SNR))
     channels["gate"]["quiet"][changed] = False
     channels["gate"]["held_s"][due | channels["standing"]] = 0
@@ -81,10 +79,8 @@ def _is_noise(memory: Memory, index: int, outlook: Outlook) -> bool:
     shape = channel["noise"]
     live = shape["order"][: shape["antennas"]].astype(np.intp)
     matrix = memory.recent[index].mean(axis=0)[np.ix_(live, live)]
-    heard = matrix.diagonal().real[abs(live - outlook.antenna).argmin()] / outlook.power[index]
-    if heard > math.exp(WIDEST) or transmitter_snr(
-        matrix, RECENT * shape["window"], outlook.spurs[index]
-    ):
+    heard, wave = over_survey(matrix, live, RECENT * shape["window"], outlook, index)
+    if heard > math.exp(WIDEST) or wave:
         return False
     whitener = np.tril(memory.stacks[index, shapes.WHITENER, : len(live), : len(live)])
     ratios = channel["bands"].mean(axis=0) / shape["bands"].clip(0.1)

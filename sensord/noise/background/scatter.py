@@ -11,17 +11,17 @@ the shape, because the floor is then out of date.
 import math
 
 from sensord.jit import noalloc_kernel
+from sensord.noise.background.gate import LOW, RECENT
 
 MEDIAN_SQUARE = 0.91
 """Of the difference between two standard normal values."""
 WIDEST = 0.6
-"""About 2.5 dB. A window further above the floor is no evidence of wander."""
+"""2.5 dB, as far as a dongle's noise hops. A window further up is no evidence of wander."""
 
 _MEMORY_WINDOWS = 256
-_LOWEST_SIGMAS = 5.0
-"""A window further down is a dip."""
+"""They give a variance to a tenth."""
 _MARGINS = 1.2, 2.0
-"""For the error of each estimate."""
+"""On θ: for that error, and for the median's, which is several times as large."""
 
 
 class Scatter:
@@ -43,23 +43,11 @@ def wander(scatter: Scatter, sample_var: float) -> float:
 
 
 @noalloc_kernel
-def fresh(scatter: Scatter, sample_var: float) -> float:
-    """The part of the variance that shows from one window to the next."""
-    return min(
-        max(scatter.change / MEDIAN_SQUARE, sample_var), sample_var + wander(scatter, sample_var)
-    )
-
-
-@noalloc_kernel
-def lasting(scatter: Scatter, sample_var: float) -> float:
-    """The rest of it."""
-    return sample_var + wander(scatter, sample_var) - fresh(scatter, sample_var)
-
-
-@noalloc_kernel
-def mean_variance(scatter: Scatter, sample_var: float, windows: int) -> float:
-    """Of the mean of so many."""
-    return fresh(scatter, sample_var) / windows + lasting(scatter, sample_var)
+def mean_variance(scatter: Scatter, sample_var: float, lasting: bool) -> float:
+    """Of the mean of `RECENT` windows. Wander that is too slow to average out counts if asked."""
+    total = sample_var + wander(scatter, sample_var)
+    fresh = min(max(scatter.change / MEDIAN_SQUARE, sample_var), total)
+    return fresh / RECENT + lasting * (total - fresh)
 
 
 @noalloc_kernel
@@ -68,7 +56,7 @@ def update(
 ) -> None:
     """``floor_var`` is the floor's variance. A ``featureless`` window has the noise's shape."""
     variance = sample_var + wander(scatter, sample_var)
-    if featureless and -_LOWEST_SIGMAS * math.sqrt(variance + floor_var) < residual < 0:
+    if featureless and LOW * math.sqrt(variance + floor_var) < residual < 0:
         scatter.below_weight = min(scatter.below_weight + 1, _MEMORY_WINDOWS)
         square = residual**2 * variance / (variance + floor_var)
         scatter.below += (square - scatter.below) / scatter.below_weight
@@ -76,7 +64,5 @@ def update(
     change, scatter.last = (residual - scatter.last) ** 2, residual
     if not math.isnan(change):  # Robbins and Monro's running median
         scatter.change_weight = min(scatter.change_weight + 1, _MEMORY_WINDOWS)
-        rate = 3 / (scatter.change_weight + 8)
-        scatter.change = max(
-            scatter.change * (1 + (rate if change > scatter.change else -rate)), sample_var / 4
-        )
+        rate = (3 if change > scatter.change else -3) / (scatter.change_weight + RECENT)
+        scatter.change = max(scatter.change * (1 + rate), sample_var / 4)

@@ -17,18 +17,22 @@ from sensord.dsp.covariance import BAND_VARIANCE, BANDS_TO_LAGS
 from sensord.frames import BANDS, LAGS, MAX_ANTENNAS, Floats, Samples
 from sensord.jit import noalloc_kernel
 from sensord.noise.background.band import ChannelLevel
+from sensord.noise.background.gate import RECENT
 
 NOISE, WHITENER, TREND, PACKED, SCRATCH = range(5)
 MATRICES = 5
 """A channel's stack holds N, L⁻¹, the running mean of whitened coherences, and two for working.
 N has a row for every antenna, and the others only for the live ones."""
+Window = tuple[Samples, Floats]
+"""A channel's matrix and its sub-band powers."""
 
 _MEMORY_WINDOWS = 1000
+"""N's error then adds a thousandth to a window's variance."""
 _PRIOR_WINDOWS = 4
-"""Gaussian noise's spread counts as so many."""
-_TREND_WINDOWS = 15
-_TREND_RATE = np.float32(2 / (_TREND_WINDOWS + 1))
+"""Gaussian noise's spread counts as so many, the fewest that give a variance of their own."""
+_TREND_RATE = np.float32(1 / RECENT)
 _FAINTEST_BAND = np.float32(0.02)
+"""What seven lags leak from the strongest sub-band into the others."""
 
 
 class Shape:
@@ -44,7 +48,8 @@ class Shape:
     bands: Annotated[Floats, "f4", BANDS]
     band_spread: Annotated[Floats, "f4", BANDS]
     coherence_spread: float
-    """These two are variances over Gaussian noise's."""
+    unsteadiness: float
+    """Those two are variances over Gaussian noise's, and this is the largest of them."""
     band_trend: Annotated[Floats, "f4", BANDS]
     assigned: bool
     """A signal has hidden the noise from the start, so the shape is the survey's."""
@@ -101,21 +106,18 @@ def refresh(shape: Shape, stack: Samples) -> None:
 
 @noalloc_kernel
 def compare(
-    shape: Shape,
-    stack: Samples,
-    matrix: Samples,
-    bands: Floats,
-    whitened: Samples,
-    excess: Floats,
-    reading: ChannelLevel,
+    shape: Shape, stack: Samples, window: Window, out: Window, reading: ChannelLevel
 ) -> None:
-    """Fill the last three from a window."""
+    """Fill the last two from a window."""
+    (matrix, bands), (whitened, excess) = window, out
     antennas, whitener, half = shape.antennas, stack[WHITENER], stack[SCRATCH]
     if antennas < len(matrix):
         _pack(shape, matrix, stack[PACKED])
         matrix = stack[PACKED]
-    power = squares = 0.0
+    power = squares = reading.heard = reading.noise = 0.0
     for row in range(antennas):
+        reading.heard += matrix[row, row].real / antennas
+        reading.noise += stack[NOISE, shape.order[row], shape.order[row]].real / antennas
         for col in range(row + 1):
             total = np.complex64(0)
             for k in range(row + 1):
@@ -137,12 +139,13 @@ def compare(
     reading.coherence = coherence * shape.window / shape.colour
     reading.in_space = _coherence_excess(shape, coherence, 1 + 1 / shape.weight)
 
-    largest = np.float32(0)
+    largest, spread = np.float32(0), max(shape.coherence_spread, 1.0)
     for band in range(BANDS):
         deviation = np.sqrt(max(shape.band_spread[band], np.float32(1)))
         excess[band] = _band_excess(shape, bands[band], band) / deviation
     for band in range(BANDS):
-        largest = max(largest, excess[band])
+        largest, spread = max(largest, excess[band]), max(spread, shape.band_spread[band])
+    shape.unsteadiness = 1.0 if shape.assigned else spread
     # The largest of the sub-bands runs about one standard deviation high.
     reading.in_frequency = float(largest) / math.sqrt(1 + 1 / shape.weight) - 1
 
@@ -183,32 +186,22 @@ def _band_excess(shape: Shape, power: np.float32, band: int) -> np.float32:
 
 
 @noalloc_kernel
-def unsteadiness(shape: Shape) -> float:
-    """The largest spread over Gaussian noise's, among the coherences and sub-bands."""
-    largest = max(shape.coherence_spread, 1.0)
-    for band in range(BANDS):
-        largest = max(largest, shape.band_spread[band])
-    return largest
-
-
-@noalloc_kernel
-def follow_trend(shape: Shape, stack: Samples, whitened: Samples, excess: Floats) -> float:
-    """Average a window into the trend, and return the trend's size in standard deviations."""
-    antennas, trend = shape.antennas, stack[TREND]
+def follow_trend(shape: Shape, stack: Samples, window: Window) -> float:
+    """Average a whitened window into the trend, and return its size in standard deviations."""
+    antennas, trend, (whitened, excess) = shape.antennas, stack[TREND], window
     total = largest = np.float32(0)
     for row in range(antennas):
         for col in range(row):
             norm = np.sqrt(whitened[row, row].real * whitened[col, col].real)
             value = trend[row, col] * (np.float32(1) - _TREND_RATE)
-            value += whitened[row, col] * (_TREND_RATE / norm)
-            trend[row, col] = value
+            trend[row, col] = value = value + whitened[row, col] * (_TREND_RATE / norm)
             total += value.real * value.real + value.imag * value.imag
     for band in range(BANDS):
         shape.band_trend[band] += _TREND_RATE * (excess[band] - shape.band_trend[band])
         largest = max(largest, shape.band_trend[band])
     pairs = max(antennas * (antennas - 1) // 2, 1)
     # The spreads of an assigned shape are its own error, which no average shrinks.
-    variance = 1.0 if shape.assigned else 1 / _TREND_WINDOWS + 1 / shape.weight
+    variance = 1.0 if shape.assigned else 1 / (2 * RECENT - 1) + 1 / shape.weight
     in_space = _coherence_excess(shape, float(total / pairs), variance)
     return max(in_space, float(largest) / math.sqrt(variance) - 1)
 

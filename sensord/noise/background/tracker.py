@@ -24,117 +24,73 @@ from sensord.noise.background import jumps as jumping
 from sensord.noise.background import scatter as scatters
 from sensord.noise.background import shape as shapes
 from sensord.noise.background.gate import HINDSIGHT, RECENT
-from sensord.noise.background.memory import ChannelState, Common
+from sensord.noise.background.memory import ChannelState, Common, Memory
 
-_REFRESH_WINDOWS = 13
-"""The whitener can lag a settled shape by so many."""
-_SETTLED_WEIGHT = 64
+_SETTLED_WEIGHT, _REFRESH_WINDOWS = 64, 13
+"""Once N is the mean of so many, so many more change it by a twentieth of a window's scatter."""
 _NEGLIGIBLE = 0.05
-"""Distortion of this share of a channel's noise."""
+"""Distortion of this share of a channel's noise is under two standard deviations of a window."""
 
 
 @noalloc_kernel
 def track(
-    common_records: Records,
-    channels: Records,
-    stacks: Samples,
-    recent: Samples,
-    matrices: Samples,
-    powers: Floats,
-    distortion: Floats,
-    whitened: Samples,
-    excess: Floats,
-    fits: Records,
+    memory: Memory, given: tuple[Samples, Floats, Floats], out: tuple[Samples, Floats, Records]
 ) -> None:
-    common: Common = common_records[0]
+    """From matrices, sub-band powers and distortion, fill the parts of a `WhitenedFrames`."""
+    (matrices, powers, distortion), (whitened, excess, fits) = given, out
+    common, channels, stacks = memory.common[0], memory.channels, memory.stacks
     for frame in range(len(matrices)):
         learning, antennas = common.frames % common.stride == 0, 0
         common.frames += 1
         for index in range(len(channels)):
-            at, channel = (frame, index), channels[index]
-            _read(
-                common, channel, stacks[index], matrices[at], powers[at], whitened[at], excess[at]
-            )
-            if distortion[frame] and channel.reading.usable:
-                _set_aside_distorted(common, channel, matrices[at], distortion[frame])
-            antennas = max(antennas, channel.noise.antennas * channel.reading.usable)
+            at, channel, stack = (frame, index), channels[index], stacks[index]
+            shape, reading, window = channel.noise, channel.reading, (matrices[at], powers[at])
+            reading.usable = shapes.admit(shape, stack, matrices[at], common.drift.level)
+            if reading.usable:
+                shapes.compare(shape, stack, window, (whitened[at], excess[at]), reading)
+                own = reading.sample_var + scatters.wander(channel.scatter, reading.sample_var)
+                reading.variance = own * (1 + 1 / shape.weight)
+            if reading.usable and distortion[frame]:
+                # Clipping also suppresses what is weak, so a quiet channel is no exception.
+                noise = reading.heard * math.exp(common.drift.level - reading.level)
+                reading.usable = distortion[frame] <= max(
+                    _NEGLIGIBLE * noise, reading.heard - noise
+                )
+            reading.known = reading.usable and not shape.assigned
+            antennas = max(antennas, shape.antennas * reading.usable)
         _read_band(common, channels, antennas, learning)
         for index in range(len(channels)):
-            at, channel = (frame, index), channels[index]
+            at, channel, slot = (frame, index), channels[index], common.windows % RECENT
+            fits[at].noise = np.nan
             if channel.reading.usable:
-                gain = _fit(common, channel, whitened[at], fits[at])
-                _measure(channel, stacks[index], matrices[at], gain, fits[at])
-            if not fits[at].antennas:
-                fits[at].noise = np.nan
+                _fit(common, channel, whitened[at], fits[at])
             if learning:
-                slot = common.windows % RECENT
-                _keep(channel, slot, matrices[at], powers[at], recent[index, slot])
-                _note(common, channel, stacks[index], whitened[at], excess[at], fits[at])
+                _keep(channel, slot, matrices[at], powers[at], memory.recent[index, slot])
+            if learning and channel.reading.usable:
+                _note(common, channel, stacks[index], (whitened[at], excess[at]), fits[at])
         if learning:
-            _learn(common, channels, stacks, recent)
-
-
-@noalloc_kernel
-def _read(
-    common: Common,
-    channel: ChannelState,
-    stack: Samples,
-    matrix: Samples,
-    powers: Floats,
-    whitened: Samples,
-    excess: Floats,
-) -> None:
-    shape, reading = channel.noise, channel.reading
-    reading.usable = shapes.admit(shape, stack, matrix, common.drift.level)
-    reading.known = reading.usable and not shape.assigned
-    if reading.usable:
-        shapes.compare(shape, stack, matrix, powers, whitened, excess, reading)
-        own = reading.sample_var + scatters.wander(channel.scatter, reading.sample_var)
-        reading.variance = own * (1 + 1 / shape.weight)
-
-
-@noalloc_kernel
-def _set_aside_distorted(
-    common: Common, channel: ChannelState, matrix: Samples, most: float
-) -> None:
-    """Clipping also suppresses what is weak, so a channel that seems quiet is no exception."""
-    shape, reading, power = channel.noise, channel.reading, 0.0
-    for antenna in shape.order[: shape.antennas]:
-        power += matrix[antenna, antenna].real / shape.antennas
-    noise = power * math.exp(common.drift.level - reading.level)
-    if most > _NEGLIGIBLE * noise and most > power - noise:
-        reading.usable = reading.known = False
+            _learn(common, channels, stacks, memory.recent)
 
 
 @noalloc_kernel
 def _read_band(common: Common, channels: Records, antennas: int, learning: bool) -> None:
-    band, drift = common.band, common.drift
+    band, drift, agc = common.band, common.drift, common.agc
     bands.measure(band, channels["reading"], drift.level)
-    common.kind, common.floor_var, common.sigmas = (
-        jumping.NONE,
-        drifts.variance_at(drift, band.level),
-        0.0,
-    )
+    common.kind, common.sigmas = jumping.NONE, 0.0
+    common.floor_var = drifts.variance_at(drift, band.level)
     if band.members:
-        common.wander = scatters.wander(common.scatter, band.sample_var)
-        rise = band.level - drift.level
-        deviation = math.sqrt(band.sample_var + common.wander + common.floor_var)
-        last = common.levels[(common.windows - 1) % RECENT] - drift.level
-        common.kind = jumping.explain(
-            common.jumps, band, rise, last, deviation, antennas, not learning
-        )
-        common.sigmas = rise / deviation
-        ended = common.agc.windows > 1 or band.highest < common.agc.ceiling - agcs.LOUD / 2
-        if common.agc.ducked and ended and bands.featureless(band):
-            slack = gates.SUSPECT * deviation
-            most = agcs.highest_level(common.agc, drift.level, slack, common.window_s)
-            if drift.level < band.level < most:
-                common.kind = jumping.JUMP
+        common.wander, spare = scatters.wander(common.scatter, band.sample_var), not learning
+        rise, last = band.level - drift.level, common.levels[(common.windows - 1) % RECENT]
+        sigma = math.sqrt(band.sample_var + common.wander + common.floor_var)
+        kind = jumping.explain(common.jumps, band, rise, last - drift.level, sigma, antennas, spare)
+        most = agcs.highest_level(agc, drift.level, gates.SUSPECT * sigma, common.window_s)
+        ended = agc.windows > 1 or band.highest < agc.ceiling - agcs.LOUD / 2
+        recovers = agc.ducked and ended and band.featureless and drift.level < band.level < most
+        common.kind, common.sigmas = jumping.JUMP if recovers else kind, rise / sigma
 
 
 @noalloc_kernel
-def _fit(common: Common, channel: ChannelState, whitened: Samples, fit: Record) -> float:
-    """Return exp(-floor), for the floor that the window was measured against."""
+def _fit(common: Common, channel: ChannelState, whitened: Samples, fit: Record) -> None:
     band, shape, reading = common.band, channel.noise, channel.reading
     floor, floor_var, others = common.drift.level, common.floor_var, band.members - reading.member
     shared = 0.0
@@ -162,37 +118,19 @@ def _fit(common: Common, channel: ChannelState, whitened: Samples, fit: Record) 
     fit.rise, fit.power = reading.level - floor, (reading.level - floor) / math.sqrt(variance)
     fit.unsteadiness, fit.floor_share = 1 + wander / reading.sample_var, floor_var / variance
     fit.coherence_scale = 1 / math.sqrt(shapes.coherence_variance(shape))
-    fit.shape_unsteadiness = 1.0 if shape.assigned else shapes.unsteadiness(shape)
-    fit.shape_error = 1 / shape.weight
+    fit.shape_unsteadiness, fit.shape_error = shape.unsteadiness, 1 / shape.weight
     fit.band_power, fit.jump = common.sigmas * (others > 0), common.kind != jumping.NONE
     fit.shared, fit.assigned, channel.replaced = shared, shape.assigned, False
-    return float(gain)
-
-
-@noalloc_kernel
-def _measure(
-    channel: ChannelState, stack: Samples, matrix: Samples, gain: float, fit: Record
-) -> None:
-    """noise = tr N / (M gain) and signal = tr R / M - noise, over the M live antennas.
-
-    The rise cannot serve, as whitening weights the antennas by their noise.
-    """
-    shape, power, noise = channel.noise, 0.0, 0.0
-    for row in range(shape.antennas):
-        antenna = shape.order[row]
-        power += matrix[antenna, antenna].real
-        noise += stack[shapes.NOISE, antenna, antenna].real
-    noise /= gain * shape.antennas
-    fit.noise, fit.signal = noise, power / shape.antennas - noise
+    # The rise cannot give the signal's power, as whitening weights the antennas by their noise.
+    fit.signal = reading.heard - reading.noise / gain
+    fit.noise = reading.noise / gain if fit.antennas else np.nan
 
 
 @noalloc_kernel
 def _keep(channel: ChannelState, slot: int, matrix: Samples, powers: Floats, kept: Samples) -> None:
     channel.live[slot] = channel.noise.live * channel.reading.usable
-    channel.levels[slot], channel.coherences[slot] = (
-        channel.reading.level,
-        channel.reading.coherence,
-    )
+    channel.levels[slot] = channel.reading.level
+    channel.coherences[slot] = channel.reading.coherence
     for band in range(BANDS):
         channel.bands[slot, band] = powers[band]
     for row in range(len(matrix)):
@@ -202,38 +140,25 @@ def _keep(channel: ChannelState, slot: int, matrix: Samples, powers: Floats, kep
 
 @noalloc_kernel
 def _note(
-    common: Common,
-    channel: ChannelState,
-    stack: Samples,
-    whitened: Samples,
-    excess: Floats,
-    fit: Record,
+    common: Common, channel: ChannelState, stack: Samples, window: shapes.Window, fit: Record
 ) -> None:
-    """How much the window looks like a signal."""
-    reading, gate = channel.reading, channel.gate
-    if not reading.usable:
-        return
+    """How much a whitened window looks like a signal."""
+    reading, scatter, rise = channel.reading, channel.scatter, float(fit.rise)
     in_shape = max(reading.in_space, reading.in_frequency)
     sigmas = float(fit.power) if fit.power <= gates.LOW else max(float(fit.power), in_shape)
-    floor_var, featureless = reading.floor_var, in_shape < gates.SUSPECT
     if common.kind == jumping.NONE and not fit.assigned:
-        if channel.standing:
-            channel.scatter.last = math.nan
-        scatters.update(
-            channel.scatter, float(fit.rise), reading.sample_var, floor_var, featureless
-        )
-    misshapen = sigmas < gates.STRONG and (
-        shapes.follow_trend(channel.noise, stack, whitened, excess) > gates.TREND
-    )
+        scatter.last = math.nan if channel.standing else scatter.last
+        featureless = in_shape < gates.SUSPECT
+        scatters.update(scatter, rise, reading.sample_var, reading.floor_var, featureless)
+    trend = shapes.follow_trend(channel.noise, stack, window) if sigmas < gates.STRONG else 0.0
     # The receiver's slow wander is the whole band's. Were a channel's own let in, faint traffic
     # would raise its floor, the gaps would then read as wander, and more traffic would be let in.
     alone = common.band.members == reading.member
-    slow = scatters.lasting(channel.scatter, reading.sample_var) * alone
-    deviation = math.sqrt(
-        scatters.fresh(channel.scatter, reading.sample_var) / RECENT + slow + floor_var
+    sigma = math.sqrt(
+        scatters.mean_variance(scatter, reading.sample_var, alone) + reading.floor_var
     )
-    gates.note(gate, common.windows % RECENT, float(fit.rise), sigmas, deviation, misshapen)
-    gate.held_s += common.window_s
+    gates.note(channel.gate, common.windows % RECENT, rise, sigmas, sigma, trend > gates.TREND)
+    channel.gate.held_s += common.window_s
 
 
 @noalloc_kernel
@@ -242,7 +167,7 @@ def _follow_band(common: Common) -> float:
     band, drift, gate, now = common.band, common.drift, common.gate, common.windows % RECENT
     before, noise = drift.level, band.sample_var + common.wander
     rise, common.levels[now] = band.level - before, band.level
-    lasting = scatters.mean_variance(common.scatter, band.sample_var, RECENT) + common.floor_var
+    lasting = scatters.mean_variance(common.scatter, band.sample_var, True) + common.floor_var
     gates.note(gate, now, rise, common.sigmas, math.sqrt(lasting), False)
     agcs.note(common.agc, band.highest, min(band.level, before), common.window_s)
     jumps, kind, agc_acts = common.jumps, common.kind, common.agc.left_s > 0
@@ -255,9 +180,7 @@ def _follow_band(common: Common) -> float:
         return max(before, level)
     if band.members:
         drifts.watch_edges(drift, band.level, noise)
-        scatters.update(
-            common.scatter, rise, band.sample_var, common.floor_var, bands.featureless(band)
-        )
+        scatters.update(common.scatter, rise, band.sample_var, common.floor_var, band.featureless)
     return math.nan
 
 
@@ -269,13 +192,8 @@ def _has_changed(common: Common, channel: ChannelState, highest: float) -> bool:
     floor has just moved, up to ``highest``, and a part of the noise such as a spur has stayed.
     """
     reading, gate = channel.reading, channel.gate
-    if channel.noise.calibrated:  # it holds no signal, and its spurs stay
+    if gate.low >= gates.FALL_WINDOWS or channel.noise.calibrated:  # whose spurs stay
         return gate.low >= gates.FALL_WINDOWS
-    variance = (
-        scatters.mean_variance(channel.scatter, reading.sample_var, gates.LONG) + reading.floor_var
-    )
-    if gates.has_lost_power(gate, math.sqrt(variance)):
-        return True
     was_quiet = gate.held_s < (gates.FALL_WINDOWS + 2) * common.window_s
     if math.isnan(highest) or not (was_quiet or reading.member):
         return False

@@ -5,11 +5,10 @@ from collections import deque
 import numpy as np
 
 from sensord.dsp.planes import Matrix, unpack
-from sensord.dsp.spectrogram import TILE_ROWS, Box
+from sensord.dsp.spectrogram import TILE_ROWS, Box, Tile
 from sensord.dsp.spectrum import BINS
 from sensord.frames import Floats, Mask, Reals, Samples
 from sensord.jit import kernel, noalloc_kernel
-from sensord.noise.bins import Tile
 
 KEPT_ROWS = 4 * TILE_ROWS
 SPLATTER_HEADROOM = np.float32(2)
