@@ -49,7 +49,7 @@ def lower_envelope(spectrum: Reals, share_in: Callable[[Mask], float]) -> tuple[
     ``share_in`` is asked about the bins of each other hump, in case a signal has some of its power.
     """
     bins = len(spectrum)
-    level = 10 * np.log10(ndimage.median_filter(spectrum, SMOOTH_BINS))
+    level = 10 * np.log10(ndimage.median_filter(spectrum, SMOOTH_BINS, mode="wrap"))
     notch = level[round(bins * (1 - _DC_NOTCH) / 2) : round(bins * (1 + _DC_NOTCH) / 2) + 1]
     notch.clip(min=min(notch[0], notch[-1]), out=notch)
     rest, (signal, hump) = level.copy(), np.zeros((2, bins), bool)
@@ -105,10 +105,10 @@ def _passband(level: Reals) -> Reals:
     lopsided = np.ptp(reach[:, : top + 1], axis=0) > _ASYMMETRY
     foot = levels[np.flatnonzero(~lopsided).max(initial=0)]
     # What stands off centre on a passband that has its own stopband is a signal, however high.
-    is_passband = foot - np.quantile(sides, _ASYMMETRY / 2) < STOPBAND_DB < levels[top] - foot
-    return np.asarray(
-        np.r_[sides[0, ::-1], sides[1]].clip(max=levels[top] if is_passband else foot)
-    )
+    shelf = np.mean(abs(sides - foot) < _STEP_DB) > _ASYMMETRY
+    depth = shelf * (foot - np.quantile(sides, _ASYMMETRY / 2))
+    ceiling = levels[top] if depth < STOPBAND_DB < levels[top] - foot else foot
+    return np.asarray(np.r_[sides[0, ::-1], sides[1]].clip(max=ceiling))
 
 
 def _classify(cut: Reals, run: slice, base: Reals) -> str:

@@ -1,7 +1,7 @@
 """The level of the whole band's noise in one row, which clicks, hops and gain steps move.
 
-It is the mean of the free sub-bands that agree with the usual level, found by mean shift. If under
-a ninth of them do, the search starts again from the lowest.
+It is the mean of the free sub-bands that agree with the usual level, found by mean shift. Those that
+agree with the lowest take their place if they are more, or if the first are under a ninth of all.
 """
 
 import math
@@ -30,6 +30,8 @@ _NOTICED, _COHERENT = 1.3, 0.1
 """A rise of the level, and the mean square of the coherences, that a wave of -4 dB makes."""
 _USUAL_BINS = 16
 """The usual level counts for so many, in case few are free: hops take a row a quarter from it."""
+_LOWEST = 1e-15
+"""150 dB under the survey's floor, past the range of any converter: a row of constant samples."""
 _FOLLOW_S = 0.25
 """The usual level's time constant: longer than hops, and shorter than drift."""
 
@@ -58,7 +60,7 @@ class RowLevel:
         self.usual += rate * (level - self.usual) * (upwards or level < self.usual)
         self._since_highest_s += seconds
         if _NOTICED * self.usual > self._highest or self._since_highest_s > PATIENCE_S:
-            self._highest, self._since_highest_s = max(self.usual, 1e-12), 0.0
+            self._highest, self._since_highest_s = self.usual, 0.0
         return rate
 
 
@@ -88,7 +90,7 @@ def _whiten(spectra: Samples, whitener: Floats, noise: Floats, tile: Tile, state
                 highest = max(highest, level)
             fills = level > _LARGEST_STEP * highest
             agcs.note(agc, total if not fills else -math.inf, min(found, math.log(highest)), row_s)
-        tile.level[row] = usual if fills else usual + share * (level - usual)
+        tile.level[row] = max(usual if fills else usual + share * (level - usual), _LOWEST)
         take_out_noise(tile.level[row], noise, planes, power, heard)
     return highest
 
@@ -106,10 +108,11 @@ def _measure(power: Floats, free: Mask, usual: float, bands: Reals) -> tuple[flo
                 count + np.float32(weights[f]),
             )
         bands[band, 0], bands[band, 1] = total, count
-        lowest = min(lowest, total / count * (1 + 2 / math.sqrt(count))) if count else lowest
-    level, support = _mean_shift(bands, usual)
-    if support < LEAST_SUPPORT * bands[:, 1].sum():
-        level, support = _mean_shift(bands, lowest)
+        lowest = min(lowest, total / count * math.exp(3 / math.sqrt(count))) if count else lowest
+    (level, support), bins = _mean_shift(bands, usual), bands[:, 1].sum()
+    other, more = _mean_shift(bands, lowest) if 2 * support < bins else (level, support)
+    if support < LEAST_SUPPORT * bins or (more > support and other < level):
+        level, support = other, more
     has_fallen = _LARGEST_STEP * level < usual and support > _WIDTH
     return level, 1.0 if has_fallen else support / (support + _USUAL_BINS * (1 - support / BINS))
 
@@ -117,6 +120,7 @@ def _measure(power: Floats, free: Mask, usual: float, bands: Reals) -> tuple[flo
 @noalloc_kernel
 def _mean_shift(bands: Reals, level: float) -> tuple[float, float]:
     """Each of the ``bands`` is a sum and a count. Return the level, and the bins that agree."""
+    total = count = 0.0
     for _ in range(3):
         total = count = 0.0
         for band in range(SUB_BANDS):

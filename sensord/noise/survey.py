@@ -73,7 +73,9 @@ class Survey:
         usual, quiet, least = steady_spectra(samples)
         lowest, spans = (quiet, []) if coarse else lower_to_gaps(quiet, samples)
         floor, unseen, hump = lower_envelope(lowest, share_in)
-        error = (LEAST_ERROR + 4 * unseen).clip(max=MOST_ERROR)
+        # A weak signal must stand clear of the error, whereas a strong one leaves room for more.
+        error = (LEAST_ERROR + 6 * unseen).clip(max=MOST_ERROR * (usual / floor / 4).clip(1, 2))
+        error[usual > _HIDDEN[1] * quiet] += MOST_ERROR  # from a few parts, at their own level
         free = ndimage.minimum_filter1d(usual < 3 * floor, 3, mode="wrap")
         free &= ndimage.median_filter(usual / quiet, SMOOTH_BINS) < _HIDDEN[0]
         free[len(floor) // 2] = False
@@ -105,6 +107,7 @@ class Survey:
         """The bins in which a signal is on in every part of the samples."""
         floor = ndimage.maximum_filter1d(self.floor, 3)
         wide = ndimage.median_filter(self.quiet, SMOOTH_BINS) > _HIDDEN[0] * floor
+        wide |= self.error > 2 * LEAST_ERROR
         return np.asarray(wide | (ndimage.uniform_filter1d(self.quiet, 3) > _HIDDEN[1] * floor))
 
     @property

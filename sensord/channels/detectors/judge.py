@@ -1,7 +1,6 @@
 """Whitened frames to states: a detector's score, and its thresholds."""
 
 import math
-from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,8 +13,6 @@ from sensord.noise.outlook import Outlook
 FAINTEST_SNR_DB = -30.0
 """One window's power says nothing of a weaker signal."""
 
-_HEARD_SNR = 0.7
-"""Five times the error of a floor that a signal hides."""
 _QUIET_WINDOWS = 12
 """After so many, the network starts an event as readily as it does after a long silence."""
 
@@ -45,7 +42,7 @@ class Judge:
         self._min_snr_db = -math.inf if min_snr_db is None else float(min_snr_db)
         self._least = -math.inf if min_level_dbfs is None else 10 ** (min_level_dbfs / 10)
         self._min_signal = np.full(dimensions[0], self._least)
-        self._fades = np.zeros((3, 0), np.intp)
+        self._spans: list[NDArray[np.intp]] = []
         self._thresholds = np.full((dimensions[1] + 1, 2), np.nan)
         self._find_thresholds(dimensions[1])
         self._after_quiet = False
@@ -61,16 +58,10 @@ class Judge:
         """Pass over what leaks into a stopband, and bridge the fades of a wide signal.
 
         A channel in such a fade is in use however little it hears, so it scores no lower than the
-        lesser of the channels on either side.
+        lesser of the signal's best channels on either side.
         """
         self._min_signal[:] = np.maximum(outlook.faintest, self._least)
-        fades = [
-            (faded, span[low], span[high])
-            for span in outlook.spans
-            for low, high in pairwise(np.flatnonzero(outlook.snr[span] > _HEARD_SNR))
-            for faded in span[low + 1 : high]
-        ]
-        self._fades = np.array(fades, np.intp).reshape(-1, 3).T
+        self._spans = [span for span in outlook.spans if len(span) > 2]
 
     def reset(self) -> None:
         for scorer in self._scorers:
@@ -80,11 +71,11 @@ class Judge:
         if self._after_quiet and len(frames.fit):
             self._after_quiet = False
             self._score(_noise_alone(frames, _QUIET_WINDOWS * len(self._scorers)))
-        score, (faded, below, above) = self._score(frames), self._fades
-        if len(faded):
-            heard = np.where(frames.fit["antennas"] > 0, score, np.nan)
-            sides = np.nan_to_num(np.minimum(heard[:, below], heard[:, above]), nan=-np.inf)
-            score[:, faded] = np.maximum(score[:, faded], sides)
+        score = self._score(frames)
+        for span in self._spans:
+            heard = np.where(frames.fit["antennas"][:, span] > 0, score[:, span], -np.inf)
+            below, above = np.fmax.accumulate(heard, 1), np.fmax.accumulate(heard[:, ::-1], 1)
+            score[:, span] = np.maximum(score[:, span], np.minimum(below, above[:, ::-1]))
         verdicts = (
             np.empty(score.shape, np.uint8),
             score,

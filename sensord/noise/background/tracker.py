@@ -56,7 +56,9 @@ def track(
                 reading.usable = distortion[frame] <= max(
                     _NEGLIGIBLE * noise, reading.heard - noise
                 )
-            reading.known = reading.usable and not shape.assigned
+            # Once a signal that turned the gain down has ended, even an assigned floor must follow.
+            freed = common.agc.ducked and reading.level < common.agc.ceiling - agcs.LOUD / 2
+            reading.known = reading.usable and (freed or not shape.assigned)
             antennas = max(antennas, shape.antennas * reading.usable)
         _read_band(common, channels, antennas, learning)
         for index in range(len(channels)):
