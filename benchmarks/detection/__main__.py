@@ -7,6 +7,7 @@ from benchmarks.detection import (
     comparison,
     false_alarms,
     faults,
+    field,
     floors,
     real,
     steady,
@@ -26,7 +27,10 @@ PARTS: Parts = {
     7: ("Real recordings", [real.labelled, *real.CHANNELS, *air.CASES] * HAVE_RECORDINGS),
     8: ("Signals that are always on, long or early", always_on.CASES),
     9: ("What a receiver makes", faults.CASES),
-    10: ("One answer from channels and signals, on floors of every shape", floors.CASES),
+    10: (
+        "One answer from channels and signals, on floors of every shape",
+        floors.CASES + field.CASES * HAVE_RECORDINGS,
+    ),
 }
 
 if __name__ == "__main__":

@@ -62,7 +62,7 @@ def _burst(rate_hz: float, offset: float, width: float, snr_db: float, *span: in
     )
 
 
-def _covered(heard: Heard, center_hz: float, width_hz: float, margin: float) -> np.ndarray:
+def covered(heard: Heard, center_hz: float, width_hz: float, margin: float) -> np.ndarray:
     """The channels within this band, widened by ``margin`` channels at each side."""
     return np.array(
         [
@@ -83,9 +83,7 @@ def _faults(heard: Heard, *emitters: Emitter, reach: float = 1.5) -> list[str]:
         if not any(true.overlap(patch) > 0.5 for patch in found):
             faults.append("missed")
         during = (batch.end_sample > start - 256) & (batch.start_sample < end + 256)
-        free[np.ix_(during, _covered(heard, emitter.offset_hz, emitter.bandwidth_hz, reach))] = (
-            False
-        )
+        free[np.ix_(during, covered(heard, emitter.offset_hz, emitter.bandwidth_hz, reach))] = False
     faults += ["extra signal"] * (len(found) > len(emitters))
     wrong = (free & (batch.state != State.IDLE)).sum(axis=0)
     return faults + ["not idle"] * bool((wrong > 1 + 0.02 * free.sum(axis=0)).any())
@@ -112,9 +110,9 @@ def cell(bench: Bench, rng: np.random.Generator, *, tdd: bool = False) -> list[s
     sending = (batch.start_sample % 96_000 + 16_384 <= 57_600) | (not tdd)
     occupied = np.mean(batch.state[sending] == State.OCCUPIED, axis=0)
     for signal in heard.signals:
-        inside = occupied[_covered(heard, signal.center_hz, signal.bandwidth_hz, 0)]
+        inside = occupied[covered(heard, signal.center_hz, signal.bandwidth_hz, 0)]
         faults += ["idle inside"] * bool((inside < 0.9).any())
-    beside = heard.share(State.IDLE)[~_covered(heard, emitter.offset_hz, width_hz, 1.5)]
+    beside = heard.share(State.IDLE)[~covered(heard, emitter.offset_hz, width_hz, 1.5)]
     return faults + ["not idle beside"] * bool((beside < 0.95).any())
 
 

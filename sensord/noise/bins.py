@@ -77,6 +77,8 @@ class BinFloor:
         spectra = transform(samples, np.zeros(len(samples), np.complex64))
         means = dc_of(spectra)
         self.dc = np.asarray(np.median(means.real, 1) + 1j * np.median(means.imag, 1), "c8")
+        self._dc_var = float(np.median(abs(means.T - self.dc)) * _GATE_SIGMAS) ** 2 / len(means.T)
+        """How far that may be out, squared: much, if a strong signal lies across DC."""
         spectra = transform(samples, self.dc)
         # On a slope, a floor that is too high is soon learnt, and one too low holds a false signal.
         floor = ndimage.maximum_filter1d(resample(survey.floor), 3, mode="wrap")
@@ -185,6 +187,7 @@ class BinFloor:
         tile.reference[:] = usable & (self._crowded | ~busy)
         self._level.whiten(spectra, self.whitener, self.noise, tile)
         left = _DC_SWING * np.mean(abs(self.dc) ** 2) + _DC_ERROR * self.noise.mean()
+        left += self._dc_var
         # While the gain comes back, the offset is as uncertain as the noise is strong.
         left = left / tile.level.clip(max=1) + (tile.level > 2 * self.level) * self.noise.mean()
         tile.claim[:, DC_BINS] += np.outer(left, _DC_SHAPE / self.noise[DC_BINS])
@@ -210,8 +213,12 @@ class BinFloor:
             rewhiten(self.whitener, tile.planes.mean(axis=0) * rates)
         rate = self._level.follow(tile.level, upwards=not self._crowded)
         if not busy[DC_BINS].any():
-            excess = abs(self.dc_error).max() / (_DC_DRIFT * math.sqrt(self.noise.mean()))
-            self.dc += min(rate, 1 / 8) / max(excess, 1) * self.dc_error
+            most, rate = (
+                math.sqrt(_DC_DRIFT**2 * self.noise.mean() + self._dc_var),
+                min(rate, 1 / 8),
+            )
+            self.dc += rate / max(abs(self.dc_error).max() / most, 1) * self.dc_error
+            self._dc_var *= 1 - rate
 
     def _margin(self, busy: Mask) -> Floats:
         """How far each bin may stand over the floor with no signal in it."""

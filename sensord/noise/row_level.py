@@ -1,7 +1,7 @@
 """The level of the whole band's noise in one row, which clicks, hops and gain steps move.
 
-It is the mean of the free sub-bands that agree with the usual level, found by mean shift. Those that
-agree with the lowest take their place if they are more, or if the first are under a ninth of all.
+It is the mean of the free sub-bands that agree with the usual level, found by mean shift. Those
+that agree with the lowest take their place if they are more, or if the first are very few.
 """
 
 import math

@@ -5,6 +5,7 @@ import pytest
 from sensord.dsp.ring import CovarianceRing
 from sensord.frames import CovarianceFrames, State
 from sensord.noise.background import Background
+from sensord.noise.outlook import integrate
 from sensord.noise.survey import Survey
 from sensord.sim import TEST_RECEIVER, Emitter, NoiseStep, Receiver, Spur, Traffic
 from tests.support.scenes import WINDOW, burst, outcome_of, pipeline_for, samples_of, states_of
@@ -23,7 +24,7 @@ def whitened(samples):
         Survey.measure(samples[0, :100_000]),
     )
     first = CovarianceFrames(frames.matrices[:97], frames.bands[:97])
-    background.start(first, survey.outlook(np.zeros(1), 1.0))
+    background.start(first, integrate(survey, np.zeros(1), 1.0))
     return background.whiten(frames)
 
 

@@ -2,9 +2,11 @@ import msgspec
 import numpy as np
 import pytest
 
-from sensord.frames import Tuning
-from sensord.noise.survey import Survey, Surveyor
-from sensord.sim import Emitter, Receiver, Traffic
+from sensord.frames import IQBlock, Tuning
+from sensord.noise import NoiseModel, Survey
+from sensord.noise.outlook import integrate
+from sensord.sim import Emitter, Hump, Receiver, Traffic
+from sensord.sim.shaping import humps_db
 from tests.support.covariance import noise
 from tests.support.scenes import samples_of
 
@@ -22,7 +24,7 @@ def decibels(power):
 
 
 def whole_band(survey):
-    return survey.outlook(np.zeros(1), 1.0)
+    return integrate(survey, np.zeros(1), 1.0)
 
 
 @pytest.mark.parametrize("windows", [2, 32, 256])
@@ -44,17 +46,30 @@ def test_white_noise_is_all_floor(windows):
         {"bits": 8, "noise_dbfs": -45},
         {"clip": True, "noise_dbfs": -2},
         {"hop_db": 2.5},
+        {"passband": 0.4, "passband_offset": 0.15, "stopband_db": -60},
+        {"passband": 0.75, "passband_offset": -0.1, "stopband_db": -88},
     ],
     ids=str,
 )
 def test_a_receiver_s_noise_is_no_signal(faults):
-    assert survey_of(**faults).outlook((np.arange(8) - 3.5) / 10, 0.1).snr.max() < 0.1
+    assert integrate(survey_of(**faults), (np.arange(8) - 3.5) / 10, 0.1).snr.max() < 0.1
+
+
+@pytest.mark.parametrize("offset", [-0.3, 0.1, 0.45])
+@pytest.mark.parametrize("height_db", [3, 10])
+def test_the_floor_follows_a_hump_and_passes_under_a_signal_on_it(offset, height_db):
+    humps = (Hump(offset=offset, width=0.25, height_db=height_db),)
+    band = {"offset_hz": offset * 1e6, "bandwidth_hz": 2e4, "noise_bandwidth_hz": 2e4}
+    survey = survey_of(Emitter(waveform="qpsk-rrc", snr_db=height_db + 3, **band), humps=humps)
+    places = np.linspace(-0.44, 0.44, 23)
+    floor = integrate(survey, places, 0.04).power / 0.04
+    np.testing.assert_allclose(decibels(floor / NOISE), humps_db(humps, places), atol=0.7)
 
 
 def test_a_receiver_that_blocks_dc_has_no_signal_beside_it():
     spectrum = np.fft.fft(noise(0, 1 << 17)) * np.tanh(abs(np.fft.fftfreq(1 << 17)) / 0.004) ** 2
     blocked = np.fft.ifft(spectrum).astype(np.complex64)
-    assert Survey.measure(blocked).outlook((np.arange(8) - 3.5) / 8, 1 / 8).snr.max() < 0.05
+    assert integrate(Survey.measure(blocked), (np.arange(8) - 3.5) / 8, 1 / 8).snr.max() < 0.05
 
 
 def test_a_slope_across_the_band_is_no_signal():
@@ -112,20 +127,20 @@ def test_lines_are_measured_and_a_passing_one_is_not_listed():
 )
 def test_a_line_is_a_spur_only_under_both_limits(band_db, width, signal):
     survey = survey_of(Emitter(waveform="carrier", snr_db=band_db, offset_hz=2e5))
-    outlook = survey.outlook(np.array([0.2 * (width < 1)]), width)
+    outlook = integrate(survey, np.array([0.2 * (width < 1)]), width)
     found = outlook.snr if signal else outlook.spurs
     assert found[0] == pytest.approx(10 ** (band_db / 10) / width, rel=0.15)
 
 
 def test_an_ignored_signal_is_not_expected():
     survey = survey_of(Emitter(waveform="carrier", snr_db=10, offset_hz=2e5))
-    assert survey.outlook(np.zeros(1), 1.0, [(0.19, 0.21)]).snr[0] < 0.05
+    assert integrate(survey, np.zeros(1), 1.0, [(0.19, 0.21)]).snr[0] < 0.05
 
 
 def test_the_antenna_that_is_live_is_surveyed():
-    surveyor = Surveyor(3, 1e5)
-    samples = noise(0, 3, surveyor.wanted) * np.float32([[1], [2], [3]])
+    model = NoiseModel(3, 1e5)
+    samples = noise(0, 3, model.wanted) * np.float32([[1], [2], [3]])
     samples[0], samples[1, 1000:] = np.nan, np.nan
-    assert surveyor.add(samples)
-    survey = surveyor.so_far()
+    assert model.add(IQBlock(samples, 0))
+    survey = model.so_far()
     assert (survey.antenna, survey.floor.mean()) == (2, pytest.approx(9, rel=0.05))

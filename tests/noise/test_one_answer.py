@@ -1,0 +1,42 @@
+"""Channels and signals read one noise model, and agree on floors of every shape."""
+
+import numpy as np
+import pytest
+
+from benchmarks.detection import field, floors
+from sensord import Sensor
+from sensord.frames import IQBlock, join_batches
+from sensord.sim import Emitter, Hump, NoiseStep, Receiver
+from tests.support.benchmark import check
+from tests.support.scenes import burst, samples_of
+
+
+@pytest.mark.parametrize("case", floors.CASES, ids=lambda case: case.name)
+def test_on_simulated_floors(case):
+    check(case, 1)
+
+
+@pytest.mark.usefixtures("recordings")
+@pytest.mark.parametrize("case", field.CASES, ids=lambda case: getattr(case, "file", "cells"))
+def test_on_real_floors(case):
+    check(case, 1)
+
+
+@pytest.mark.parametrize("antennas", [1, 2])
+def test_decisions_do_not_depend_on_whether_signals_are_sought(antennas):
+    receiver = Receiver(
+        humps=(Hump(offset=0.2, width=0.3, height_db=6),),
+        noise_steps=(NoiseStep(sample=300_000, change_db=5),),
+    )
+    station = Emitter(waveform="fm", snr_db=-8, offset_hz=-3e5, bandwidth_hz=5e4)
+    samples = samples_of(antennas, 1500, station, burst(100, 140), receiver=receiver)
+
+    def decided(signals):
+        # At this rate the rise outlasts the 10 s after which both review it with a new survey.
+        sensor = Sensor(sample_rate_hz=1e5, antennas=antennas, channels=8, signals=signals)
+        findings = [sensor.push(IQBlock(samples, 0)), sensor.pause()]
+        (batch,) = join_batches(batch for part in findings for batch in part.decisions)
+        return batch.state, batch.score
+
+    for alone, with_signals in zip(decided(False), decided(True), strict=True):
+        np.testing.assert_array_equal(alone, with_signals)
