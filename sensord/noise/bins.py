@@ -28,7 +28,7 @@ _SURE_ROWS = 1024
 _SURVEY_ROWS, _FORGOTTEN_ROWS = 32, 4
 """What the survey's floor is worth, and one that is out of date: errors of 18 and 50%."""
 _UNFOUND_ROWS = 2048
-"""The search's longest cell, by when it has found what stood in the survey if that is a signal."""
+"""A line of -10 dB in its bin then stands 4.5 deviations high, so the search has found it."""
 _UNSEARCHED_ROWS = 3 * TILE_ROWS
 """The search lags the rows by so many."""
 _SETTLING_ROWS = 2

@@ -18,6 +18,7 @@ from sensord.units import format_hz
 
 FORMAT_VERSION = 1
 MIN_WINDOWS = 100
+"""The noise's error then adds a hundredth to a window's variance."""
 
 _MAX_BYTES = 1 << 28  # of frames held while measuring
 _BURST_SIGMAS = 5

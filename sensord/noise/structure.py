@@ -30,9 +30,9 @@ _SIGMAS = 4.6
 _ECHO = 0.03
 """A prefix of 1/16 at +6 dB gives 0.047."""
 _LAGS = 24, 9000
-"""The lengths of a symbol that are looked for, in samples."""
+"""The lengths of a symbol that are looked for, in samples: DVB-T's longest is 8,192."""
 _PREFIXES = 1 / 40, 1 / 2
-"""Of the symbol's length."""
+"""Of the symbol's length, with room around the 1/32 to 1/4 that the standards use."""
 
 
 def signal_share(samples: Samples, bins: Mask, *, envelope: bool) -> float:

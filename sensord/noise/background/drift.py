@@ -14,7 +14,7 @@ LOST = 0.12**2
 """The level's variance never grows past this, 0.5 dB, so that signals of -3 dB stay."""
 
 WALK = 3e-4
-"""The standard deviation of w: 0.1 dB in 6,000 windows, the least that keeps the filter awake."""
+"""The standard deviation of w: 0.1 dB in 6,000 windows, so that the filter never stops learning."""
 
 _SLOPE_PER_S, _SWING = 0.07, 0.2
 """The usual drift, ±1 dB in 20 s: its slope, and how far it moves before the slope changes."""

@@ -29,10 +29,11 @@ Window = tuple[Samples, Floats]
 _MEMORY_WINDOWS = 1000
 """N's error then adds a thousandth to a window's variance."""
 _PRIOR_WINDOWS = 4
-"""Gaussian noise's spread counts as so many, the fewest that give a variance of their own."""
+"""Gaussian noise's spread counts as so many, half of the windows that a review learns from."""
 _TREND_RATE = np.float32(1 / RECENT)
+"""The trend then has the variance of a mean of 15 windows."""
 _FAINTEST_BAND = np.float32(0.02)
-"""What seven lags leak from the strongest sub-band into the others."""
+"""About what seven lags leak from the strongest sub-band into the others."""
 
 
 class Shape:

@@ -23,7 +23,7 @@ _SHAPE_ERROR = 0.1
 _OVER_SURVEY = 2.5
 """Four times the survey's largest error. A signal has begun in such a channel since the survey."""
 _USUAL_WANDER = 0.05**2
-"""A dongle's with no hops. It is assumed of the band while there are too few windows to tell."""
+"""0.2 dB, a tenth of a dongle's hops. It is assumed while there are too few windows to tell."""
 
 
 def start(memory: Memory, matrices: Samples, bands: Floats, outlook: Outlook) -> None:
