@@ -20,7 +20,10 @@ STARVED_RUN = 1 << 16
 _REST = 32
 """A single sample that breaks so long a run shows that the input is starved."""
 _FILLED = 8
-"""A run is filled from here on. The step that began it has about the energy of the part before."""
+"""A run is filled from here on. The step that began it has about the energy of the part before.
+
+Where runs are on average shorter than `_REST`, filling starts later in proportion. So an input that
+is barely starved, and may take long to show it, is hardly changed when it does."""
 _COARSEST = 1 / 32
 """Of full scale: the step of a 6-bit converter."""
 _RECOVERED = 1 << 20
@@ -32,6 +35,8 @@ class _Input:
     run_before: int
     step: float
     """q while it is starved, and otherwise 0."""
+    usual: float
+    """The mean length of a run. It is measured beyond `_FILLED`, which a signal's do not reach."""
     unfilled: int
 
 
@@ -96,12 +101,15 @@ def _mark(samples: Samples, values: Samples, inputs: Records, steps: Floats) -> 
                 step = max(abs((value - before).real), abs((value - before).imag))
                 brief = state.run == 1 and state.run_before >= _REST and row[n] == before
                 if brief and step <= (state.step or _COARSEST):
+                    state.usual = state.usual if state.step else state.run_before - _REST
                     state.step, state.unfilled = step, 0
+                elif state.run >= _FILLED:
+                    state.usual += (min(state.run, RUN) - _FILLED - state.usual) / _REST
                 value, before, state.run, state.run_before = row[n], value, 0, state.run
             state.run, state.unfilled = state.run + 1, state.unfilled + 1
             if state.run >= STARVED_RUN or state.unfilled >= _RECOVERED:
                 state.step = 0.0
-            if state.step and state.run >= _FILLED:
+            if state.step and state.run * min(max(state.usual, 1), _REST) >= _FILLED * _REST:
                 steps[antenna, n], state.unfilled, fills = state.step, 0, True
             elif state.run >= RUN:
                 row[n] = np.nan
