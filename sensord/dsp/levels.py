@@ -13,6 +13,9 @@ CLIP_LEVEL = 0.98
 CLIPPING_LIMIT = 1e-4
 """The share of I and Q values at that level which counts as clipping."""
 
+MOST_POSSIBLE = 2.0**32
+"""A larger I or Q value fits no converter's format, even in floats that keep the integers' scale."""
+
 MIN_NOISE_STEPS = 1.5
 """Noise of fewer steps of the converter is in good part the converter's own."""
 
@@ -20,6 +23,11 @@ _TILE = 4096
 _PROBE_SAMPLES = 512
 _STEPS = 1 << 15
 """The rails of every converter of up to 16 bits are multiples of one over this."""
+
+
+def is_possible(samples: Samples) -> NDArray[np.bool_]:
+    """Which samples a converter can have given. The others, NaN among them, count as missing."""
+    return np.asarray((abs(samples.real) <= MOST_POSSIBLE) & (abs(samples.imag) <= MOST_POSSIBLE))
 
 
 @inline
@@ -39,7 +47,7 @@ def on_rail(value: float, rails: Floats) -> bool:
 def measure_levels(samples: Samples, every: int = 1) -> NDArray[np.float64]:
     """Return ``(antenna, 3)``: samples, energy, and I or Q values at full scale.
 
-    These add up over blocks. Stretches that are not finite are left out, and so are all but
+    These add up over blocks. Stretches with an impossible sample are left out, and so are all but
     one stretch in ``every``.
     """
     totals = np.zeros((len(samples), 3))
@@ -59,7 +67,10 @@ def _measure(values: Floats, every: int, totals: NDArray[np.float64]) -> None:
                 square = tile[n] * tile[n]
                 energy += square
                 near += np.float32(square >= np.float32(CLIP_LEVEL) ** 2)
-            if np.isfinite(energy):
+            possible = energy < np.inf  # isfinite subtracts, which reordering may fold away
+            for n in range(tile.size if energy > MOST_POSSIBLE**2 else 0):
+                possible &= abs(tile[n]) <= MOST_POSSIBLE
+            if possible:
                 totals[antenna, 0] += tile.size // 2
                 totals[antenna, 1] += energy
                 for n in range(tile.size if near else 0):
@@ -67,19 +78,19 @@ def _measure(values: Floats, every: int, totals: NDArray[np.float64]) -> None:
 
 
 def is_flat(samples: Samples) -> bool:
-    """Whether every antenna ends the block constant or not finite."""
+    """Whether every antenna ends the block constant or impossible."""
     tail = samples[:, -_TILE:]
-    moving = np.isfinite(tail[:, 1:]) & (tail[:, 1:] != tail[:, :-1])
+    moving = is_possible(tail[:, 1:]) & (tail[:, 1:] != tail[:, :-1])
     return tail.shape[1] > 1 and not moving.any()
 
 
 def spread_in_steps(samples: Samples) -> float:
     """The standard deviation of I, over the smallest step between its values.
 
-    It is infinite for an input that is constant or not finite, which is another kind of fault.
+    It is infinite for an input that is constant or impossible, which is another kind of fault.
     """
     values = samples[:_PROBE_SAMPLES].real.astype(np.float64)
-    if len(values) < _PROBE_SAMPLES or not np.isfinite(values).all():
+    if len(values) < _PROBE_SAMPLES or not is_possible(samples[:_PROBE_SAMPLES]).all():
         return math.inf
     steps = np.diff(np.unique(values))
     return float(values.std() / steps.min()) if steps.size else math.inf

@@ -12,6 +12,7 @@ import scipy.fft
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, NDArray
 
+from sensord.dsp.levels import is_possible
 from sensord.frames import Floats, Reals, Samples
 
 BINS = 1024
@@ -91,8 +92,8 @@ def clear_of_lines(bins: int, cycles: ArrayLike) -> NDArray[np.intp]:
 def spectrum_dbfs(samples: Samples) -> Reals | None:
     """A quick look at a block over all antennas, ``(BINS,)``, in which a full-scale tone reads 0.
 
-    The cost is bounded: a long block is sampled at even steps. Segments that are constant or not
-    finite are left out, and None means that all were.
+    The cost is bounded: a long block is sampled at even steps. Segments that are constant or have
+    an impossible sample are left out, and None means that all were.
     """
     antennas, count = samples.shape
     if count < _FEWEST_DISPLAYED_SAMPLES:
@@ -101,7 +102,7 @@ def spectrum_dbfs(samples: Samples) -> Reals | None:
     each = min(2 * count // length - 1, max(1, _DISPLAYED_SEGMENTS // antennas))
     starts = np.linspace(0, count - length, each).astype(np.intp)
     segments = sliding_window_view(samples, length, axis=1)[:, starts].reshape(-1, length)
-    live = np.isfinite(segments).all(axis=1) & (segments != segments[:, :1]).any(axis=1)
+    live = is_possible(segments).all(axis=1) & (segments != segments[:, :1]).any(axis=1)
     if not live.any():
         return None
     density = periodograms(segments[live], length).mean(axis=(0, 1), dtype=float)

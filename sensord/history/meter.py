@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sensord.dsp.conditioning.clipping import STRETCH_SAMPLES, count_clipped
+from sensord.dsp.levels import is_possible
 from sensord.dsp.spectrum import BINS, NOISE_BANDWIDTH, periodograms
 from sensord.frames import Floats, IQBlock, Samples, StreamInfo, Tuning
 from sensord.scan.tuning.stream import TunedBlock
@@ -19,8 +20,6 @@ LOOKS_A_SECOND = 50
 _LOOKS_A_READING = 8
 _MOST_CHECKED_HZ = 16e6
 """Samples a second, over all antennas, above which only some blocks are checked for clipping."""
-_MOST_POWER = 1e30
-"""Sums of less stay finite."""
 
 
 @dataclass(frozen=True)
@@ -89,8 +88,8 @@ class Meter:
 
 
 def _powers(looks: Samples) -> Floats:
-    """Those that are constant or not finite are left out."""
+    """Those that are constant or have an impossible sample are left out."""
     with np.errstate(all="ignore"):
         powers = periodograms(looks, hop=BINS).mean(axis=1) * np.float32(NOISE_BANDWIDTH / BINS)
-        live = (powers < _MOST_POWER).all(axis=1) & (looks[:, :BINS] != looks[:, :1]).any(axis=1)
+        live = is_possible(looks).all(axis=1) & (looks[:, :BINS] != looks[:, :1]).any(axis=1)
     return np.asarray(powers[live], np.float32)

@@ -19,6 +19,7 @@ from matplotlib.patches import Patch
 
 from sensord.channels.occupancy import Occupancy
 from sensord.config.settings import Config
+from sensord.dsp.levels import is_possible
 from sensord.dsp.spectrum import NOISE_BANDWIDTH, periodograms
 from sensord.errors import InputError
 from sensord.files import replacing
@@ -87,8 +88,10 @@ class Plot(Picture):
     def samples(self, block: IQBlock) -> None:
         if block.samples.shape[1] < _BINS:
             return
-        power = periodograms(block.samples[:_MOST_ANTENNAS], _BINS, _BINS).mean(axis=0)
-        usable = np.isfinite(power).all(axis=1)
+        samples = block.samples[:_MOST_ANTENNAS, : block.samples.shape[1] // _BINS * _BINS]
+        with np.errstate(over="ignore"):
+            power = periodograms(samples, _BINS, _BINS).mean(axis=0)
+        usable = is_possible(samples).all(axis=0).reshape(-1, _BINS).all(axis=1)
         columns = (block.first_sample + _BINS * np.flatnonzero(usable)) // self._step
         columns, firsts, counts = np.unique(columns, return_index=True, return_counts=True)
         self._power[columns] += np.add.reduceat(power[usable], firsts)

@@ -9,6 +9,8 @@ error e = a * x, and the L samples that are suspect,
 is the click that leaves the least error (least-squares AR interpolation, after Janssen, Veldhuis
 and Vries). Without a click gᴴd is about L times the error's variance, so a signal's own peak is
 left alone. All antennas share one model and one scale, and so stay coherent.
+
+A sample that no converter can have given is no click but damage, and becomes NaN.
 """
 
 import math
@@ -16,6 +18,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from sensord.dsp.levels import MOST_POSSIBLE, is_possible
 from sensord.frames import Floats, Samples
 from sensord.jit import inline, kernel, noalloc_kernel
 from sensord.jit.records import Records, records
@@ -65,13 +68,16 @@ class ClickCutter:
     def push(self, samples: Samples) -> Samples:
         if self._waiting.size:
             samples = np.hstack([self._waiting, samples])
-        if samples.size and not self._started:
-            if samples.shape[1] < 2 * _HISTORY:
-                self._waiting, self.peak = samples.copy(), np.inf
-                return self._none
-            self._start(samples[:, _HISTORY : 2 * _HISTORY])
         powers = np.empty(samples.shape[1] // _SLICE, np.float32)
         self.peak = _measure_slices(samples.view(np.float32), powers)
+        if self.peak > MOST_POSSIBLE:
+            samples = np.where(is_possible(samples), samples, np.complex64(np.nan))
+            self.peak = _measure_slices(samples.view(np.float32), powers)
+        if samples.size and not self._started:
+            if samples.shape[1] < 2 * _HISTORY:
+                self._waiting = samples.copy()
+                return self._none
+            self._start(samples[:, _HISTORY : 2 * _HISTORY])
         settled = _skip_quiet(powers, 0, self._running)
         if settled < len(powers) or not samples.size:  # an empty block compiles it all
             samples = samples.copy()

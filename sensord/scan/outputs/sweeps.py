@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sensord.dsp.levels import is_possible
 from sensord.dsp.spectrum import clear_of_lines, cycles_of, periodograms
 from sensord.frames import Findings, IQBlock, Reals, Tuning, sample_time_ns
 from sensord.interfaces import Sink
@@ -65,7 +66,7 @@ class Sweeps(Sink):
         segments, self._rest = np.split(samples, [len(samples) // self._bins * self._bins])
         self._end_sample = block.end_sample
         power = periodograms(segments, self._bins, self._bins)
-        if len(power := power[np.isfinite(power).all(axis=1)]):
+        if len(power := power[is_possible(segments).reshape(-1, self._bins).all(axis=1)]):
             total, count = self._sums.get(block.tuning, (np.zeros(self._bins), 0))
             self._sums[block.tuning] = total + power.sum(axis=0), count + len(power)
 
