@@ -7,6 +7,7 @@ from concurrent.futures import Future
 from dataclasses import replace
 from typing import NamedTuple
 
+from sensord.config.options import warn_of_stray_ranges
 from sensord.config.settings import Config
 from sensord.daemon.kernels import load_kernels
 from sensord.errors import InputError
@@ -76,4 +77,7 @@ class Reloader:
             ignored.append("the CURVE keys")
         if ignored:
             log.warning("restart sensord for the changes to %s", ", ".join(ignored))
-        return Reloaded(replace(config, **{key: getattr(running, key) for key in _FIXED}), expected)
+        config = replace(config, **{key: getattr(running, key) for key in _FIXED})
+        if expected:
+            warn_of_stray_ranges(config, expected)
+        return Reloaded(config, expected)

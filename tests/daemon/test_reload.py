@@ -94,3 +94,12 @@ def test_what_only_a_restart_changes_is_named_and_the_rest_takes_effect(daemon):
     daemon.reload(config(name="mast", rest="[detector]\nname = 'energy'"))
     assert healthy(daemon, lambda status: status.detector == "energy").sensor == "roof"
     assert "restart sensord for the changes to name\n" in daemon.log
+
+
+def test_a_reload_that_leaves_an_ignored_range_outside_the_band_warns(daemon):
+    rest = "[detector]\nignore = ['433.9:433.91M']\n"
+    daemon.reload(config(rest=rest + "name = 'energy'"))
+    healthy(daemon, lambda status: status.detector == "energy")
+    assert "outside the band" not in daemon.log
+    daemon.reload(config("center_hz = '868M'", rest))
+    wait_until(lambda: "433.9 MHz to 433.91 MHz is outside the band" in daemon.log, 60)
