@@ -8,6 +8,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from sensord.channels.occupancy import occupied_share
 from sensord.messages import ChannelStatus, Event, ScanStatus, Signal, SignalStatus, Status
 from sensord.units import format_hz, format_interval, format_width
 
@@ -85,7 +86,7 @@ class SensorView:
         for heading in ("latest" if scan else "1 s", "overall", "SNR dB", "events"):
             table.add_column(heading, justify="right", no_wrap=True, min_width=6)
         for channel in channels:
-            overall = channel.occupied_s / channel.observed_s if channel.observed_s else None
+            overall = occupied_share(channel.occupied_s, channel.observed_s)
             trail = "".join(self._trails.get(channel.name, ())).rjust(_TRAIL)
             state = Text(*_STATES["unknown" if stale else channel.state])
             if channel.age_s is not None and channel.state == "unknown" and not stale:

@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from sensord.channels.occupancy import OBSERVED, OCCUPIED
+from sensord.channels.occupancy import OBSERVED, OCCUPIED, ratio
 from sensord.daemon.bearings import RecentBearings
 from sensord.daemon.problems import Outages, Problems
 from sensord.daemon.rate import rate_problem
@@ -379,7 +379,7 @@ def _ratio(part: float, whole: float, digits: int) -> float | None:
 
 def _ratios(parts: NDArray[np.float64], wholes: NDArray[np.float64], digits: int) -> list[Any]:
     """Likewise, for thousands of channels."""
-    ratios = (parts / np.where(wholes > 0, wholes, np.nan)).round(digits)
+    ratios = ratio(parts, wholes).round(digits)
     return list(np.where(np.isnan(ratios), np.array(None), ratios).tolist())
 
 

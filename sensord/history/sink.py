@@ -16,6 +16,7 @@ from functools import partial
 from pathlib import Path
 
 from sensord.errors import InputError, SensordError
+from sensord.files import reserve_bytes
 from sensord.frames import Findings, IQBlock, StreamInfo
 from sensord.history import pruning, schema
 from sensord.history.ledger import CLOCK_STEP_NS, Ledger
@@ -32,8 +33,6 @@ _PRUNE_S = 1.0
 """The longest that pruning may hold up the next flush."""
 _REFUSED_FLUSHES = 8
 """How many flushes pass before a file that was refused is examined again."""
-RESERVE_BYTES = 200_000_000
-"""Left free for the rest of the system, or a twentieth of the disk if that is less."""
 _CAP_LOG_S = 3600.0
 
 CAUSES = ("locked", "disk_full", "io", "refused", "overflow", "clock_step", "overlap")
@@ -222,7 +221,7 @@ class HistorySink(Sink):
 
     def _check_room(self, store: Store) -> None:
         disk = shutil.disk_usage(store.path)
-        reserve = min(RESERVE_BYTES, disk.total // 20)
+        reserve = reserve_bytes(disk.total)
         if disk.free < reserve:
             self._prune(store)
             raise OSError(

@@ -8,6 +8,7 @@ from itertools import islice
 
 import msgspec
 
+from sensord.channels.occupancy import occupied_share
 from sensord.messages import ChannelStatus, Status
 from sensord.sinks.vitals import Vitals
 from sensord.web.heard import HasClip, Listed, check_clips
@@ -68,7 +69,8 @@ class PageTables:
 
 
 def _share(channel: ChannelStatus) -> float | None:
-    return round(channel.occupied_s / channel.observed_s, 5) if channel.observed_s else None
+    share = occupied_share(channel.occupied_s, channel.observed_s)
+    return None if share is None else round(share, 5)
 
 
 def _end_s(heard: Listed | None) -> int | None:

@@ -7,6 +7,7 @@ from dataclasses import fields, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from sensord.channels.occupancy import Occupancy
 from sensord.frames import Channel, ChannelGroup, DecisionBatch, State, Tuning
 from sensord.scan.tuning.steps import Part, Step, on_dc
 
@@ -53,12 +54,13 @@ class WideChannel:
     def __init__(self, group: ChannelGroup, pieces: Sequence[Channel]) -> None:
         self.group = group
         self._shares = dict.fromkeys(pieces, np.nan)
-        self._occupied = self._known = 0
+        self._groups = {piece: ChannelGroup.of([piece]) for piece in pieces}
+        self._visit = Occupancy(1)
 
-    def mask(self, piece: Channel, state: NDArray[np.uint8]) -> NDArray[np.bool_]:
-        """Note a part's states, and return those that do not speak for the channel."""
-        self._occupied += int(np.count_nonzero(state == State.OCCUPIED))
-        self._known += int(np.count_nonzero(state))
+    def mask(self, batch: DecisionBatch, column: int) -> NDArray[np.bool_]:
+        """Note the states of the part in this column, and mark those that say nothing."""
+        piece, state = batch.channels[column], batch.state[:, [column]]
+        self._visit.add(_select(batch, self._groups[piece], [column], np.zeros(1, np.bool_)))
         others = np.array([share for p, share in self._shares.items() if p != piece])
         if (others > _BUSIER * self._shares[piece] + _BUSY).any():
             return np.ones(state.shape, bool)
@@ -66,11 +68,11 @@ class WideChannel:
         return np.asarray((state == State.IDLE) & (not settled))
 
     def leave(self, piece: Channel) -> None:
-        if self._known:
-            share, before = self._occupied / self._known, self._shares[piece]
+        share, before = float(self._visit.shares()[0]), self._shares[piece]
+        if not np.isnan(share):
             change = (share - before) / _MEMORY_VISITS
             self._shares[piece] = share if np.isnan(before) else before + change
-        self._occupied = self._known = 0
+        self._visit = Occupancy(1)
 
 
 class Layout:
@@ -111,8 +113,7 @@ class Layout:
         for column, (piece, channel) in parts.items():
             if piece != channel and piece not in self._on_dc:
                 wide = self._wide[channel]
-                mask = wide.mask(piece, batch.state[:, [column]])
-                own = _select(batch, wide.group, [column], mask)
+                own = _select(batch, wide.group, [column], wide.mask(batch, column))
                 own.floor_dbfs[:] += 10 * np.log10(channel.bandwidth_hz / piece.bandwidth_hz)
                 yield own
 
