@@ -1,6 +1,5 @@
 """Events and signals as lines for people, each printed as it happens."""
 
-import os
 from datetime import datetime
 
 from sensord.frames import Findings, Transmission
@@ -21,7 +20,7 @@ class Ticker(Sink):
         if edges := (findings.events if self._events else []) + findings.signals:
             self.printed = True
             text = "".join(_line(findings, edge) for edge in edges)
-            if not print_bytes(os.fsencode(text)) and self._alone:
+            if not print_bytes(text.encode()) and self._alone:
                 raise BrokenPipeError
 
 
