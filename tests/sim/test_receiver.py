@@ -8,7 +8,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import signal, special
 
-from sensord.sim import TEST_RECEIVER, Emitter, NoiseStep, Receiver, Scene, Simulator, Spur, Traffic
+from sensord.sim import (
+    TEST_RECEIVER,
+    Emitter,
+    Hump,
+    NoiseStep,
+    Receiver,
+    Scene,
+    Simulator,
+    Spur,
+    Traffic,
+)
 
 N = 1 << 18
 SCATTER = 4 / N**0.5
@@ -76,17 +86,65 @@ def test_impulses_come_at_their_rate_and_level_on_all_antennas():
     assert np.median(abs(samples[loud])) == pytest.approx(100, rel=0.01)
 
 
-def test_a_passband_and_a_hump_shape_the_spectrum():
-    def density_db(cycles, **faults):
-        frequencies, density = signal.welch(
-            noise(**faults)[0], nperseg=200, detrend=False, return_onesided=False
-        )
-        return 10 * np.log10(np.interp(cycles, frequencies, density, period=1))
+def density_db(cycles, start=0, **faults):
+    frequencies, density = signal.welch(
+        noise(count=start + N, **faults)[0, start:],
+        nperseg=200,
+        detrend=False,
+        return_onesided=False,
+    )
+    return 10 * np.log10(np.interp(cycles, frequencies, density, period=1))
 
+
+def test_a_passband_and_a_hump_shape_the_spectrum():
     np.testing.assert_allclose(density_db([0, -0.17, 0.17], passband=0.4), 0, atol=0.4)
     assert density_db([-0.23, 0.23], passband=0.4).max() < -40
     humped = density_db([0, 0.05], hump_db=20, hump_width=0.1)
     np.testing.assert_allclose(humped, [20, 17], atol=0.4)
+
+
+def test_humps_are_bells_in_decibels_that_add_up():
+    humps = Hump(offset=-0.2, width=0.2, height_db=10), Hump(offset=0.1, width=0.3, height_db=-4)
+    cycles = np.linspace(-0.45, 0.45, 19)
+    bells = [
+        h.height_db * np.exp(-4 * np.log(2) * ((cycles - h.offset) / h.width) ** 2) for h in humps
+    ]
+    np.testing.assert_allclose(density_db(cycles, humps=humps), sum(bells), atol=0.4)
+
+
+def test_a_hump_leaves_the_signals_as_they_are():
+    receiver = Receiver(noise_dbfs=0, humps=(Hump(offset=0.125, height_db=10),))
+    carrier = Emitter(waveform="carrier", offset_hz=0.125, snr_db=20)
+    (samples,) = Simulator(Scene(sample_rate_hz=1, emitters=(carrier,), receiver=receiver)).read(N)
+    assert abs(np.fft.fft(samples)[N // 8]) / N == pytest.approx(10, rel=0.01)
+
+
+def test_a_passband_off_centre_falls_10_db_in_a_fiftieth_of_the_band_to_its_stopband():
+    cycles = [0.12, 0.2, 0.28, 0.06, 0.34, -0.3, -0.1, 0.45]
+    measured = density_db(cycles, passband=0.2, passband_offset=0.2, stopband_db=-40)
+    np.testing.assert_allclose(measured[:3], 0, atol=0.4)
+    np.testing.assert_allclose(measured[3:5], -20, atol=1)
+    np.testing.assert_allclose(measured[5:], -40, atol=0.4)
+
+
+def test_a_tilt_is_straight_in_decibels_once_it_has_begun():
+    cycles, tilt = np.linspace(-0.45, 0.45, 10), {"tilt_db": 6, "tilt_sample": N}
+    np.testing.assert_allclose(density_db(cycles, **tilt), 0, atol=0.4)
+    np.testing.assert_allclose(density_db(cycles, N, **tilt), 6 * cycles, atol=0.4)
+
+
+def test_the_agc_holds_a_burst_to_its_level_and_recovers_at_its_rate():
+    def gains_db(**agc):
+        burst = Emitter(waveform="carrier", offset_hz=0.1, snr_db=40, bursts=((8192, 16_384),))
+        receiver = Receiver(noise_dbfs=0, **agc)
+        scene = Scene(sample_rate_hz=1, emitters=(burst,), receiver=receiver)
+        return 20 * np.log10(abs(Simulator(scene).read(N // 4)[0]))
+
+    time = np.arange(N // 4)
+    expected = np.where(time < 8192, 0, (1e-3 * (time - 16_384)).clip(0, 30) - 30)
+    np.testing.assert_allclose(
+        gains_db(agc_db=10, agc_db_per_s=1e-3) - gains_db(), expected, atol=0.1
+    )
 
 
 def test_noise_from_all_around_has_the_coherence_of_a_bessel_function():

@@ -69,6 +69,29 @@ def test_each_waveform_lies_at_its_offset_and_within_its_bandwidth(waveform, sha
         assert density[abs(frequency + 0.25) <= 0.01].sum() / density.sum() < 0.7
 
 
+def test_a_cell_sends_pilots_alone_in_two_symbols_of_seven_on_every_sixth_subcarrier():
+    """Over the whole band, its symbols are 1,024 samples and a prefix of 72."""
+    (samples,) = on_air(
+        waveform="cell",
+    )
+    symbols = samples[: 70 * 1096].reshape(10, 7, 1096)[..., 36:-36]
+    grid = np.mean(abs(np.fft.fft(symbols)) ** 2, axis=0)[:, 1:301]
+    expected = np.zeros((7, 301), bool)
+    expected[0, 0::6] = expected[4, 3::6] = True
+    np.testing.assert_array_equal(grid > grid.max() / 10, expected[:, 1:])
+
+
+def test_echoes_keep_the_power_and_die_away_over_the_delay_spread():
+    """A white signal's autocorrelation is that of the taps: |r(k)|² falls as exp(-k / spread)."""
+    squares = np.zeros(17)
+    for seed in range(100):
+        (samples,) = on_air(1 << 14, scene={"seed": seed}, delay_spread_samples=8)
+        assert power(samples) == pytest.approx(1, abs=0.05)
+        squares += abs(np.fft.ifft(abs(np.fft.fft(samples)) ** 2)[:17]) ** 2
+    slope, _ = np.polyfit(np.arange(1, 17), np.log(squares[1:]), 1)
+    assert -1 / slope == pytest.approx(8, rel=0.15)
+
+
 def test_band_wide_qpsk_is_one_of_four_symbols_a_sample():
     symbols, counts = np.unique(np.round(on_air() * 2**0.5, 3), return_counts=True)
     assert set(symbols) == {1 + 1j, 1 - 1j, -1 + 1j, -1 - 1j}
