@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from sensord.config.plans import PRESETS
-from sensord.dsp.spectrum import BINS
+from sensord.dsp.spectrum import BINS, NOISE_BANDWIDTH
 from sensord.frames import (
     Channel,
     ChannelGroup,
+    Findings,
     Sought,
     StreamInfo,
     Tuning,
@@ -29,6 +30,8 @@ RECEPTION = Reception(INFO.tuning)
 ENDS = (0, -1), (-1, 1)
 """The first channel's lower edge, and the last one's upper."""
 MINUTE = 60 * INFO.sample_rate_hz
+FLOOR = np.full(BINS, 1e-6 * BINS / NOISE_BANDWIDTH)
+"""The density of the noise in `look_at`."""
 
 
 def new_run() -> Run:
@@ -155,9 +158,14 @@ def fill_scan(path: Path, days: int) -> int:
                         page.signals.append(SignalRow(*row, number=next(numbers), **band))
                     if minute % 15 == 14:
                         reading = look_at(reception.tuning, on_air, rng)
-                        row = spectra.add(
-                            run, at_ns, reading, Setting(reception.sought[:2], (), -30.0)
+                        surveyed = Findings(
+                            reception.tuning,
+                            sought=reception.sought,
+                            full_scale_dbm=-30.0,
+                            floor=FLOOR,
                         )
+                        spectra.survey(surveyed)
+                        row = spectra.add(run, at_ns, reading, Setting.of(surveyed))
                         page.spectra[run, row.start_s, row.band] = row
                 if minute % 60 == 59:
                     store.write(page)

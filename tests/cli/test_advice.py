@@ -9,7 +9,7 @@ import pytest
 
 from sensord.noise import calibration
 from sensord.plugins import detector_names
-from sensord.sim import Emitter
+from sensord.sim import Emitter, Receiver
 from tests.support.command import sensord
 from tests.support.scenes import WINDOW, samples_of
 
@@ -37,6 +37,21 @@ def test_detect_says_how_much_is_clipped(say, rms, clips):
     summary, log = say("detect a_1000k.cu8")[0], say("detect a_1000k.cu8 --output events")[1]
     for text in (summary, log):
         assert sentence in text if clips else "lipping" not in text
+
+
+@pytest.mark.parametrize(("rms_steps", "starved"), [(0.16, True), (3, False)])
+def test_detect_advises_more_gain_where_the_noise_is_under_one_step(say, rms_steps, starved):
+    burst = Emitter(
+        waveform="fsk", offset_hz=2e5, bandwidth_hz=5e4, snr_db=25, bursts=((200_000, 250_000),)
+    )
+    values = samples_of(1, 400, burst, receiver=Receiver(noise_dbfs=0)).view(np.float32)
+    (rms_steps * 2**0.5 * values).round().astype(np.int8).tofile("a_1000k.cs8")
+    assert ("Record with more gain" in say("detect a_1000k.cs8")[0]) == starved
+
+
+def test_a_real_recording_at_too_low_a_gain_gets_that_advice(say, recordings):
+    path = recordings / "field" / "rccar.complex16s"
+    assert "Record with more gain" in say(f"detect {path} --sample-rate 2M")[0]
 
 
 def test_floats_on_another_scale_are_not_clipped(say):

@@ -12,7 +12,7 @@ def noise(antennas, count):
 def test_it_agrees_with_scipy():
     samples = noise(2, 8 * BINS)
     _, power = welch(
-        samples, window=np.hanning(BINS), detrend=False, return_onesided=False, scaling="spectrum"
+        samples, nperseg=BINS, detrend=False, return_onesided=False, scaling="spectrum"
     )
     expected = 10 * np.log10(np.fft.fftshift(power.mean(axis=0)))
     np.testing.assert_allclose(spectrum_dbfs(samples), expected, atol=1e-3)

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from sensord.dsp.levels import MOST_POSSIBLE
 from sensord.frames import Channel, IQBlock, Sought, StreamInfo, Tuning
 from sensord.history.meter import Meter
 from sensord.history.reader.grid import CLIPPED
@@ -31,7 +32,9 @@ def tone(offset_hz, dbfs, count):
     return 10 ** (dbfs / 20) * np.exp(2j * np.pi * offset_hz / RATE * np.arange(count))
 
 
-def play(sink, block, tuning=INFO.tuning, **more):
+def play(sink, block, tuning=INFO.tuning, density=1e-4, **more):
+    """``density`` is the floor, as the noise model would give it."""
+    more["floor"] = np.full(512, density)
     channels = (Channel(f"{tuning.center_hz:.0f}", tuning.center_hz, 1e5),)
     sink.samples(block)
     decisions = batch(block.first_sample, [block.samples.shape[1]], [[1]], channels)
@@ -112,7 +115,11 @@ def test_a_dead_antenna_gives_way_to_the_next(dead):
 @pytest.mark.parametrize("samples", [noise(20_000), tone(64e3, 0, 20_000)[np.newaxis]])
 def test_samples_of_any_scale_leave_the_history_working(tmp_path, samples, scale):
     with open_sink(path := tmp_path / "h.sqlite", INFO) as sink:
-        play(sink, IQBlock((scale * samples).astype(np.complex64), 0))
+        play(
+            sink,
+            IQBlock((scale * samples).astype(np.complex64), 0),
+            density=1e-4 * min(scale, MOST_POSSIBLE) ** 2,
+        )
     assert not sink.problem and "<h2>Spectrum" in render_html(read_report(path))
 
 
