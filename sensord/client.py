@@ -16,7 +16,7 @@ import zmq
 from sensord import curve, messages
 from sensord.errors import InputError, SensordError
 from sensord.messages import Decision, Event, Message, Signal, Status
-from sensord.names import plain_name
+from sensord.names import normalised_name
 
 __all__ = ["Decision", "Event", "Message", "Signal", "Status", "Subscriber"]
 
@@ -162,6 +162,6 @@ def _topics(kinds: list[str], channels: list[str] | None) -> list[bytes]:
         if kind in ("signal", "status") or channels is None:
             topics.append(f"{kind}/".encode())
         else:
-            names = {*map(plain_name, channels), *channels}  # 0.1.0 publishes them as written
+            names = {*map(normalised_name, channels), *channels}  # 0.1.0 publishes them as written
             topics += [messages.topic(kind, name) for name in sorted(names)]
     return topics

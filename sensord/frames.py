@@ -218,7 +218,7 @@ class DecisionBatch:
     snr_db: Floats
     """Per antenna, within the channel; NaN unless the state is occupied."""
     certain: NDArray[np.bool_]
-    """Occupied beyond the doubt that ``false_alarm`` allows: enough to start an event."""
+    """Over a second, higher threshold than that of ``false_alarm``: enough to start an event."""
     floor_dbfs: Floats
     """The noise power at one antenna, within the channel; NaN where it is unknown."""
 

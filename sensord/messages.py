@@ -185,7 +185,7 @@ class SignalStatus(msgspec.Struct, frozen=True):
     count: int = 0
     """Of those that began."""
     open: int | None = 0
-    """None while the sensor is deaf, as it then does not know that nothing is on the air."""
+    """None while the sensor is unhealthy, as it then does not know that nothing is on the air."""
     omitted: int = 0
     on_air: tuple[OpenSignal, ...] = ()
     """The oldest of those that are open, in order of frequency."""

@@ -3,7 +3,7 @@
 import unicodedata
 
 
-def plain_name(name: str) -> str:
+def normalised_name(name: str) -> str:
     """With accents composed, as macOS leaves them apart, and no-break spaces as plain ones."""
     composed = unicodedata.normalize("NFC", name)
     return "".join(" " if unicodedata.category(char) == "Zs" else char for char in composed)

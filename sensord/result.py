@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from sensord.channels.occupancy import Occupancy
 from sensord.channels.rises import revised
-from sensord.emitters.grouping import Emitter, Emitters
+from sensord.emitters.grouping import Emitters, HeardEmitter
 from sensord.errors import InputError
 from sensord.frames import ChannelGroup, DecisionBatch, Findings, Floats, IQBlock, join_batches
 from sensord.interfaces import Sink
@@ -106,7 +106,7 @@ class Result:
         self.occupancy: dict[str, float] = {channel.name: share for channel, share in shares}
 
     @cached_property
-    def emitters(self) -> list[Emitter]:
+    def emitters(self) -> list[HeardEmitter]:
         """The signals, grouped by frequency and width, the most active first."""
         emitters = Emitters()
         for findings in self._findings:

@@ -20,7 +20,7 @@ from sensord.history import pruning
 from sensord.history.meter import Reading
 from sensord.history.page import EventRow, Page, Reception, SignalRow, Tally
 from sensord.history.run import SECOND_NS, Run
-from sensord.history.spectra import Setting, Spectra
+from sensord.history.spectra import Setting, SpectrumPeriods
 from sensord.history.store import Store
 from sensord.scan.tuning.stream import ScanInfo
 
@@ -122,7 +122,7 @@ def fill_scan(path: Path, days: int) -> int:
             run, page, spectra = (
                 Run.describe("benchmark", "sim", info, settings, 60),
                 Page(),
-                Spectra(),
+                SpectrumPeriods(),
             )
             for minute in range(2, 1440):
                 at_ns = (START_S + 86400 * day + 60 * minute) * SECOND_NS

@@ -12,7 +12,7 @@ from benchmarks.detection.bench import Figure
 from benchmarks.scan import daemons
 from sensord.report.figures import read_report
 from sensord.sim import Air, Traffic
-from tests.support.radios.dongle import Dongle, PlainServer, RtlTcp
+from tests.support.radios.dongle import Dongle, RtlTcp, ServerWithoutTestMode
 from tests.support.scan import CENTER_HZ, emitter
 
 SPACING_HZ = 25e3
@@ -158,5 +158,5 @@ CASES = [
     simulated,
     partial(in_real_time, "rtlsdr", Dongle),
     partial(in_real_time, "rtl_tcp", RtlTcp),
-    partial(in_real_time, "rtl_tcp, no test mode", partial(PlainServer, daemons.RATE_HZ)),
+    partial(in_real_time, "rtl_tcp, no test mode", partial(ServerWithoutTestMode, daemons.RATE_HZ)),
 ]

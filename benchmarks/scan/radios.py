@@ -5,13 +5,16 @@ from functools import partial
 from benchmarks.detection.bench import Figure
 from benchmarks.scan import daemons
 from tests.support.radios.catalog import RADIOS
-from tests.support.radios.dongle import Dongle, PlainServer
+from tests.support.radios.dongle import Dongle, ServerWithoutTestMode
 from tests.support.scan import CENTER_HZ
 
 SECONDS = 30
 SPACING_HZ = 25e3
 STAND_INS = {name: RADIOS[name] for name in ("rtl_tcp", "pluto", "soapy", "kraken")}
-STAND_INS |= {"rtlsdr": Dongle, "rtl_tcp, no test mode": partial(PlainServer, daemons.RATE_HZ)}
+STAND_INS |= {
+    "rtlsdr": Dongle,
+    "rtl_tcp, no test mode": partial(ServerWithoutTestMode, daemons.RATE_HZ),
+}
 
 
 def judged(name, bench):
@@ -23,10 +26,10 @@ def judged(name, bench):
     with daemons.in_real_time(daemons.on_stand_in(radio, channels), radio) as daemon:
         first = daemons.status_when(daemon, lambda status: status.scan and status.scan.visits > 3)
         visits = max(bench.size * SECONDS * first.scan.steps / first.scan.revisit_s, 2)
-        deaf = []
+        unhealthy = []
 
         def done(status):
-            deaf.append(not status.healthy)
+            unhealthy.append(not status.healthy)
             return status.scan.visits >= first.scan.visits + visits
 
         last = daemons.status_when(daemon, done)
@@ -35,7 +38,7 @@ def judged(name, bench):
         for key in ("classified", "unusable", "dropped")
     )
     share, target = classified / (classified + unusable + dropped), 0.6 if "tcp" in name else 0.8
-    detail = f"{dropped} dropped, {sum(deaf)} of {len(deaf)} statuses unhealthy"
+    detail = f"{dropped} dropped, {sum(unhealthy)} of {len(unhealthy)} statuses unhealthy"
     return [Figure(f"{name}, {rate_hz / 1e6:g} MS/s", share, "%", "at least", target, detail)]
 
 

@@ -17,7 +17,7 @@ from sensord.interfaces import Driver, DriverSettings
 from sensord_drivers.checks import check_hz
 from sensord_drivers.libsoapy import Device, SoapyError
 from sensord_drivers.soapy_modules import QUIRKS, Quirks
-from sensord_drivers.soapy_receiver import Receiver
+from sensord_drivers.soapy_receiver import SoapyInput
 from sensord_drivers.soapy_stream import SoapyStream
 
 log = logging.getLogger(__name__)
@@ -142,14 +142,14 @@ def _warn_of_option(key: str, hardware: str, listed: str) -> None:
     )
 
 
-def _configure(device: Device, settings: SoapySettings, quirks: Quirks) -> list[Receiver]:
+def _configure(device: Device, settings: SoapySettings, quirks: Quirks) -> list[SoapyInput]:
     _write_options(device, settings.options or {})
     if settings.antennas > (most := device.receivers):
         raise InputError(
             f"antennas is {settings.antennas}, but the {device.hardware} has {most}. "
             f"Set antennas = {most}"
         )
-    receivers = [Receiver(device, number, quirks) for number in range(settings.antennas)]
+    receivers = [SoapyInput(device, number, quirks) for number in range(settings.antennas)]
     for receiver in receivers:
         if settings.input is not None:
             receiver.set_input(settings.input)

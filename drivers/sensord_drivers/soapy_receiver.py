@@ -19,7 +19,7 @@ _MOST_CHOICES = 24
 Ranges = list[tuple[float, float]]
 
 
-class Receiver:
+class SoapyInput:
     """Modules clamp or ignore what they cannot do, so values are checked here, and read back."""
 
     def __init__(self, device: Device, number: int, quirks: Quirks) -> None:

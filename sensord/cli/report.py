@@ -13,7 +13,7 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from sensord.cli import targets
-from sensord.cli.view import plain
+from sensord.cli.view import printable
 from sensord.emitters.table import LISTED, channels_toml
 from sensord.errors import InputError
 from sensord.files import replacing
@@ -130,7 +130,7 @@ def _print(report: Report, every_interval: bool) -> None:
     console = Console(highlight=False, markup=False, emoji=False)
     cautions = find_cautions(report)
     channels = tables.channel_table(report, cautions)
-    console.print(plain(summary.title(report)), style="bold")
+    console.print(printable(summary.title(report)), style="bold")
     facts = (f"{name}: {text}" for name, text in summary.facts(report).items())
     _print_lines(console, [summary.provenance(report), *facts])
     if len(report.channels) > summary.BUSIEST:
@@ -161,7 +161,7 @@ def _print(report: Report, every_interval: bool) -> None:
 
 def _print_lines(console: Console, lines: list[str]) -> None:
     for line in filter(None, lines):
-        console.print(plain(line), soft_wrap=True)
+        console.print(printable(line), soft_wrap=True)
 
 
 def _print_table(console: Console, table: tables.TextTable) -> None:
@@ -174,7 +174,7 @@ def _print_table(console: Console, table: tables.TextTable) -> None:
             *columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0)
         )
         for row in table.rows:
-            shown.add_row(*map(plain, row))
+            shown.add_row(*map(printable, row))
         shown.width = console.measure(shown, options=console.options.update_width(10_000)).maximum
         console.print(shown, crop=False)
     _print_lines(console, table.notes)

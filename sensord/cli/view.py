@@ -21,7 +21,7 @@ _BARS = "·▁▂▃▄▅▆▇█"
 _TRAIL = 16
 
 
-def plain(text: str, style: str = "") -> Text:
+def printable(text: str, style: str = "") -> Text:
     """Control characters from another host must not reach the terminal."""
     return Text("".join(c if c.isprintable() else " " for c in text), style)
 
@@ -51,17 +51,17 @@ class SensorView:
         if stale:
             verdict, style = "SILENT", "red"
         title = Text.assemble(
-            plain(status.sensor, "bold"), "  ", (verdict, f"bold {style}"), "  ",
-            plain(stale or status.summary),
+            printable(status.sensor, "bold"), "  ", (verdict, f"bold {style}"), "  ",
+            printable(stale or status.summary),
         )  # fmt: skip
         lines: list[RenderableType] = [title]
         if not stale:
-            lines.append(plain(_figures(status), "dim"))
+            lines.append(printable(_figures(status), "dim"))
             if status.scan:
-                lines.append(plain(_scan(status.scan), "dim"))
+                lines.append(printable(_scan(status.scan), "dim"))
             if status.signals:
                 lines.append(_signals(status.signals))
-            lines += [plain(f"! {text}", "yellow") for text in status.problems.values()]
+            lines += [printable(f"! {text}", "yellow") for text in status.problems.values()]
 
         room = max(1, rows - len(lines) - 3)
         shown = status.channels
@@ -74,7 +74,7 @@ class SensorView:
             lines.append(Text(f"and {hidden} quieter channels", "dim"))
         if spare := min(5, room - len(shown)):
             latest = sorted(ended, key=lambda end: end.time_ns)[-spare:]
-            lines += [plain(describe_end(end), "dim") for end in latest]
+            lines += [printable(describe_end(end), "dim") for end in latest]
         return Group(*lines)
 
     def _table(self, channels: list[ChannelStatus], stale: bool, scan: bool) -> Table:
@@ -92,7 +92,7 @@ class SensorView:
             if channel.age_s is not None and channel.state == "unknown" and not stale:
                 state = Text(f"? {channel.age_s:.0f} s ago", "dim")
             table.add_row(
-                plain(channel.name),
+                printable(channel.name),
                 format_hz(channel.center_hz),
                 state,
                 Text(format_interval(*channel.interval or ()) if scan else trail, "cyan"),
@@ -120,7 +120,7 @@ def one_line(status: Status, stale: str = "", limit: int = 8) -> str:
         if status.signals:
             parts.append(_signal_counts(status.signals))
         detail = " | ".join([*parts, *(kind.replace("_", " ") for kind in status.problems)])
-    return plain(f"{time.strftime('%H:%M:%S')} {status.sensor}: {detail}").plain
+    return printable(f"{time.strftime('%H:%M:%S')} {status.sensor}: {detail}").plain
 
 
 def describe_end(end: Event | Signal) -> str:
@@ -151,7 +151,7 @@ def _signal_counts(signals: SignalStatus) -> str:
 
 def _signals(signals: SignalStatus) -> Text:
     places = ", ".join(format_hz(round(signal.center_hz, -2)) for signal in signals.on_air)
-    line = plain(_signal_counts(signals) + f": {places}" * bool(places))
+    line = printable(_signal_counts(signals) + f": {places}" * bool(places))
     line.no_wrap, line.overflow = True, "ellipsis"
     return line
 

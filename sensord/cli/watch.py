@@ -12,7 +12,7 @@ from rich.console import Console, Group, RenderableType
 from rich.live import Live
 from rich.text import Text
 
-from sensord.cli.view import SensorView, one_line, plain
+from sensord.cli.view import SensorView, one_line, printable
 from sensord.client import Subscriber
 from sensord.errors import InputError, SensordError
 from sensord.messages import DEFAULT_ENDPOINT, Event, Signal, Status
@@ -46,7 +46,7 @@ class _Watched:
 
     def render(self, rows: int) -> RenderableType:
         if self._status is None:
-            return plain(self.line(), "red" if self._silence() else "dim")
+            return printable(self.line(), "red" if self._silence() else "dim")
         return self._view.render(self._status, self._ended, rows, self._silence())
 
     def line(self) -> str:
@@ -107,7 +107,7 @@ def _show(sensors: list[_Watched], end_s: float) -> None:
             if live is None:
                 print("\n".join(sensor.line() for sensor in sensors), flush=True)
             elif rows < 6:
-                live.update(Group(*(plain(sensor.line()) for sensor in sensors)), refresh=True)
+                live.update(Group(*(printable(sensor.line()) for sensor in sensors)), refresh=True)
             else:
                 parts = (Group(sensor.render(rows), Text()) for sensor in sensors)
                 live.update(Group(*parts), refresh=True)

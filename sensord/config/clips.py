@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Meta
 
 from sensord.frames import Transmission
-from sensord.names import plain_name
+from sensord.names import normalised_name
 
 _Margin = Annotated[float, Meta(ge=0, le=1)]
 _Seconds = Annotated[float, Meta(gt=0, le=1e6)]
@@ -66,4 +66,4 @@ class ClipsConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     @property
     def channel_names(self) -> list[str]:
-        return [plain_name(name) for name in self.channels]
+        return [normalised_name(name) for name in self.channels]

@@ -51,11 +51,11 @@ class Keywords(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     @classmethod
     def read(cls, given: Mapping[str, object]) -> "Keywords":
         """Raises InputError for an unknown keyword, or a value of the wrong type."""
-        plain = {key: _plain(value, key) for key, value in given.items() if value is not None}
-        match plain.get("ignore"):
+        table = {key: _as_builtin(value, key) for key, value in given.items() if value is not None}
+        match table.get("ignore"):
             case str() | [int() | float(), int() | float()] as one_range:
-                plain["ignore"] = [one_range]
-        return read_table(plain, cls)
+                table["ignore"] = [one_range]
+        return read_table(table, cls)
 
     def settings(self, base: Config | None = None) -> Config:
         """These over ``base``, or else over the file that ``config`` names."""
@@ -80,16 +80,16 @@ class Keywords(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         )
 
 
-def _plain(value: object, key: str) -> Any:
+def _as_builtin(value: object, key: str) -> Any:
     """The value in the types that TOML has."""
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if isinstance(value, Mapping):
-        return {str(name): _plain(item, key) for name, item in value.items()}
+        return {str(name): _as_builtin(item, key) for name, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item, key) for item in value]
+        return [_as_builtin(item, key) for item in value]
     if value is None or isinstance(value, str | int | float):
         return value
     raise InputError(f"{key} cannot be of type {type(value).__name__}: see help(sensord.Sensor)")

@@ -11,7 +11,7 @@ from msgspec import inspect
 
 from sensord.errors import InputError
 from sensord.files import STDIN
-from sensord.names import plain_name
+from sensord.names import normalised_name
 from sensord.units import parse_degrees, parse_hz, parse_hz_range
 
 Table = TypeVar("Table")
@@ -21,7 +21,7 @@ _RANGE_KEY = re.compile(
 )
 _HEMISPHERES = {"latitude": "NS", "longitude": "EW"}
 
-_PLAIN_WORDS = {
+_EVERYDAY_WORDS = {
     "`int`": "a whole number",
     "`float`": "a number",
     "`str`": "text in quotes",
@@ -56,7 +56,7 @@ def read_table(raw: object, kind: type[Table], where: str = "", folder: Path = P
 
 
 def _prepare(value: Any, kind: inspect.Type | None, key: str) -> Any:
-    """Read units, make names plain and refuse unknown keys, at every depth."""
+    """Read units, normalise names and refuse unknown keys, at every depth."""
     choices = kind.types if isinstance(kind, inspect.UnionType) else (kind,)
     try:
         value = _read_units(value, choices, key)
@@ -80,7 +80,7 @@ def _prepare(value: Any, kind: inspect.Type | None, key: str) -> Any:
         of = next((c.item_type for c in choices if isinstance(c, inspect.CollectionType)), None)
         return [_prepare(item, of, f"{key}[{index}]") for index, item in enumerate(value)]
     if isinstance(value, str) and re.search(r"(^|\]\.|^mqtt\.user)name$", key):
-        value = plain_name(value)
+        value = normalised_name(value)
     options = [v for c in choices if isinstance(c, inspect.LiteralType) for v in c.values]
     if isinstance(value, str) and options and value not in options:
         raise InputError(f"{key} = {value[:60]!r}: use one of {', '.join(map(str, options))}")
@@ -117,7 +117,7 @@ def _explain(error: str, raw: Any, where: str) -> str:
     if isinstance(value, dict) and problem.startswith("Expected `array"):
         return f"{key} is a list: start each entry with [[{key}]], in double brackets"
     problem = re.sub(r", got `\w+`$", "", problem).replace(" | null", "")
-    for jargon, words in _PLAIN_WORDS.items():
+    for jargon, words in _EVERYDAY_WORDS.items():
         problem = problem.replace(jargon, words)
     if isinstance(value, dict):
         return f"{key}: {problem}" if key else problem

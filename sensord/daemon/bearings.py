@@ -27,7 +27,7 @@ class RecentBearings:
             del self._latest[next(iter(self._latest))]
 
     def listed(self, now_s: float, healthy: bool) -> tuple[BearingStatus, ...]:
-        """In order of frequency. Nothing is known to be on the air while the sensor is deaf."""
+        """In order of frequency. An unhealthy sensor knows of nothing on the air."""
         recent = [
             replace(each, age_s=round(now_s - at_s, 1), on_air=each.on_air and healthy)
             for at_s, each in self._latest.values()

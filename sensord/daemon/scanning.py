@@ -12,7 +12,7 @@ from sensord.scan.analysis import Scanner
 from sensord.scan.tuning.stream import TunedBlock
 
 _PATIENCE_S, _PATIENCE_RETUNES = 2.0, 5
-"""With no window judged for longer than both and a window together, a scan is deaf."""
+"""With no window judged for longer than both and a window together, a scan is unhealthy."""
 
 
 class ScanWatch:

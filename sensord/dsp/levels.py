@@ -14,7 +14,7 @@ CLIPPING_LIMIT = 1e-4
 """The share of I and Q values at that level which counts as clipping."""
 
 MOST_POSSIBLE = 2.0**32
-"""A larger I or Q value fits no converter's format, even in floats that keep the integers' scale."""
+"""A larger I or Q value fits no converter's format, even as a float on the integers' scale."""
 
 MIN_NOISE_STEPS = 1.5
 """Noise of fewer steps of the converter is in good part the converter's own."""

@@ -72,7 +72,7 @@ class Observed(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Emitter:
+class HeardEmitter:
     """The width and the length are geometric means, and the level is a mean in decibels."""
 
     center_hz: float
@@ -95,7 +95,7 @@ class Emitter:
 
 @dataclass(frozen=True)
 class EmitterList:
-    emitters: list[Emitter]
+    emitters: list[HeardEmitter]
     """The most active first: a signal counts for as much as a second on the air."""
     omitted_signals: int = 0
     """Those that are in none of them, because there were too many."""
@@ -254,14 +254,14 @@ def _find_modes(cells: Doubles, most: int) -> NDArray[np.int64]:
     return modes
 
 
-def _emitter(sums: Sequence[float], bands: Doubles) -> Emitter:
+def _emitter(sums: Sequence[float], bands: Doubles) -> HeardEmitter:
     center_hz, width_hz = sums[_CENTER] / sums[_WEIGHT], math.exp(sums[_LOG_WIDTH] / sums[_WEIGHT])
     low_hz, high_hz, seconds, *hole_hz = bands.T
     observed_s = float(
         np.dot(seconds, Sought(low_hz, high_hz, *hole_hz).holds(center_hz, width_hz))
     )
     mean = complex(sums[_NORTH], sums[_EAST]) / max(sums[_BEARINGS], 1)
-    return Emitter(
+    return HeardEmitter(
         center_hz=center_hz,
         bandwidth_hz=width_hz,
         count=round(sums[_COUNT]),

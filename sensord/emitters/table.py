@@ -8,7 +8,7 @@ import numpy as np
 from rich import box
 from rich.table import Column, Table
 
-from sensord.emitters.grouping import Emitter, EmitterList, blurred_width_hz
+from sensord.emitters.grouping import EmitterList, HeardEmitter, blurred_width_hz
 from sensord.frames import MAX_CHANNELS, MAX_SCAN_CHANNELS, MIN_WINDOW, Channel, Tuning
 from sensord.units import format_hz, format_seconds, format_width
 
@@ -22,13 +22,13 @@ _WIDENING = 1.3
 _WINDOWS_A_SIGNAL = 4
 
 
-def emitter_header(emitters: Sequence[Emitter]) -> list[str]:
+def emitter_header(emitters: Sequence[HeardEmitter]) -> list[str]:
     measures = "Emitter at", "Width", "Signals", "Duty cycle", "Length", "Level"
     return [*measures, *["Bearing"] * _have_bearings(emitters), "First heard", "Last heard", "Note"]
 
 
 def emitter_cells(
-    emitters: Sequence[Emitter],
+    emitters: Sequence[HeardEmitter],
     unit: str = "dBFS",
     offset_db: float = 0.0,
     when: Callable[[float], str] = "{:.3f} s".format,
@@ -115,7 +115,7 @@ def channels_toml(found: EmitterList, tuning: Tuning, *, scanned: bool = False) 
     return "\n".join(lines) + "\n"
 
 
-def _channels(emitters: Sequence[Emitter], tuning: Tuning, band_hz: float) -> list[Channel]:
+def _channels(emitters: Sequence[HeardEmitter], tuning: Tuning, band_hz: float) -> list[Channel]:
     """Channels of one width share a window too, which suits the shortest of their signals."""
     rate = tuning.sample_rate_hz
     measured, centers = np.reshape([(e.bandwidth_hz, e.center_hz) for e in emitters], (-1, 2)).T
@@ -152,16 +152,16 @@ def _shared_widths(needed: list[float]) -> list[float]:
     return [math.ceil(width / unit) * unit for width, unit in zip(shared, units, strict=True)]
 
 
-def _center_hz(emitter: Emitter) -> float:
+def _center_hz(emitter: HeardEmitter) -> float:
     """To a power of ten, of at most a thirtieth of its width."""
     return round(emitter.center_hz, -int(math.log10(max(emitter.bandwidth_hz / 30, 1))))
 
 
-def _have_bearings(emitters: Sequence[Emitter]) -> bool:
+def _have_bearings(emitters: Sequence[HeardEmitter]) -> bool:
     return any(emitter.bearing_deg is not None for emitter in emitters)
 
 
-def _bearing(emitter: Emitter) -> str:
+def _bearing(emitter: HeardEmitter) -> str:
     """The mean of several transmitters on one frequency would point at none of them."""
     if emitter.bearing_deg is None:
         return "-"

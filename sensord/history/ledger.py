@@ -30,7 +30,7 @@ from sensord.history.page import (
     Tally,
 )
 from sensord.history.run import SECOND_NS, Run
-from sensord.history.spectra import Setting, Spectra
+from sensord.history.spectra import Setting, SpectrumPeriods
 from sensord.history.transmissions import Transmissions
 from sensord.history.visits import Visits
 from sensord.sources.clock import origin_by_file
@@ -70,7 +70,7 @@ class Ledger:
         self._conditions: dict[tuple[Run, ChannelGroup, int], Conditions] = {}
         self._rows = Transmissions(self._beginning)
         self._digester = Digester(run.info)
-        self._meter, self._spectra = Meter(run.info), Spectra()
+        self._meter, self._spectra = Meter(run.info), SpectrumPeriods()
         self._tunings: dict[Tuning, tuple[Reception, Setting]] = {}
         self._waiting: deque[Reading] = deque(maxlen=_WAITING_READINGS)
         """For the first decisions at their tuning, which bring the clock and the band."""

@@ -72,7 +72,7 @@ class SpectrumRow:
         return [levels.tobytes() for levels in (10 * np.log10(powers)).astype(SPECTRUM_DTYPE)]
 
 
-class Spectra:
+class SpectrumPeriods:
     """Keeps each band's present period, so that a row is replaced whole and never re-rounded."""
 
     def __init__(self) -> None:

@@ -18,7 +18,7 @@ from sensord.history.page import Page
 from sensord.history.reader.channels import StoredChannel
 from sensord.history.run import SECOND_NS, Run
 from sensord.history.writer import RunWriter
-from sensord.names import plain_name
+from sensord.names import normalised_name
 
 log = logging.getLogger(__name__)
 
@@ -153,7 +153,7 @@ def _inspect(path: Path, run: Run) -> int:
                     f"{path} holds {_HOLDS[kind]} history, which is never mixed with "
                     f"{_HOLDS[run.kind]} history: name another file"
                 )
-            if kind == "radio" and plain_name(sensor) != plain_name(run.sensor):
+            if kind == "radio" and normalised_name(sensor) != normalised_name(run.sensor):
                 raise InputError(
                     f"{path} is the history of the sensor {sensor!r}, not of {run.sensor!r}: "
                     "use that name, or name another file"

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from sensord.errors import InputError
-from sensord.names import plain_name
+from sensord.names import normalised_name
 from sensord.recording.containers import Container
 from sensord.recording.floats import check_floats
 from sensord.recording.layout import Annotation, Encoding, Recording, Segment, count_samples
@@ -140,4 +140,4 @@ def _place(note: Note, start: int, starts: list[int], segments: list[Segment]) -
 def _one_line(text: str | None) -> str:
     """Without the colour codes and the padding that text from other programs may have."""
     printable = re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", re.sub(r"\x1b\[[\d;]*m", "", text or ""))
-    return " ".join(plain_name(printable).split())
+    return " ".join(normalised_name(printable).split())

@@ -6,13 +6,13 @@ import numpy as np
 
 from sensord.emitters.grouping import SIGNAL, EmitterList, Emitters, Observed
 from sensord.history.reader.excerpt import Excerpt
-from sensord.history.reader.signals import SignalSearch, read_search, read_signals
+from sensord.history.reader.signals import SearchCoverage, read_search, read_signals
 
 
 @dataclass(frozen=True)
 class ReportedEmitters:
     found: EmitterList
-    search: SignalSearch
+    search: SearchCoverage
 
 
 def read_emitters(excerpt: Excerpt, in_dbm: bool) -> ReportedEmitters | None:

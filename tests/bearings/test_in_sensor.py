@@ -80,8 +80,8 @@ def test_dead_antennas_in_the_stream():
     assert result.emitters[0].bearing_deg == pytest.approx(80, abs=1)
     iq[1:3] = np.nan
     result = detect(iq, CIRCLE.table, channels=8, signals=True)
-    doubts = [(x.bearing_deg, x.bearing_reason) for x in result.events + result.signals]
-    assert doubts == [(None, "too_few_antennas")] * 2
+    reasons = [(x.bearing_deg, x.bearing_reason) for x in result.events + result.signals]
+    assert reasons == [(None, "too_few_antennas")] * 2
 
 
 def test_a_transmitter_that_is_on_from_the_first_sample():

@@ -5,7 +5,7 @@ from functools import partial
 
 import pytest
 
-from benchmarks.bearings import accuracy, clips, doubts
+from benchmarks.bearings import accuracy, clips, interference
 from benchmarks.detection.bench import Bench
 from tests.support.benchmark import check
 
@@ -18,16 +18,16 @@ def test_errors_are_near_the_bound_under_the_noise(kind):
 
 
 def test_sixteen_transmitters_each_get_their_own():
-    check(partial(doubts.sixteen, "events"), 0.1)
+    check(partial(interference.sixteen, "events"), 0.1)
 
 
-@pytest.mark.parametrize("cause", doubts.CAUSES)
+@pytest.mark.parametrize("cause", interference.CAUSES)
 def test_a_spoilt_bearing_is_null_or_says_so(cause):
-    check(partial(doubts.spoilt, cause, 10), 0.15)
+    check(partial(interference.spoilt, cause, 10), 0.15)
 
 
 def test_calibration_brings_the_error_under_a_degree():
-    check(doubts.calibrated, 0.1)
+    check(interference.calibrated, 0.1)
 
 
 @pytest.mark.parametrize(

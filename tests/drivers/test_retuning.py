@@ -13,7 +13,7 @@ from sensord.scan.tuning.stream import TunedBlock
 from sensord_drivers import kraken, rtl_tcp
 from tests.support.radios.base import CENTER_HZ, Marked
 from tests.support.radios.catalog import RADIOS
-from tests.support.radios.dongle import PlainServer
+from tests.support.radios.dongle import ServerWithoutTestMode
 from tests.support.radios.reading import read_until, settings_for
 
 LOW, HIGH = "431M:431.1M", "436M:436.1M"
@@ -60,7 +60,7 @@ def assert_credited_rightly(blocks):
 @pytest.mark.parametrize("name", ["rtlsdr", "rtl_tcp", "pluto", "soapy", "kraken", "plain rtl_tcp"])
 def test_no_sample_is_credited_to_the_wrong_tuning(name, monkeypatch):
     monkeypatch.setattr(rtl_tcp, "UNMARKED_SETTLE_S", 0.1)
-    radio = RADIOS[name]() if name in RADIOS else PlainServer(1_024_000)
+    radio = RADIOS[name]() if name in RADIOS else ServerWithoutTestMode(1_024_000)
     if name == "rtl_tcp":
         radio.settings["sample_rate_hz"] = 1_024_000
     with marked(radio), scanning(radio) as hopper:

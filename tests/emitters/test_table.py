@@ -9,18 +9,19 @@ from rich.console import Console
 
 from sensord.config.plans import ChannelSpec, plan_channels
 from sensord.config.tables import read_table
-from sensord.emitters.grouping import Emitter, EmitterList
+from sensord.emitters.grouping import EmitterList, HeardEmitter
 from sensord.emitters.table import MAX_WIDTHS, channels_toml, emitter_notes, emitter_table
 from sensord.frames import MAX_CHANNELS, StreamInfo
-from sensord.sim import Emitter as Transmitter
-from sensord.sim import Receiver, Scene, Simulator
+from sensord.sim import Emitter, Receiver, Scene, Simulator
 from tests.support.command import exit_status
 
 INFO = StreamInfo(1, 2.4e6, 433.92e6)
 
 
 def emitter(center_hz, width_hz, length_s=0.02, steady_line=False):
-    return Emitter(center_hz, width_hz, 12, 0.24, 0.0123, length_s, -31.26, 0.5, 9.25, steady_line)
+    return HeardEmitter(
+        center_hz, width_hz, 12, 0.24, 0.0123, length_s, -31.26, 0.5, 9.25, steady_line
+    )
 
 
 def plan(emitters, info=INFO):
@@ -76,7 +77,7 @@ def test_no_emitters_give_no_channels():
 
 
 def test_detect_finds_a_burst_in_the_channel_written_for_it(tmp_path, capfd):
-    burst = Transmitter(snr_db=10, offset_hz=2e4, bandwidth_hz=1e4, bursts=((200_000, 205_000),))
+    burst = Emitter(snr_db=10, offset_hz=2e4, bandwidth_hz=1e4, bursts=((200_000, 205_000),))
     scene = Scene(sample_rate_hz=1e5, emitters=(burst,), receiver=Receiver())
     Simulator(scene).read(300_000).tofile(tmp_path / "scene.cf32")
     found = EmitterList([emitter(2e4, 9e3, 0.05)])

@@ -37,13 +37,13 @@ class NotchedBank(Bank):
     """``notches`` are as for `FastConvolutionBank`, which gives the same samples."""
 
     _count: int
-    """The samples that the plain bank has given since a `reset`."""
+    """The samples that the bank without notches has given since a `reset`."""
 
     def __init__(
         self, info: StreamInfo, channels: tuple[Channel, ...], notches: Sequence[Ranges | None]
     ) -> None:
-        self._plain, self._span = PolyphaseBank(info, channels), notch_span(channels[0].window)
-        super().__init__(info, channels, self._plain.decimation, SPAN + self._span)
+        self._unnotched, self._span = PolyphaseBank(info, channels), notch_span(channels[0].window)
+        super().__init__(info, channels, self._unnotched.decimation, SPAN + self._span)
         self._off = np.flatnonzero([ranges is None for ranges in notches])
         self._rows = np.flatnonzero([bool(ranges) for ranges in notches])
         self._early = PolyphaseBank(info, tuple(channels[row] for row in self._rows))
@@ -73,16 +73,16 @@ class NotchedBank(Bank):
         return cheap and branches % 2 == 0 and PolyphaseBank.suits(info, channels)
 
     def process(self, samples: Samples) -> Samples:
-        return self._filter(self._plain.process(samples), self._early.process(samples))
+        return self._filter(self._unnotched.process(samples), self._early.process(samples))
 
     def outputs_after(self, inputs: int) -> int:
-        return max(0, self._plain.outputs_after(inputs) - self._span)
+        return max(0, self._unnotched.outputs_after(inputs) - self._span)
 
     def flush(self) -> Samples:
-        return self._filter(self._plain.flush(), self._early.flush())
+        return self._filter(self._unnotched.flush(), self._early.flush())
 
     def reset(self) -> None:
-        self._plain.reset()
+        self._unnotched.reset()
         self._early.reset()
         self._early.process(self._lead)
         for backlog in self._on_time, self._between:

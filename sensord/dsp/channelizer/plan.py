@@ -35,10 +35,10 @@ def make_banks(
     banks: list[Bank] = []
     for group in map(tuple, groups.values()):
         own = [notches[channel] for channel in group]
-        plain = all(notch == [] for notch in own)
-        if plain and len(group) == 1 and group[0].bandwidth_hz >= info.sample_rate_hz:
+        unnotched = all(notch == [] for notch in own)
+        if unnotched and len(group) == 1 and group[0].bandwidth_hz >= info.sample_rate_hz:
             banks.append(Bank(info, group))
-        elif plain and PolyphaseBank.suits(info, group):
+        elif unnotched and PolyphaseBank.suits(info, group):
             banks.append(PolyphaseBank(info, group))
         elif NotchedBank.suits(info, group, own):
             banks.append(NotchedBank(info, group, own))

@@ -7,7 +7,7 @@ import numpy as np
 from sensord.history.packing import Doubles
 from sensord.history.reader.snapshot import RUNS, Snapshot, bounds, columns, spans_of
 from sensord.history.reader.spans import Span, counted_once
-from sensord.names import plain_name
+from sensord.names import normalised_name
 
 _MINUTES = f"""
 SELECT run, (start_s - :low_s) / 60, total(observed_us) / 1e6, total(occupied_us) / 1e6
@@ -24,7 +24,9 @@ class StoredChannel(NamedTuple):
     def find_id(self, db: Snapshot) -> int | None:
         query = "SELECT id, name FROM channels WHERE (center_hz, bandwidth_hz) = (?, ?) ORDER BY id"
         same = db.execute(query, self[1:]).fetchall()
-        return next((row for row, name in same if plain_name(name) == plain_name(self.name)), None)
+        return next(
+            (row for row, name in same if normalised_name(name) == normalised_name(self.name)), None
+        )
 
     def namesakes(self, db: Snapshot, most: int) -> list["StoredChannel"]:
         """The channels that other plans gave this name, the newest first."""

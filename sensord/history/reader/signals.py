@@ -56,7 +56,7 @@ SELECT low_hz, high_hz, total(observed_us / 1e6 * CASE WHEN start_s >= :low_s TH
 """The slot in which the span begins counts for the part of its time that is inside."""
 
 
-class SignalSearch(NamedTuple):
+class SearchCoverage(NamedTuple):
     """Where and for how long signals were sought in a span."""
 
     bands: list[tuple[Any, ...]]
@@ -78,7 +78,7 @@ class Likeness(NamedTuple):
     widest_hz: float
 
 
-def read_search(db: Snapshot, span: Span) -> SignalSearch | None:
+def read_search(db: Snapshot, span: Span) -> SearchCoverage | None:
     """None if signals were not sought in the span."""
     query = (
         "SELECT since_s, center_hz, sample_rate_hz FROM runs JOIN signal_runs ON run = id"
@@ -89,7 +89,7 @@ def read_search(db: Snapshot, span: Span) -> SignalSearch | None:
     since_s = max((since for since, *_ in runs if since and since > span[0]), default=None)
     bands = db.execute(_BANDS, bounds(span)).fetchall()
     omitted = sum(band[-1] for band in bands)
-    return SignalSearch([band[:-1] for band in bands], omitted, Tuning(*runs[-1][1:]), since_s)
+    return SearchCoverage([band[:-1] for band in bands], omitted, Tuning(*runs[-1][1:]), since_s)
 
 
 def read_signals(db: Snapshot, span: Span, in_dbm: bool) -> Iterator[Doubles]:

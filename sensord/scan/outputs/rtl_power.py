@@ -12,7 +12,8 @@ from typing import NamedTuple, TextIO
 import numpy as np
 
 from sensord.errors import InputError
-from sensord.scan.outputs.sweeps import Reals, Sweep
+from sensord.frames import Reals
+from sensord.scan.outputs.sweeps import Sweep
 from sensord.scan.tuning.steps import ScanPlan, Span, merge
 from sensord.units import format_hz
 

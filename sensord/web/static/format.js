@@ -65,7 +65,7 @@ export const level = ({ level_dbm: dbm, level_dbfs: dbfs }) =>
 
 export const length = ({ cut_short: cut, duration_s: seconds }) => (cut ? "≥\u00a0" : "") + duration(seconds);
 
-const DOUBTS = {
+const REASONS = {
   poor_fit: "poor fit",
   weak: "too weak",
   too_few_antennas: "too few antennas",
@@ -73,9 +73,9 @@ const DOUBTS = {
   ambiguous: "ambiguous",
 };
 
-export function bearing({ bearing_deg: deg, bearing_error_deg: error, ...doubt }) {
+export function bearing({ bearing_deg: deg, bearing_error_deg: error, ...rest }) {
   if (Number.isFinite(deg)) return `${fixed(deg, 1)}° ± ${fixed(Math.max(error, 0.1), 1)}°`;
-  const candidates = doubt.bearing_candidates_deg ?? [];
+  const candidates = rest.bearing_candidates_deg ?? [];
   if (candidates.length > 3) return `${candidates.length} candidates`;
-  return candidates.map((each) => `${each.toFixed(0)}°`).join(" or ") || (DOUBTS[doubt.bearing_reason] ?? NOTHING);
+  return candidates.map((each) => `${each.toFixed(0)}°`).join(" or ") || (REASONS[rest.bearing_reason] ?? NOTHING);
 }

@@ -158,7 +158,7 @@ class _Stream:
         return values.astype(np.uint8).tobytes()
 
 
-class PlainServer(StandIn):
+class ServerWithoutTestMode(StandIn):
     """An rtl_tcp server for another make of radio. It has no test mode, and obeys 100 ms late."""
 
     driver = "rtl_tcp"
