@@ -112,7 +112,7 @@ class Detector(Protocol):
 
 @dataclass(frozen=True)
 class DetectorPlugin:
-    """What an entry point in the group ``sensord.channels.detectors`` names."""
+    """What an entry point in the group ``sensord.detectors`` names."""
 
     create: Callable[..., Detector]
     """Called with ``false_alarm`` and with each of ``settings``, all by keyword."""

@@ -33,7 +33,7 @@ def say(capsys, caplog, tmp_path, monkeypatch):
 def test_detect_says_how_much_is_clipped(say, rms, clips):
     values = np.random.default_rng(0).normal(127.5, rms, 600_000).round().clip(0, 255)
     values.astype(np.uint8).tofile("a_1000k.cu8")
-    sentence = f"lipping: {np.mean(abs(values - 127.5) >= 0.98 * 127.5):.2%} of the I and Q values"
+    sentence = f"lipping: {np.isin(values, [0, 255]).mean():.2%} of the I and Q values"
     summary, log = say("detect a_1000k.cu8")[0], say("detect a_1000k.cu8 --output events")[1]
     for text in (summary, log):
         assert sentence in text if clips else "lipping" not in text

@@ -8,6 +8,7 @@ import signal
 import socket
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -91,7 +92,9 @@ def test_watch_draws_a_table_in_a_terminal(daemon):
     screen, terminal = pty.openpty()
     command, drawn = [*SENSORD, "watch", daemon.endpoint], b""
     env = os.environ | {"TERM": "xterm", "COLUMNS": "100", "LINES": "30"}
-    with subprocess.Popen(command, stdout=terminal, env=env) as watch:
+    # A suite that a shell runs in the background ignores SIGINT, and its children would too.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, stdout=terminal, env=env, preexec_fn=heed) as watch:
         os.close(terminal)
         while b"faint" not in drawn:
             drawn += os.read(screen, 65536)

@@ -9,9 +9,11 @@ import pytest
 
 from sensord.errors import InputError
 from sensord.frames import IQBlock
+from sensord.history.sink import default_path
 from sensord.messages import Decision, Event
 from sensord.sources import clock
 from tests.support.daemon import wait_until
+from tests.support.history import query
 from tests.support.memory_radio import NOISE_DBFS, MemoryRadio
 
 
@@ -158,10 +160,13 @@ def test_a_high_sample_rate_is_named_and_the_clock_is_not_blamed(start, monkeypa
     monkeypatch.setattr(clock, "_PERIOD_S", 0.3)
     sensor = start()
     sensor.radio.speed = 4
-    status = sensor.status(lambda status: {"high_rate", "history"} <= status.problems.keys())
+    status = sensor.status(lambda status: "high_rate" in status.problems)
     assert "not the 0.25 promised" in status.problems["high_rate"]
-    assert "source.sample_rate_hz" in status.problems["history"]
     assert sensor.metric("sensord_problem", kind="high_rate") == 1
+    # The history stores the time that comes twice, as runs that overlap.
+    wait_until(lambda: "history: storing in" in caplog.text)
+    wait_until(lambda: len(query(default_path(status.sensor), "SELECT id FROM runs")) > 1)
+    assert not sensor.metric("sensord_history_failures_total")
     assert not warnings(caplog, "clock")
 
 

@@ -66,7 +66,7 @@ def test_a_setting_that_it_does_not_take_is_refused(installed, setting):
 def test_a_broken_plug_in_is_named_and_harms_no_other(tmp_path, monkeypatch):
     (folder := tmp_path / "broken-1.dist-info").mkdir()
     (folder / "METADATA").write_text("Name: broken\nVersion: 1")
-    entries = "[sensord.channels.detectors]\nabsent = sensord_absent:PLUGIN\nwrong = math:pi"
+    entries = "[sensord.detectors]\nabsent = sensord_absent:PLUGIN\nwrong = math:pi"
     (folder / "entry_points.txt").write_text(entries)
     monkeypatch.syspath_prepend(tmp_path)
     assert detector_names()[:2] == ["cm-lstm", "absent"]
