@@ -90,7 +90,7 @@ def test_levels_and_spectra_leave_it_out_as_they_do_a_nan(value):
     ("size", "at", "length"),
     [
         *itertools.product([1e3, 1e9], [5, 50_000, 200_000], [1]),
-        *itertools.product([1e3, 1e6], [5, 50_000], [5000]),
+        *itertools.product([1e3, 1e6, 1e9], [5, 50_000], [5000]),
         (1e9, 200_000, 5000),
     ],
 )

@@ -183,8 +183,9 @@ class BinFloor:
         tile.trust[:] = np.sqrt(self._weight / (self._weight + TILE_ROWS))
         usable = self.passband & ~(self.hidden | self.excluded) & (self.spurs == 0)
         # With too few free bins, the level is sought among the busy ones, and may come out high.
-        self._crowded = LEAST_SUPPORT * usable.sum() > (usable & ~busy).sum()
-        tile.reference[:] = usable & (self._crowded | ~busy)
+        self._crowded = (least := LEAST_SUPPORT * usable.sum()) > (usable & ~busy).sum()
+        learnt = usable & ~busy & (self._weight > _SURVEY_ROWS)
+        tile.reference[:] = learnt if learnt.sum() > least else usable & (self._crowded | ~busy)
         self._level.whiten(spectra, self.whitener, self.noise, tile)
         left = _DC_SWING * np.mean(abs(self.dc) ** 2) + _DC_ERROR * self.noise.mean()
         left += self._dc_var

@@ -73,12 +73,13 @@ def lower_envelope(spectrum: Reals, share_in: Callable[[Mask], float]) -> tuple[
             own[run] = True
             if kind == "dc":
                 hump |= own
+                spike = own & (width < _VALLEY)  # it would make a broader hump under it look steep
+                rest[spike] = np.minimum(rest, base)[spike]
             elif kind == "signal" or (width == 1 and share_in(own & ~near_signal)):
                 # It may stand on the cap of a hump, which is low.
-                (high,) = np.nonzero(own & (cut >= min(cut[run].max() / 3, _STANDING_DB)))
-                peak = slice(
-                    max(high[0] - side // 2, run.start), min(high[-1] + side // 2 + 1, run.stop)
-                )
+                top, high = own & (cut >= cut[run].max() / 3), own & (cut >= _STANDING_DB)
+                peak = ndimage.binary_propagation(top, mask=top | high)
+                peak = own & ndimage.maximum_filter1d(peak, side)
                 signal[peak], rest[peak] = True, np.minimum(rest, base)[peak]
 
     seen = ~ndimage.binary_dilation(signal, iterations=SMOOTH_BINS // 2 + bins // 256)

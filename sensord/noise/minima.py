@@ -53,7 +53,7 @@ def steady_spectra(samples: Samples, bins: int | None = None) -> tuple[Reals, Re
     bins = bins or 1 << int(np.log2(len(samples) / SEGMENTS))
     powers = [periodograms(part - part.mean(), bins) for part in np.array_split(samples, _PARTS)]
     parts = np.array([power.mean(axis=0, dtype=float) for power in powers])
-    parts += parts.mean() * 1e-14 + 1e-300
+    parts += np.median(parts.mean(axis=1)) * 1e-14 + 1e-300
     ranked, median_bias = np.sort(parts, axis=0), 1 - 1 / (3 * len(powers[0]))
     usual = ranked[_PARTS // 2 - 1 : _PARTS // 2 + 1].mean(axis=0) / median_bias
     ratios = (parts / usual).reshape(_PARTS, min(SUB_BANDS, bins), -1).mean(axis=2)
@@ -62,6 +62,13 @@ def steady_spectra(samples: Samples, bins: int | None = None) -> tuple[Reals, Re
         parts /= levels[:, np.newaxis]
     smooth = ndimage.uniform_filter1d(np.log(parts), SMOOTH_BINS)
     kept = smooth < smooth.min(axis=0) + np.log(_LOUDER)
+    # A part that is loud in many bins is a little louder in the rest, or lower if it clips.
+    calm, totals = kept.mean(axis=1) > 1 - 1 / _PARTS, parts.mean(axis=1)
+    weights = kept.all(axis=0) * usual.clip(max=np.quantile(usual, 0.75))
+    if 1 < calm.sum() < _PARTS and totals[calm].min() == totals.min():
+        kept &= calm[:, np.newaxis] | ~kept[calm].any(axis=0)
+    elif np.mean(weights > 0) > 1 / _PARTS:  # the parts' own levels must not shape N
+        parts /= np.average(parts / usual, axis=1, weights=weights)[:, np.newaxis]
     quiet = np.where(2 * kept.sum(axis=0) > _PARTS + 2, usual, parts.mean(axis=0, where=kept))
     return usual, quiet, ranked[0]
 
@@ -77,7 +84,7 @@ def lower_to_gaps(quiet: Reals, samples: Samples) -> tuple[Reals, list[Span]]:
             # So few bins blur the edge of a passband, which must not pull the floor down.
             floor = np.log(ndimage.maximum_filter1d(floor, 3))
             falls = floor - np.log(expected)
-            deep = falls < np.log(_LOWERED) + max(np.quantile(falls, 7 / 8), np.log(_DIPS))
+            deep = falls < np.log(_LOWERED) + np.quantile(falls, 7 / 8).clip(np.log(_DIPS), 0)
             seeds = np.isin(np.arange(_GAP_BINS) * inside.shape[1] // _GAP_BINS, gapped)
             deep = ndimage.binary_propagation(deep & seeds, mask=deep)
             fine = np.exp(resample(floor, len(quiet)))

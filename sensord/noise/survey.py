@@ -68,14 +68,14 @@ class Survey:
         # Rounding and clipping take the Gaussian envelope from noise, and rounding leaves it gaps.
         coarse = np.mean(samples.real[1:] == samples.real[:-1]) > _COARSE
         clipped = count_clipped(samples[np.newaxis]).sum() > _CLIPPED * 2 * len(samples)
-        samples = (samples - samples.mean()) * np.float32(1 / scale)
+        means = np.sort([part.mean() for part in np.array_split(samples, 9)])
+        samples = (samples - means[4]) * np.float32(1 / scale)  # a huge run would shift one mean
         share_in = partial(signal_share, samples, envelope=not (coarse or clipped))
         usual, quiet, least = steady_spectra(samples)
         lowest, spans = (quiet, []) if coarse else lower_to_gaps(quiet, samples)
         floor, unseen, hump = lower_envelope(lowest, share_in)
         # A weak signal must stand clear of the error, whereas a strong one leaves room for more.
         error = (LEAST_ERROR + 6 * unseen).clip(max=MOST_ERROR * (usual / floor / 4).clip(1, 2))
-        error[usual > _HIDDEN[1] * quiet] += MOST_ERROR  # from a few parts, at their own level
         free = ndimage.minimum_filter1d(usual < 3 * floor, 3, mode="wrap")
         free &= ndimage.median_filter(usual / quiet, SMOOTH_BINS) < _HIDDEN[0]
         free[len(floor) // 2] = False

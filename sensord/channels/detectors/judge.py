@@ -58,7 +58,7 @@ class Judge:
         """Pass over what leaks into a stopband, and bridge the fades of a wide signal.
 
         A channel in such a fade is in use however little it hears, so it scores no lower than the
-        lesser of the signal's best channels on either side.
+        lesser of the signal's best channels on either side, if the median one says that it is on.
         """
         self._min_signal[:] = np.maximum(outlook.faintest, self._least)
         self._spans = [span for span in outlook.spans if len(span) > 2]
@@ -75,7 +75,10 @@ class Judge:
         for span in self._spans:
             heard = np.where(frames.fit["antennas"][:, span] > 0, score[:, span], -np.inf)
             below, above = np.fmax.accumulate(heard, 1), np.fmax.accumulate(heard[:, ::-1], 1)
-            score[:, span] = np.maximum(score[:, span], np.minimum(below, above[:, ::-1]))
+            most = np.sort(heard)[:, [len(span) // 2]]
+            score[:, span] = np.maximum(
+                score[:, span], np.minimum(below, above[:, ::-1]).clip(max=most)
+            )
         verdicts = (
             np.empty(score.shape, np.uint8),
             score,
