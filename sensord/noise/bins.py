@@ -83,7 +83,7 @@ class BinFloor:
         # On a slope, a floor that is too high is soon learnt, and one too low holds a false signal.
         floor = ndimage.maximum_filter1d(resample(survey.floor), 3, mode="wrap")
         floor = np.maximum(floor, 1e-7 * floor.mean())
-        hidden, self._error = resample(1.0 * survey.hidden) > _NEGLIGIBLE, resample(survey.error)
+        hidden = resample(survey.hidden.astype(float)) > _NEGLIGIBLE
         shape = array_shape(spectra, floor, survey.antenna)
         inverse = np.linalg.inv(np.linalg.cholesky(shape)).astype(complex)
         self.whitener = np.asarray(pack(inverse)[..., np.newaxis] / np.sqrt(floor), np.float32)
@@ -101,7 +101,7 @@ class BinFloor:
                 continue
             hidden &= ~ndimage.binary_dilation(excess > _NEGLIGIBLE, iterations=3)
             self.add_spur(excess * (excess.max() > 1))  # a weaker one is learnt as noise
-        self.hidden, self.spans = hidden, list(survey.spans)
+        self.hidden, self.spans, self._error = hidden, list(survey.spans), resample(survey.error)
         self._weight = np.where(hidden, _MEMORY_ROWS, _SURVEY_ROWS).astype(np.float32)
         self.passband: Mask = floor > _PASSBAND * np.quantile(floor, 0.75)
         self.excluded: Mask = floor < survey.faintest

@@ -29,12 +29,8 @@ def survey_samples(antennas: int, sample_rate_hz: float) -> int:
 class NoiseModel:
     """Gathers samples at the start, and then whenever a survey is needed or the last is stale.
 
-    Give `add` at most ``wanted`` samples, and call `plan` when that has come down to 0.
-
-    Attributes
-    ----------
-    amend
-        Adds to each survey what a scan's other tunings have shown.
+    Give `add` at most ``wanted`` samples, and call `plan` when that has come down to 0. A scan sets
+    ``amend``, to add to each survey what its other tunings have shown.
     """
 
     def __init__(self, antennas: int, sample_rate_hz: float) -> None:

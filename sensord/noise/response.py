@@ -18,7 +18,7 @@ from scipy import ndimage
 from sensord.dsp.spectrum import LOBE_BINS
 from sensord.frames import Reals, Samples, Tuning
 from sensord.noise.minima import SEGMENTS, steady_spectra
-from sensord.noise.survey import LISTED_LINES, Survey
+from sensord.noise.survey import LISTED_LINES, MOST_ERROR, Survey
 
 _TUNINGS, _QUANTILE = 16, 0.35
 """Eight steps at both shifts. Under a half, so that what shows at only one shift does not count."""
@@ -85,7 +85,8 @@ class ReceiverResponse:
             shape = np.interp(places, known, self.passband)
             expected = shape * (level or np.median((floor / shape)[_flat_part(len(floor))]))
             floor = expected if level else expected.clip(floor, _COVERED * floor)
-        return replace(survey.with_floor(floor), spurs_notched=self.shifted)
+        error = np.where(floor < survey.floor / (1 + MOST_ERROR), MOST_ERROR, survey.error)
+        return replace(survey, floor=floor, error=error, spurs_notched=self.shifted)
 
     def _find_spurs(self) -> None:
         """A tuning has no say where a signal covers the floor. It takes two to tell."""

@@ -108,7 +108,8 @@ def _measure(power: Floats, free: Mask, usual: float, bands: Reals) -> tuple[flo
                 count + np.float32(weights[f]),
             )
         bands[band, 0], bands[band, 1] = total, count
-        lowest = min(lowest, total / count * math.exp(3 / math.sqrt(count))) if count else lowest
+        if count:
+            lowest = min(lowest, float(total / count) * math.exp(3 / math.sqrt(count)))
     (level, support), bins = _mean_shift(bands, usual), bands[:, 1].sum()
     other, more = _mean_shift(bands, lowest) if 2 * support < bins else (level, support)
     if support < LEAST_SUPPORT * bins or (more > support and other < level):

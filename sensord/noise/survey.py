@@ -5,7 +5,7 @@ the samples allow, since a signal only adds power.
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -91,11 +91,6 @@ class Survey:
         wide = tuple(span for span in spans if pausing[_bins(span, floor)].mean() > 1 / 2)
         powers = spectrum * scale**2, quiet * scale**2, floor * scale**2
         return cls(antenna, *powers, error, tuple(lines), wide)
-
-    def with_floor(self, floor: Reals) -> "Survey":
-        """One that is known from elsewhere. Where that is lower, it is only assumed here."""
-        assumed = _HIDDEN[0] * floor < self.floor
-        return replace(self, floor=floor, error=np.where(assumed, MOST_ERROR, self.error))
 
     @property
     def faintest(self) -> float:

@@ -150,7 +150,8 @@ class Background:
         return np.asarray(np.log(power) + memory.common["drift"]["level"])
 
     def _checked(self, frames: CovarianceFrames, step: int = 1) -> tuple[Samples, Floats]:
-        matrices, bands = (np.ascontiguousarray(x[::step]) for x in (frames.matrices, frames.bands))
+        matrices = np.ascontiguousarray(frames.matrices[::step])
+        bands = np.ascontiguousarray(frames.bands[::step])
         channels, antennas, _ = self.dimensions
         expected = (len(matrices), channels, antennas, antennas), (len(matrices), channels, BANDS)
         if (matrices.shape, bands.shape) != expected:

@@ -66,7 +66,7 @@ def review(memory: Memory, outlook: Outlook, within_s: float) -> Rise | None:
         risen |= abs(channels["levels"].mean(axis=1) - level) < WIDEST
     # A calibration holds through a change of gain, but not through one of the noise itself.
     replaced = changed & ~(shape["calibrated"] & (rises < WIDEST))
-    recent, bands = (x.swapaxes(0, 1).copy() for x in (memory.recent, channels["bands"]))
+    recent, bands = memory.recent.swapaxes(0, 1).copy(), channels["bands"].swapaxes(0, 1).copy()
     learn_windows(memory, recent, bands, common["levels"].copy(), np.tile(replaced, (RECENT, 1)))
     channels["replaced"] |= changed & (replaced | (rises > _LATE_SNR))
     channels["gate"]["quiet"][changed] = False

@@ -56,7 +56,7 @@ def start(memory: Memory, matrices: Samples, bands: Floats, outlook: Outlook) ->
     band = _mean(residuals, quiet, axis=1)
     learn_windows(memory, matrices, bands, band, quiet)
     for index, (antennas, own) in assigned.items():
-        _assign(memory, index, antennas, own, quiet.any(axis=0))
+        _assign(memory, index, antennas, own, quiet.sum(axis=0) > 0)
     _start_level(memory, residuals, band)
 
 
@@ -86,8 +86,8 @@ def _assign(memory: Memory, index: int, live: NDArray[np.intp], powers: Reals, k
     """The antennas share their noise as they do in the ``known`` channels, if there are any."""
     at, shape = np.ix_(live, live), memory.channels[index]["noise"]
     others = memory.stacks[known, shapes.NOISE][:, at[0], at[1]]
-    others = [n / n.trace().real * powers.sum() for n in others if n.diagonal().all()]
-    memory.stacks[index, shapes.NOISE][at] = np.mean(others or [np.diag(powers)], axis=0)
+    alike = [n / n.trace().real * powers.sum() for n in others if n.diagonal().all()]
+    memory.stacks[index, shapes.NOISE][at] = np.mean(alike or [np.diag(powers)], axis=0)
     shape["weight"], shape["assigned"] = _SHAPE_ERROR**-2, True
     shape["band_spread"] = 1 + _SHAPE_ERROR**2 * shape["window"] * len(live) / BAND_VARIANCE
     shape["coherence_spread"] = 1 + _SHAPE_ERROR**2 * shape["window"]
