@@ -23,7 +23,7 @@ floor; it is back from a dip; it may be on its way back."""
 _SAME_DEPTH, _DEPTH_ERROR = 1.5 / 10 * math.log(10), 1 / 8
 """Two dips are alike within a tuner's step of gain, and the converter's noise blurs their depth."""
 _ARRAY_SIGMAS = 9.0
-"""On two antennas, a smaller jump does not show whether it has a direction."""
+"""In one channel of two antennas, a smaller jump does not show whether it has a direction."""
 
 
 class Jumps:
@@ -50,7 +50,8 @@ def explain(
     # Under a coherent signal the floor falls behind the drift, so only what is new has jumped.
     jump = abs(rise) if band.in_space < SUSPECT else min(abs(rise), abs(rise - last))
     undirected = band.directed < -math.expm1(-jump) / 2 and band.in_frequency < SUSPECT
-    if undirected and own_sigmas * math.sqrt(antennas - 1) > _ARRAY_SIGMAS and own_sigmas > SUSPECT:
+    shows = own_sigmas * math.sqrt((antennas - 1) * band.members) > _ARRAY_SIGMAS
+    if undirected and shows and own_sigmas > SUSPECT:
         return JUMP
     if rise < LOW * deviation:
         return FALL
