@@ -22,8 +22,8 @@ class ChannelState:
     noise: Shape
     scatter: Scatter
     gate: Gate
-    standing: bool
-    """The latest survey found a signal in it, so changes of its power are not the noise's."""
+    faint: bool
+    """The latest survey found a weak signal in it, whose changes would pass for the noise's."""
     replaced: bool
     """The background has just been replaced, so the next window is not judged."""
     # The recent windows, by `Common.windows` modulo RECENT.

@@ -15,10 +15,9 @@ from sensord.noise.background.gate import HINDSIGHT, RECENT
 from sensord.noise.background.jumps import LARGEST, PATIENCE_S
 from sensord.noise.background.memory import Memory
 from sensord.noise.background.scatter import WIDEST
-from sensord.noise.background.start import learn_windows, over_survey
+from sensord.noise.background.start import learn_windows, note_standing, over_survey
 from sensord.noise.coherence import wave_snr
 from sensord.noise.outlook import Outlook
-from sensord.noise.survey import STANDING_SNR
 
 _ASSIGNED_S = 2.0
 """An assigned floor may be too low, so it is reviewed sooner, at 1% of a core for the surveys."""
@@ -46,10 +45,9 @@ def review(memory: Memory, outlook: Outlook, within_s: float) -> Rise | None:
     common, channels, left_s = memory.common[0], memory.channels, time_left_s(memory)
     lag_s = (HINDSIGHT + 1) * common["window_s"]
     due = left_s <= within_s + 2 * lag_s * (left_s.min() <= within_s)
-    channels["standing"] = outlook.snr > STANDING_SNR
     level, shape = common["drift"]["level"], channels["noise"]
-    rises = channels["levels"].mean(axis=1) - level
-    changed = due & ~channels["standing"] & (shape["assigned"] | (rises < LARGEST))
+    rises, standing = channels["levels"].mean(axis=1) - level, note_standing(memory, outlook)
+    changed = due & ~standing & (shape["assigned"] | (rises < LARGEST))
     changed &= (channels["live"] == shape["live"][:, np.newaxis]).all(axis=1) & (shape["live"] > 0)
     for index in np.flatnonzero(changed).tolist():
         changed[index] = _is_noise(memory, index, outlook)
@@ -70,7 +68,7 @@ def review(memory: Memory, outlook: Outlook, within_s: float) -> Rise | None:
     learn_windows(memory, recent, bands, common["levels"].copy(), np.tile(replaced, (RECENT, 1)))
     channels["replaced"] |= changed & (replaced | (rises > _LATE_SNR))
     channels["gate"]["quiet"][changed] = False
-    channels["gate"]["held_s"][due | channels["standing"]] = 0
+    channels["gate"]["held_s"][due | standing] = 0
     return rise
 
 

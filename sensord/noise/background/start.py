@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from sensord.dsp.covariance import BAND_VARIANCE, BANDS_TO_LAGS
 from sensord.frames import Floats, Mask, Reals, Samples
 from sensord.jit import noalloc_kernel
+from sensord.noise.agc import LOUD
 from sensord.noise.background import shape as shapes
 from sensord.noise.background.gate import RECENT, SUSPECT
 from sensord.noise.background.memory import ChannelState, Memory
@@ -38,11 +39,11 @@ def start(memory: Memory, matrices: Samples, bands: Floats, outlook: Outlook) ->
         usable[max(dip[0] - 1, 0) : dip[-1] + 2] = False
     levels = np.log(np.where(usable, _mean(powers, alive, axis=2), np.nan))
     quiet, assigned = np.zeros(levels.shape, bool), {}
-    standing = channels["standing"] = outlook.snr > STANDING_SNR
+    standing, faint = note_standing(memory, outlook), channels["faint"]
     for index in np.flatnonzero(usable.any(axis=0)).tolist():
         antennas = np.flatnonzero(live[index])
         samples = window * len(antennas)
-        chosen = _lowest_cluster(levels[:, index], bands[:, index], samples, standing[index])
+        chosen = _lowest_cluster(levels[:, index], bands[:, index], samples, faint[index])
         mean = matrices[chosen, index].mean(axis=0, dtype=complex)[np.ix_(antennas, antennas)]
         heard, wave = over_survey(mean, antennas, window * chosen.sum(), outlook, index)
         hidden = standing[index] and heard > 1 + min(outlook.snr[index] / 2, 2 * MOST_ERROR)
@@ -60,6 +61,11 @@ def start(memory: Memory, matrices: Samples, bands: Floats, outlook: Outlook) ->
     _start_level(memory, residuals, band)
 
 
+def note_standing(memory: Memory, outlook: Outlook) -> Mask:
+    memory.channels["faint"] = (outlook.snr > STANDING_SNR) & (outlook.snr < np.exp(LOUD))
+    return outlook.snr > STANDING_SNR
+
+
 def over_survey(
     matrix: Samples, live: NDArray[np.intp], samples: float, outlook: Outlook, index: int
 ) -> tuple[float, float]:
@@ -68,14 +74,14 @@ def over_survey(
     return heard, transmitter_snr(matrix, samples, outlook.spurs[index])
 
 
-def _lowest_cluster(levels: Reals, bands: Floats, samples: float, standing: bool) -> Mask:
-    """It is as wide as Gaussian noise scatters, or as wander goes if no signal is ``standing``."""
+def _lowest_cluster(levels: Reals, bands: Floats, samples: float, faint: bool) -> Mask:
+    """It is as wide as Gaussian noise scatters, or as wander goes if no ``faint`` signal is on."""
     ranked = np.argsort(levels)[: np.isfinite(levels).sum()]
     lowest = ranked[int(len(ranked) >= RECENT)]  # one low window may be a glitch
     sigma = np.sqrt((1 + 2 * np.sum(abs(BANDS_TO_LAGS @ bands[lowest]) ** 2)) / samples)
     above = levels - levels[lowest]
     near = abs(above) < max(WIDEST, 2 * SUSPECT * sigma)
-    if not standing and _change(np.where(near, above, np.nan), 0) > 2 * MEDIAN_SQUARE * sigma**2:
+    if not faint and _change(np.where(near, above, np.nan), 0) > 2 * MEDIAN_SQUARE * sigma**2:
         return np.asarray(near)
     return np.asarray(
         abs(above - np.median(above[abs(above) < (SUSPECT + 1) * sigma])) < SUSPECT * sigma

@@ -149,7 +149,7 @@ def _note(
     in_shape = max(reading.in_space, reading.in_frequency)
     sigmas = float(fit.power) if fit.power <= gates.LOW else max(float(fit.power), in_shape)
     if common.kind == jumping.NONE and not fit.assigned:
-        scatter.last = math.nan if channel.standing else scatter.last
+        scatter.last = math.nan if channel.faint else scatter.last
         featureless = in_shape < gates.SUSPECT
         scatters.update(scatter, rise, reading.sample_var, reading.floor_var, featureless)
     trend = shapes.follow_trend(channel.noise, stack, window) if sigmas < gates.STRONG else 0.0
@@ -206,7 +206,7 @@ def _has_changed(common: Common, channel: ChannelState, highest: float) -> bool:
 
 @noalloc_kernel
 def _learn(common: Common, channels: Records, stacks: Samples, recent: Samples) -> None:
-    if 2 * channels["standing"].sum() > len(channels):
+    if 2 * channels["faint"].sum() > len(channels):
         common.scatter.last = math.nan
     highest = _follow_band(common)
     now, then = common.windows % RECENT, (common.windows - HINDSIGHT) % RECENT
