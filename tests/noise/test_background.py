@@ -158,3 +158,20 @@ def test_a_spur_under_3_db_is_background_in_a_narrow_channel_too(antennas, chann
 def test_a_steady_narrow_signal_outlasts_all_knowledge_of_the_floor(antennas):
     carrier = Emitter(snr_db=-5, waveform="carrier", offset_hz=2e5, start_sample=500 * WINDOW)
     assert (states_of(samples_of(antennas, 8000, carrier))[500:] == OCCUPIED).all()
+
+
+@pytest.mark.parametrize("antennas", [1, 2])
+def test_a_spur_that_stays_when_the_noise_falls_is_still_background(antennas):
+    spurs, fall = (Spur(offset_hz=1.7e5, level_db=-13),), NoiseStep(sample=400_000, change_db=-3)
+    samples = samples_of(antennas, 1000, receiver=receiver(spurs=spurs, noise_steps=(fall,)))
+    assert np.mean(states_of(samples) != IDLE) < 0.005
+
+
+def test_a_rough_floor_is_learnt_between_the_bursts_of_a_strong_signal():
+    rng = np.random.default_rng(5)
+    rough = with_gain(samples_of(1, 300, receiver=Receiver()), rng.uniform(0, 3, 300))
+    keyed = (np.arange(300) > 40) & (np.arange(300) % 8 < 6)
+    tone = 100 * rough.std() * np.exp(1j * np.arange(rough.size)) * keyed.repeat(WINDOW)
+    states = states_of((rough + tone).astype(np.complex64))
+    assert (states[keyed] == OCCUPIED).all()
+    assert np.mean(states[~keyed] != IDLE) < 0.1

@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks.detection import field, floors
 from sensord import Sensor
-from sensord.frames import IQBlock, join_batches
+from sensord.frames import IQBlock, State, join_batches
 from sensord.sim import Emitter, Hump, NoiseStep, Receiver
 from tests.support.benchmark import check
 from tests.support.scenes import burst, samples_of
@@ -40,3 +40,18 @@ def test_decisions_do_not_depend_on_whether_signals_are_sought(antennas):
 
     for alone, with_signals in zip(decided(False), decided(True), strict=True):
         np.testing.assert_array_equal(alone, with_signals)
+
+
+def test_a_wide_signal_that_has_gone_does_not_join_later_ones():
+    cell = Emitter(waveform="cell", snr_db=6, bandwidth_hz=8e5, bursts=((0, 200_000),))
+    later = [
+        burst(400, 500, 0, waveform="qpsk-rrc", offset_hz=offset_hz, bandwidth_hz=4e4)
+        for offset_hz in (-2.8e5, 2.8e5)
+    ]
+    sensor = Sensor(sample_rate_hz=1e6, channels=16, window=256)
+    findings = [sensor.push(IQBlock(samples_of(1, 600, cell, *later), 0)), sensor.pause()]
+    (batch,) = join_batches(batch for part in findings for batch in part.decisions)
+    assert sensor.pipeline.survey.spans
+    assert (batch.state[5:45, 3:13] == State.OCCUPIED).all()
+    during = np.mean(batch.state[102:122] == State.OCCUPIED, axis=0)
+    assert np.flatnonzero(during > 0.2).tolist() == [3, 12]

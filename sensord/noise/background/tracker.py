@@ -200,7 +200,7 @@ def _has_changed(common: Common, channel: ChannelState, highest: float) -> bool:
     if math.isnan(highest) or not (was_quiet or reading.member):
         return False
     no_louder = reading.level < highest + gates.SUSPECT * math.sqrt(reading.variance)
-    odd = not reading.member or max(reading.in_space, reading.in_frequency) > gates.SUSPECT
+    odd = not reading.member or max(reading.in_space, reading.in_frequency) > 1  # in deviations
     return no_louder and odd and (was_quiet or common.kind == jumping.FALL)
 
 
