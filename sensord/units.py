@@ -12,8 +12,8 @@ _FREQUENCY = re.compile(
     r"(?P<unit>(?P<prefix>[kmg]?)(?:hz|s/s|sps)?)",
     re.IGNORECASE,
 )
-_LEAST_RATIO = 1e-5
-"""Of a range's ends. A bare end that is smaller still, as in ``900:1.2G``, is hardly in hertz."""
+_LEAST_RATIO = 2e-3
+"""Of a range's ends. A bare end under this, as in ``900:1.2G`` or ``100530:100.55M``, is unclear."""
 
 # Word processors and maps put curly quotes and primes for the marks of minutes and seconds.
 _MINUTE, _SECOND = "['\u2019\u2032]", "(?:[\"\u201d\u2033]|['\u2019\u2032]{2})"

@@ -73,7 +73,7 @@ def test_a_unit_that_is_written_once_serves_both_ends_unless_one_is_in_hertz(tex
     assert parse_hz_range(text) == (low, high)
 
 
-@pytest.mark.parametrize("text", ["900:1.2G", "137:118M", "137M:118"])
+@pytest.mark.parametrize("text", ["900:1.2G", "100530:100.55M", "137:118M", "137M:118"])
 def test_a_range_that_no_one_unit_puts_in_order_is_not_read_from_a_few_hertz(text):
     with pytest.raises(ValueError, match=r"give each end its unit|118 MHz: swap them"):
         parse_hz_range(text)

@@ -105,7 +105,7 @@ class Folder:
             later_s = meta.stat().st_mtime - samples.st_mtime
             if (mark := document["global"]["core:description"]) != description_of(name):
                 sealed = sealed_description(name, document, samples.st_size)
-                return bool(mark == sealed) and later_s > -_TOGETHER_S
+                return bool(mark == sealed) and later_s >= 0  # the metadata is written last
             # With no checksum, it is from version 0.2.0 or was cut off by a crash.
             metadata = msgspec.json.decode(text, type=Metadata)
         except (OSError, msgspec.MsgspecError):

@@ -32,7 +32,7 @@ class Saver:
         self.folder, self._max_bytes, self._replace_oldest = folder, max_bytes, replace_oldest
         self.taken, (self.stored, self.edited) = folder.names(), folder.clips()
         self.stored_bytes, self.unfitted_bytes = sum(self.stored.values()), 0
-        self._measure_disk()
+        self._make_room(0)  # for a history that is about to be opened
         self.todo: queue.SimpleQueue[Clip | None] = queue.SimpleQueue()
         self.done: queue.SimpleQueue[tuple[Clip, str]] = queue.SimpleQueue()
         self.thread = threading.Thread(target=self._run, name="clips", daemon=True)

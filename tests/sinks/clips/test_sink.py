@@ -291,6 +291,17 @@ def test_old_clips_give_way_to_a_growing_history_but_not_in_vain(disk):
     assert names_in(disk.clips) == {*names[-2:]} and "nearly full" in feeder.sink.problem
 
 
+def test_old_clips_give_way_before_a_history_is_opened(disk, monkeypatch):
+    monkeypatch.setattr(saver, "RECOUNT_S", 1000)
+    feeder = Feeder(disk.clips, replace_oldest=True)
+    names = [feeder.burst() for _ in range(8)]
+    feeder.sink.close()
+    disk.other = 174_000
+    feeder = Feeder(disk.clips, replace_oldest=True)
+    assert names_in(disk.clips) == {*names[-2:]}
+    feeder.sink.close()
+
+
 @pytest.mark.parametrize("length", [1500, 900])
 def test_a_clip_that_does_not_fit_is_skipped_alone(tmp_path, length):
     feeder = Feeder(tmp_path, max_size_mb=0.02)
@@ -371,6 +382,9 @@ EDITS = {
     "key": add_a_key,
     "trimmed": lambda meta: os.truncate(meta.with_suffix(".sigmf-data"), 160),
     "filtered": lambda meta: a_minute_later(meta.with_suffix(".sigmf-data")),
+    "filtered at once": lambda meta: os.utime(
+        meta.with_suffix(".sigmf-data"), (meta.stat().st_mtime + 0.1,) * 2
+    ),
     "read-only": lambda meta: meta.chmod(0o444),
 }
 
