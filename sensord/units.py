@@ -13,7 +13,7 @@ _FREQUENCY = re.compile(
     re.IGNORECASE,
 )
 _LEAST_RATIO = 2e-3
-"""Of a range's ends. A bare end under this, as in ``900:1.2G`` or ``100530:100.55M``, is unclear."""
+"""Of a range's ends. A smaller bare end, as in ``900:1.2G`` or ``100530:100.55M``, is unclear."""
 
 # Word processors and maps put curly quotes and primes for the marks of minutes and seconds.
 _MINUTE, _SECOND = "['\u2019\u2032]", "(?:[\"\u201d\u2033]|['\u2019\u2032]{2})"

@@ -43,6 +43,8 @@ _FALLEN = -0.5
 """3 dB under the floor: what was learnt as noise has left."""
 _PASSBAND = 0.1
 """Of the upper quartile. Lower bins may hold the converter's noise, which follows no gain."""
+_CLIFF_BINS = 13
+"""About a stopband's edge: the main lobes of this spectrum and of the coarsest survey's."""
 _NEGLIGIBLE = 0.02
 """Of the noise, as is the error of N in a tile's widest gate."""
 _MOVED, _DEEPEST = 0.2, 3.0
@@ -104,7 +106,7 @@ class BinFloor:
         self.hidden, self.spans, self._error = hidden, list(survey.spans), resample(survey.error)
         self._weight = np.where(hidden, _MEMORY_ROWS, _SURVEY_ROWS).astype(np.float32)
         self.passband: Mask = floor > _PASSBAND * np.quantile(floor, 0.75)
-        self.excluded: Mask = floor < survey.faintest
+        self.excluded: Mask = ndimage.minimum_filter1d(floor, _CLIFF_BINS) < survey.faintest
         # The surveyed samples are learnt from, and are then to be measured like any others.
         for first in range(0, spectra.shape[1] - 1, 2 * TILE_ROWS):
             part = spectra[:, first : first + 2 * TILE_ROWS].copy()

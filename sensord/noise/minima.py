@@ -80,12 +80,12 @@ def lower_to_gaps(quiet: Reals, samples: Samples) -> tuple[Reals, list[Span]]:
     for cell in _CELLS:
         if found := _in_gaps(power, expected, *cell):
             floor, gapped, inside = found
-            spans += _pausing_together(gapped, inside)
             # So few bins blur the edge of a passband, which must not pull the floor down.
             floor = np.log(ndimage.maximum_filter1d(floor, 3))
             falls = floor - np.log(expected)
             deep = falls < np.log(_LOWERED) + np.quantile(falls, 7 / 8).clip(np.log(_DIPS), 0)
             seeds = np.isin(np.arange(_GAP_BINS) * inside.shape[1] // _GAP_BINS, gapped)
+            spans += _pausing_together(gapped, inside, deep | seeds)
             deep = ndimage.binary_propagation(deep & seeds, mask=deep)
             fine = np.exp(resample(floor, len(quiet)))
             # What is far under its sub-band is a stopband, or lies between two signals.
@@ -95,8 +95,8 @@ def lower_to_gaps(quiet: Reals, samples: Samples) -> tuple[Reals, list[Span]]:
     return lowest, spans
 
 
-def _pausing_together(gapped: NDArray[np.intp], inside: Mask) -> list[Span]:
-    """The runs of sub-bands that have their gaps at the same times."""
+def _pausing_together(gapped: NDArray[np.intp], inside: Mask, deep: Mask) -> list[Span]:
+    """Runs of sub-bands whose gaps coincide, out to the last bins that are ``deep`` in those."""
     runs = [[gapped[0]]]
     for low, high in pairwise(gapped):
         a, b = inside[:, low], inside[:, high]
@@ -105,7 +105,11 @@ def _pausing_together(gapped: NDArray[np.intp], inside: Mask) -> list[Span]:
             runs[-1].append(high)
         else:
             runs.append([high])
-    return [(run[0] / SUB_BANDS, (run[-1] + 1) / SUB_BANDS) for run in runs if len(run) > 1]
+    places = (np.flatnonzero(deep) + 0.5) * SUB_BANDS / _GAP_BINS - 0.5
+    nearest = gapped[abs(places[:, np.newaxis] - gapped).argmin(axis=1)]
+    owned = (places[np.isin(nearest, run) & (abs(places - nearest) < _FADE_BANDS)] for run in runs)
+    wide = (own for own in owned if len(own) > _GAP_BINS / SUB_BANDS and inside.shape[1] > 1)
+    return [(max(own[0], 0) / SUB_BANDS, min((own[-1] + 0.75) / SUB_BANDS, 1)) for own in wide]
 
 
 def _in_gaps(
@@ -126,7 +130,8 @@ def _in_gaps(
     lows, highs = np.median(quantiles, axis=1)
     noise = lows * coloured / gammaincinv(coloured, quantile)
     peaks = np.maximum(highs * coloured / gammaincinv(coloured, _PEAKS), expected.mean(axis=1))
-    (gapped,) = np.nonzero((noise < depth * peaks) & (lows > 0))
+    even = (bands == 1) | (2 * coloured > white)  # a cliff in a sub-band leaves it too few samples
+    (gapped,) = np.nonzero((noise < depth * peaks) & (lows > 0) & even)
     if not len(gapped):
         return None
     nearest = gapped[abs(np.arange(bands)[:, np.newaxis] - gapped).argmin(axis=1)]

@@ -201,12 +201,9 @@ class Finder:
 
     def _follow(self, track: Track) -> None:
         for low, high in list(self._floor.spans):  # a surveyed signal is one, across its fades
-            span = slice(round(low * BINS), round(high * BINS))
-            bins = span.start + np.flatnonzero(self._floor.hidden[span])
-            inside = span.start < (track.low + track.high) / 2 < span.stop
-            if inside and track.box.bins > _SPAN_BINS < len(bins):
+            if low < track.center / BINS < high and track.box.bins > _SPAN_BINS:
                 self._floor.spans.remove((low, high))
-                track.widen(int(bins[0]), int(bins[-1]) + 1)
+                track.widen(int(low * BINS), int(high * BINS))
         track.refit(self._plane)
         track.look_ahead(self._plane)
         if track.stale:
