@@ -20,10 +20,12 @@ FORMAT_VERSION = 1
 MIN_WINDOWS = 100
 """The noise's error then adds a hundredth to a window's variance."""
 
-_MAX_BYTES = 1 << 28  # of frames held while measuring
-_BURST_SIGMAS = 5
-_MOST_BURSTS = 0.1
-_WIDEST_SPREAD = 0.5  # of log power, about 2 dB
+_MAX_BYTES = 1 << 28
+"""Of the frames that are held while measuring: a quarter of a small host's memory."""
+_BURST_SIGMAS, _MOST_BURSTS = 5, 0.1
+"""Noise passes that once in 3 million windows. More bursts would shift the quantiles."""
+_WIDEST_SPREAD = 0.5
+"""Of log power: 2 dB, about as far as a dongle's noise hops."""
 
 Ranges = Sequence[tuple[float, float]]
 
