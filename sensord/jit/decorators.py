@@ -94,6 +94,8 @@ def _interpreted(function: Function) -> Function:
     def as_records(value: object) -> object:
         if isinstance(value, np.ndarray) and value.dtype.names:
             return value.view(np.recarray)
+        if type(value) is tuple:
+            return tuple(map(as_records, value))
         return value
 
     @functools.wraps(function)
