@@ -169,6 +169,16 @@ def starved(bench: Bench, rng: np.random.Generator) -> list[str]:
     return _faults(_listen(bench, rng, rate_hz, burst, **faults), burst, reach=CHANNELS)
 
 
+def harmonics(bench: Bench, rng: np.random.Generator) -> list[str]:
+    """The same with narrow FM or FSK of 2 to 8 steps, whose rounding has nothing to dither it."""
+    rate_hz, noise_db, width = rng.choice(_RATES_HZ), rng.uniform(-14.3, -10.5), 0.004
+    snr_db = rng.uniform(6, 18) - noise_db - 10 * np.log10(width)
+    burst = _burst(rate_hz, rng.uniform(-0.3, 0.3), width, snr_db, 300_000, 500_000)
+    burst = replace(burst, waveform=str(rng.choice(["fm", "fsk"])))
+    faults = {"bits": 8, "noise_dbfs": _STEP_DBFS + noise_db, "dc_db": None, "drift_db": 0}
+    return ["not one signal"] * (len(_listen(bench, rng, rate_hz, burst, **faults).signals) != 1)
+
+
 def station(bench: Bench, rng: np.random.Generator) -> list[str]:
     """FM that is always on, whose spectrum peaks 0 to 5 dB over the noise."""
     rate_hz, width = rng.choice(_RATES_HZ), rng.uniform(0.02, 0.1)
@@ -221,6 +231,7 @@ CASES = [
     Drawn("A gain that recovers", recovery),
     Drawn("A floor that tilts", tilt),
     Drawn("8 bits at very low gain", starved),
+    Drawn("A steady envelope at such a gain", harmonics),
     Drawn("A weak station, always on", station),
     Drawn("Noise that rises for 20 s", rise, 20),
 ]

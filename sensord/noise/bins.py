@@ -18,8 +18,9 @@ from sensord.dsp.spectrum import BINS, resample
 from sensord.frames import Floats, Mask, Samples
 from sensord.jit import kernel
 from sensord.noise.coherence import array_shape
+from sensord.noise.lines import SPUR_OF_BAND
 from sensord.noise.row_level import LEAST_SUPPORT, RowLevel
-from sensord.noise.survey import LEAST_ERROR, MOST_ERROR, SPUR_OF_BAND, Survey
+from sensord.noise.survey import LEAST_ERROR, MOST_ERROR, Survey
 
 _MEMORY_ROWS = 1 << 15
 """They give N to the 0.5% that the screen allows for."""

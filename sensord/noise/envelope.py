@@ -13,6 +13,7 @@ from scipy import ndimage
 
 from sensord.dsp.spectrum import LOBE_BINS
 from sensord.frames import Mask, Reals
+from sensord.noise.lines import SPUR_OF_BAND
 from sensord.noise.minima import SMOOTH_BINS
 
 STOPBAND_DB = 15.0
@@ -92,7 +93,8 @@ def lower_envelope(spectrum: Reals, share_in: Callable[[Mask], float]) -> tuple[
     highest = ndimage.uniform_filter1d(rest, side) + _TROUGH_DB / 2
     floor = 10 ** (np.where(seen, level, np.minimum(beneath, highest)) / 10)
     near_dc = slice(bins // 2 - 2 * LOBE_BINS, bins // 2 + 2 * LOBE_BINS + 1)
-    floor[near_dc] = np.where(seen, np.maximum(floor, spectrum), floor)[near_dc]
+    spike = (seen * (spectrum - floor).clip(0))[near_dc]  # which the median has passed over
+    floor[near_dc] += spike * (spike.sum() < SPUR_OF_BAND * floor.sum())
     return floor, ndimage.distance_transform_edt(~seen) / bins, hump & seen
 
 

@@ -8,6 +8,9 @@ from scipy import ndimage
 from sensord.dsp.spectrum import LOBE_BINS
 from sensord.frames import Mask, Reals
 
+SPUR_OF_BAND = 10 ** (-8 / 10)
+"""A weaker line from the start is the receiver's: those of the public recordings stay under it."""
+
 _LINE_RISE = 2.5
 """Over the bins around it, as a power ratio: seven standard deviations of a bin."""
 _CARRIER_RISE = 100.0

@@ -10,7 +10,8 @@ from sensord.dsp.channelizer.filters import REACH, channel_response
 from sensord.dsp.covariance import LAGS_TO_BANDS
 from sensord.dsp.spectrum import LOBE_BINS, cycles_of
 from sensord.frames import LAGS, Floats, Mask, Reals
-from sensord.noise.survey import SPUR_OF_BAND, Survey
+from sensord.noise.lines import SPUR_OF_BAND
+from sensord.noise.survey import Survey
 
 _SPUR_OF_CHANNEL = 10 ** (3 / 10)
 """A line that stands further over a channel's noise makes it unusable, whoever makes the line."""

@@ -18,8 +18,6 @@ from sensord.noise.lines import Line, split_lines
 from sensord.noise.minima import SMOOTH_BINS, Span, lower_to_gaps, steady_spectra
 from sensord.noise.structure import signal_share
 
-SPUR_OF_BAND = 10 ** (-8 / 10)
-"""A weaker line from the start is the receiver's: those of the public recordings stay under it."""
 STANDING_SNR = 10 ** (-8.5 / 10)
 """A weaker signal that is always on is within the floor's error."""
 LEAST_ERROR, MOST_ERROR = 0.04, 0.22
@@ -76,7 +74,7 @@ class Survey:
         floor, unseen, hump = lower_envelope(lowest, share_in)
         # A weak signal must stand clear of the error, whereas a strong one leaves room for more.
         error = (LEAST_ERROR + 6 * unseen).clip(max=MOST_ERROR * (usual / floor / 4).clip(1, 2))
-        free = ndimage.minimum_filter1d(usual < 3 * floor, 3, mode="wrap")
+        free = ndimage.minimum_filter1d(usual < 3 * floor, 3, mode="wrap") & (lowest == quiet)
         free &= ndimage.median_filter(usual / quiet, SMOOTH_BINS) < _HIDDEN[0]
         free[len(floor) // 2] = False
         for bins in free & (floor > floor.mean() / 100), free & hump:

@@ -164,6 +164,7 @@ class SignalAnalyser:
             judge,
             rate_hz,
             self._distortion,
+            self._clipping.rounding,
             self._may_follow,
             lambda samples, end: self._noise.look(samples, self._first + end),
             surveyed=surveyed,

@@ -17,7 +17,8 @@ from sensord.dsp.spectrum import BINS
 from sensord.frames import Ending, Floats, Mask, Samples, Snapshots
 from sensord.noise.background.jumps import LARGEST, PATIENCE_S
 from sensord.noise.bins import BinFloor
-from sensord.noise.survey import SPUR_OF_BAND, STANDING_SNR, Survey
+from sensord.noise.lines import SPUR_OF_BAND
+from sensord.noise.survey import STANDING_SNR, Survey
 from sensord.signals.cells.rows import KEPT_ROWS, Rows
 from sensord.signals.cells.zoom import ZOOM, SampleRing
 from sensord.signals.covariance import CovarianceSum
@@ -60,6 +61,7 @@ class Finder:
         judge: CellJudge,
         sample_rate_hz: float,
         distortion: Distortion,
+        rounding: Callable[[float], float],
         may_follow: Callable[[int], bool],
         look: Callable[[Samples, int], Survey | None],
         *,
@@ -68,6 +70,7 @@ class Finder:
     ) -> None:
         """``surveyed`` says that the floor has just been taken from the first of these samples.
 
+        ``rounding`` bounds the harmonics that too little gain puts into a share of the band.
         ``may_follow`` is asked before each new track, with the latest sample. ``look`` surveys the
         samples that end at one.
         """
@@ -78,7 +81,7 @@ class Finder:
         self._samples = ring = SampleRing(antennas, KEPT_SAMPLES, -MARGIN_SAMPLES)
         self._plane = TrackPlane(self._rows, math.ceil(GAP_S / row_s))
         self._search = Search(self._rows, floor, judge, lambda: may_follow(ring.end))
-        is_distortion = partial(_is_distortion, self._rows, floor, distortion)
+        is_distortion = partial(_is_distortion, self._rows, floor, distortion, rounding)
         self._grouper = Grouper(self._plane, self._samples, is_distortion)
         self._sums: dict[Track, CovarianceSum] = {}
         self._update_rows = update_s and TILE_ROWS * max(int(update_s / row_s / TILE_ROWS), 1)
@@ -296,11 +299,17 @@ class Finder:
                 yield from (end._replace(is_floor=is_rise) for end in self._close(track, "unknown"))
 
 
-def _is_distortion(rows: Rows, floor: BinFloor, distortion: Distortion, track: Track) -> bool:
-    """Clipping can have made it."""
-    span = np.array([track.start, track.end]).clip(rows.start)
+def _is_distortion(
+    rows: Rows,
+    floor: BinFloor,
+    distortion: Distortion,
+    rounding: Callable[[float], float],
+    track: Track,
+) -> bool:
+    """Clipping or rounding can have made it."""
+    span, width = np.array([track.start, track.end]).clip(rows.start), track.width / BINS
     edges = span * ROW_SAMPLES + MARGIN_SAMPLES + [0, 1]
-    return bool(_level(floor, track) < distortion(edges, track.width / BINS)[0])
+    return bool(_level(floor, track) < distortion(edges, width)[0] + rounding(width))
 
 
 def _level(floor: BinFloor, track: Track) -> float:

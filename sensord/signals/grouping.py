@@ -10,7 +10,7 @@ from sensord.signals.track import Role, Track, TrackPlane
 
 
 class Grouper:
-    """``is_distortion`` says whether clipping can have made a track."""
+    """``is_distortion`` says whether clipping or rounding can have made a track."""
 
     def __init__(
         self, plane: TrackPlane, samples: SampleRing, is_distortion: Callable[[Track], bool]

@@ -132,6 +132,19 @@ def test_a_line_is_a_spur_only_under_both_limits(band_db, width, signal):
     assert found[0] == pytest.approx(10 ** (band_db / 10) / width, rel=0.15)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_the_valleys_between_a_cells_pilots_are_not_a_second_signal(seed):
+    rng, grid = np.random.default_rng(seed), np.zeros((896, 256), complex)
+    for symbol, shift in (0, 0), (4, 3):
+        pilots = grid[symbol::7, 38 + shift : 218 : 6]
+        pilots[:] = 1j ** rng.integers(4, size=pilots.shape)
+    symbols = np.fft.ifft(np.fft.ifftshift(grid, axes=1))
+    cell = np.hstack([symbols[:, -18:], symbols]).ravel()
+    cell *= 10 ** (rng.uniform(2, 5) / 20) / cell.std()
+    survey = Survey.measure((cell + noise(seed, 1, len(cell))[0]).astype(np.complex64))
+    assert abs(decibels(np.median(survey.floor))) < 1
+
+
 def test_an_ignored_signal_is_not_expected():
     survey = survey_of(Emitter(waveform="carrier", snr_db=10, offset_hz=2e5))
     assert integrate(survey, np.zeros(1), 1.0, [(0.19, 0.21)]).snr[0] < 0.05

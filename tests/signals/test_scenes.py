@@ -37,8 +37,9 @@ def span(signal):
         emitter("qpsk-rrc", 5e5, 200e3, 3),
         emitter("ofdm", 0, 1.9e6, 15),
         emitter("carrier", 300, None, 10),
+        emitter("carrier", -100, None, 0),
     ],
-    ids=["on DC", "faint", "wide", "beside DC"],
+    ids=["on DC", "faint", "wide", "beside DC", "close to DC"],
 )
 def test_what_is_always_on_starts_once(steady):
     (signal,) = found(steady)

@@ -6,6 +6,9 @@ bounds the distortion's power in a channel that is a share w of the band, at a f
 where a share q of the I and Q values in a stretch lie on the rails. A hard limiter (q = 1) puts
 0.18 into its third harmonic. The curve is fitted over carriers, PSK and noise that are clipped
 less: the rarer the clipped values, the smaller their error, and the more evenly it spreads.
+
+An input that is starved has no noise to dither its step, so the rounding error of a signal, which
+has the power step² / 6, comes as harmonics. A share w + 1/8 of that bounds those in the channel.
 """
 
 from typing import NamedTuple
@@ -41,6 +44,8 @@ class Clipped(NamedTuple):
 
     stretches: NDArray[np.int64]
     counts: NDArray[np.int64]
+    step: float = 0.0
+    """The converter's, while the input is starved."""
 
 
 _NONE = Clipped(np.zeros(0, np.int64), np.zeros(0, np.int64))
@@ -60,13 +65,13 @@ class ClipLog:
     def restart(self, first_sample: int) -> None:
         self._position, self.clipped = first_sample, _NONE
 
-    def add(self, samples: Samples, peak: float = np.inf) -> None:
+    def add(self, samples: Samples, peak: float = np.inf, step: float = 0.0) -> None:
         """The samples are not read if their ``peak``, of I and Q, is known to be too low."""
-        first, (stretches, counts) = self._position, self.clipped
+        first, (stretches, counts, last_step) = self._position, self.clipped
         self._position += samples.shape[1]
-        if stretches.size:
+        if stretches.size or step != last_step:
             kept = stretches >= (first - self._reach) // STRETCH_SAMPLES - 1
-            self.clipped = stretches, counts = Clipped(stretches[kept], counts[kept])
+            self.clipped = stretches, counts, _ = Clipped(stretches[kept], counts[kept], step)
         if peak < CLIP_LEVEL and samples.size:  # an empty block compiles it all
             return
         new = count_clipped(samples, first, self._rails)
@@ -74,11 +79,11 @@ class ClipLog:
         if at.size:  # a stretch may lie in two blocks
             stretches = np.r_[stretches, at + first // STRETCH_SAMPLES]
             joined, starts = np.unique(stretches, return_index=True)
-            self.clipped = Clipped(joined, np.add.reduceat(np.r_[counts, new[at]], starts))
+            self.clipped = Clipped(joined, np.add.reduceat(np.r_[counts, new[at]], starts), step)
 
     def distortion(self, start: NDArray[np.int64], end: NDArray[np.int64], width: float) -> Floats:
         """The mean of D over the stretches that end in each range."""
-        stretches, counts = self.clipped
+        stretches, counts, _ = self.clipped
         if not stretches.size:
             return np.zeros(len(start), np.float32)
         first, last = np.searchsorted(stretches, np.array([start, end]) // STRETCH_SAMPLES)
@@ -86,6 +91,10 @@ class ClipLog:
         totals = np.r_[0, np.cumsum(0.3 * clipped**1.5 * np.minimum(2 * clipped + width, 1))]
         mean = (totals[last] - totals[first]) * STRETCH_SAMPLES / (end - start)
         return np.asarray(mean, np.float32)
+
+    def rounding(self, width: float) -> float:
+        """The most that a signal's rounding can put into this share of the band."""
+        return self.clipped.step**2 / 6 * (width + 1 / 8)
 
 
 @noalloc_kernel

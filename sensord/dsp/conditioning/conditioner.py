@@ -39,7 +39,7 @@ class Conditioner:
         """Take ``(antenna, sample)``, which is never changed in place."""
         samples = self._flatline.mark(np.ascontiguousarray(samples))
         cut = self._clicks.push(samples)
-        self.clipping.add(samples, self.peak)
+        self.clipping.add(samples, self.peak, self._flatline.step)
         return self._image.push(cut) if self._image else cut
 
     def flush(self) -> Samples:

@@ -49,6 +49,11 @@ class Flatline:
         self._inputs = records(_Input, antennas)
         self._generators = [np.random.default_rng(antenna) for antenna in range(antennas)]
 
+    @property
+    def step(self) -> float:
+        """q while any input is starved, and otherwise 0."""
+        return float(max(self._inputs["step"].tolist()))
+
     def reset(self) -> None:
         self._inputs["run"] = self._inputs["run_before"] = 0
 
