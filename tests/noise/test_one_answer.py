@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from benchmarks.detection import field, floors
-from sensord import Sensor
+from sensord import Sensor, detect
 from sensord.frames import IQBlock, State, join_batches
-from sensord.sim import Emitter, Hump, NoiseStep, Receiver
+from sensord.sim import Emitter, Hump, NoiseStep, Receiver, Scene, Simulator, Traffic
 from tests.support.benchmark import check
 from tests.support.scenes import burst, samples_of
 
@@ -40,6 +40,20 @@ def test_decisions_do_not_depend_on_whether_signals_are_sought(antennas):
 
     for alone, with_signals in zip(decided(False), decided(True), strict=True):
         np.testing.assert_array_equal(alone, with_signals)
+
+
+@pytest.mark.parametrize("pilots_db", [-4, -3])
+def test_the_pilots_between_a_cells_packets_are_not_taken_for_noise(pilots_db):
+    band = {"bandwidth_hz": 9e6, "noise_bandwidth_hz": 9e6}
+    packets = Traffic(on_samples=19_200, off_samples=19_200, law="periodic")
+    emitters = (
+        Emitter(waveform="cell", snr_db=pilots_db, **band),
+        Emitter(waveform="ofdm", snr_db=3, traffic=packets, **band),
+    )
+    blocks = Simulator(Scene(sample_rate_hz=19.2e6, emitters=emitters)).blocks(1_500_000)
+    samples = np.hstack([block.samples for block in blocks])
+    result = detect(samples, sample_rate_hz=19.2e6, channels=16)
+    assert np.mean(result.state[:, 5:11] == State.OCCUPIED) > 0.9
 
 
 def test_a_wide_signal_that_has_gone_does_not_join_later_ones():

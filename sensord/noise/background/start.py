@@ -17,7 +17,7 @@ from sensord.noise.background.memory import ChannelState, Memory
 from sensord.noise.background.scatter import MEDIAN_SQUARE, WIDEST
 from sensord.noise.coherence import transmitter_snr
 from sensord.noise.outlook import Outlook
-from sensord.noise.survey import MOST_ERROR, STANDING_SNR
+from sensord.noise.survey import STANDING_SNR
 
 _SHAPE_ERROR = 0.1
 """Of an assigned shape's sub-bands and coherences: twice the test receiver's own coherence."""
@@ -46,7 +46,7 @@ def start(memory: Memory, matrices: Samples, bands: Floats, outlook: Outlook) ->
         chosen = _lowest_cluster(levels[:, index], bands[:, index], samples, faint[index])
         mean = matrices[chosen, index].mean(axis=0, dtype=complex)[np.ix_(antennas, antennas)]
         heard, wave = over_survey(mean, antennas, window * chosen.sum(), outlook, index)
-        hidden = standing[index] and heard > 1 + min(outlook.snr[index] / 2, 2 * MOST_ERROR)
+        hidden = standing[index] and heard > 1 + min(outlook.snr[index] / 2, 2 * outlook.error[index])
         if hidden or heard > _OVER_SURVEY or wave:
             assigned[index] = antennas, mean.diagonal().real / (rise := max(heard, 1 + wave))
             channels[index]["gate"]["rises"] = np.log(rise)
