@@ -46,8 +46,8 @@ def start(memory: Memory, matrices: Samples, bands: Floats, outlook: Outlook) ->
         chosen = _lowest_cluster(levels[:, index], bands[:, index], samples, faint[index])
         mean = matrices[chosen, index].mean(axis=0, dtype=complex)[np.ix_(antennas, antennas)]
         heard, wave = over_survey(mean, antennas, window * chosen.sum(), outlook, index)
-        hidden = standing[index] and heard > 1 + min(outlook.snr[index] / 2, 2 * outlook.error[index])
-        if hidden or heard > _OVER_SURVEY or wave:
+        margin = min(outlook.snr[index] / 2, 2 * outlook.error[index])
+        if (standing[index] and heard > 1 + margin) or heard > _OVER_SURVEY or wave:
             assigned[index] = antennas, mean.diagonal().real / (rise := max(heard, 1 + wave))
             channels[index]["gate"]["rises"] = np.log(rise)
         else:

@@ -200,9 +200,10 @@ def _has_changed(common: Common, channel: ChannelState, highest: float) -> bool:
     if math.isnan(highest) or not (was_quiet or reading.member):
         return False
     no_louder = reading.level < highest + gates.SUSPECT * math.sqrt(reading.variance)
-    fell = common.drift.level < highest  # which no signal causes, so less evidence will do
+    fell = common.sigmas < -gates.STRONG  # which no signal causes, so less evidence will do
     misshapen = max(reading.in_space, reading.in_frequency) > (1 if fell else gates.SUSPECT)
-    return no_louder and (misshapen or not reading.member) and (was_quiet or common.kind == jumping.FALL)
+    changed = no_louder and (misshapen or not reading.member)
+    return changed and (was_quiet or common.kind == jumping.FALL)
 
 
 @noalloc_kernel
