@@ -41,7 +41,7 @@ def test_a_transmission_in_parts_is_one_signal(shape):
 
 
 def test_faint_bursts_need_little_more_than_a_planned_channel():
-    check(partial(sensitivity.bursts, 1, widths=(0.008, 0.5)), 0.3)
+    check(partial(sensitivity.bursts, 1, widths=(0.008, 0.5)), 1)
 
 
 @pytest.mark.parametrize("antennas", [1, 5])

@@ -114,7 +114,7 @@ def test_ignored_ranges_and_least_levels_leave_signals_out():
     [
         ("pluto2ch_noise_700M.sigmf-meta", 0),
         ("dmr_call_48k.sigmf-meta", 1),
-        ("pluto2ch_srs_a.sigmf-meta", 1),
+        ("pluto2ch_srs_a.sigmf-meta", 2),  # the bursts, and the carrier beside DC
         ("air/lte_tdd_2360M_19200k.cs8", 1),
         ("air/remote_and_lines_250k.cu8", 3),
     ],
