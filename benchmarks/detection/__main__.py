@@ -29,7 +29,7 @@ PARTS: Parts = {
     9: ("What a receiver makes", faults.CASES),
     10: (
         "One answer from channels and signals, on floors of every shape",
-        floors.CASES + field.CASES * HAVE_RECORDINGS,
+        floors.CASES + floors.LIMITS + field.CASES * HAVE_RECORDINGS,
     ),
 }
 

@@ -5,6 +5,8 @@ Each case draws its scenes at random, and counts those in which both are right.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from typing import Literal
 
 import numpy as np
 from msgspec.structs import replace
@@ -23,6 +25,7 @@ from sensord.sim import (
     Traffic,
 )
 from sensord.sim.shaping import humps_db
+from sensord.sim.waveforms import Waveform
 
 CHANNELS = 16
 _RATES_HZ = 48e3, 250e3, 2.4e6, 10e6
@@ -89,13 +92,15 @@ def _faults(heard: Heard, *emitters: Emitter, reach: float = 1.5) -> list[str]:
     return faults + ["not idle"] * bool((wrong > 1 + 0.02 * free.sum(axis=0)).any())
 
 
-def cell(bench: Bench, rng: np.random.Generator, *, tdd: bool = False) -> list[str]:
-    """Pilots alone at 1 to 6 dB, with echoes of 50 ns to 1 µs."""
+def cell(
+    bench: Bench, rng: np.random.Generator, *, tdd: bool = False, waveform: Waveform = "cell"
+) -> list[str]:
+    """At 1 to 6 dB, with echoes of 50 ns to 1 µs."""
     rate_hz = 19.2e6
     width_hz = rng.choice([4.5e6, 9e6, 13.5e6, 18e6])
     frame = Traffic(on_samples=57_600, off_samples=38_400, law="periodic", slot_samples=192)
     emitter = Emitter(
-        waveform="cell",
+        waveform=waveform,
         snr_db=rng.uniform(1, 6),
         offset_hz=rng.uniform(-0.4, 0.4) * (rate_hz - width_hz),
         bandwidth_hz=width_hz,
@@ -114,10 +119,6 @@ def cell(bench: Bench, rng: np.random.Generator, *, tdd: bool = False) -> list[s
         faults += ["idle inside"] * bool((inside < 0.9).any())
     beside = heard.share(State.IDLE)[~covered(heard, emitter.offset_hz, width_hz, 1.5)]
     return faults + ["not idle beside"] * bool((beside < 0.95).any())
-
-
-def tdd_cell(bench: Bench, rng: np.random.Generator) -> list[str]:
-    return cell(bench, rng, tdd=True)
 
 
 def humps(bench: Bench, rng: np.random.Generator) -> list[str]:
@@ -214,18 +215,19 @@ class Drawn:
     name: str
     trial: Trial
     scenes: int = 60
+    bound: Literal["at least"] | None = "at least"
 
     def __call__(self, bench: Bench) -> list[Figure]:
         count = max(bench.windows(self.scenes), 3)
         results = [self.trial(bench, np.random.default_rng([bench.seed, n])) for n in range(count)]
         wrong = [f"{n}: {', '.join(faults)}" for n, faults in enumerate(results) if faults]
         share, detail = 1 - len(wrong) / count, "; ".join([f"of {count}", *wrong[:8]])
-        return [Figure(f"{self.name}: scenes right", share, "%", "at least", 0.95, detail)]
+        return [Figure(f"{self.name}: scenes right", share, "%", self.bound, 0.95, detail)]
 
 
 CASES = [
     Drawn("A lightly loaded FDD cell", cell),
-    Drawn("A lightly loaded TDD cell", tdd_cell),
+    Drawn("A lightly loaded TDD cell", partial(cell, tdd=True)),
     Drawn("Humps, with a burst of 0 dB", humps),
     Drawn("A passband off centre", passband),
     Drawn("A gain that recovers", recovery),
@@ -235,3 +237,5 @@ CASES = [
     Drawn("A weak station, always on", station),
     Drawn("Noise that rises for 20 s", rise, 20),
 ]
+LIMITS = [Drawn("An FDD cell with some data", partial(cell, waveform="cell-data"), bound=None)]
+"""Scenes that sensord is known to get wrong. They are measured, and have no target."""

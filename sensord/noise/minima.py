@@ -35,6 +35,8 @@ _CELLS = (8, SUB_BANDS, 0.02, 0.45), (1, 1, 0.005, 0.25)
 """Frames, sub-bands, p, and the depth of a gap. 290 samples fit between LTE's pilots, and 64
 between Wi-Fi packets. Pilots of 1 dB stand 7 dB over their gaps, whereas a dongle's noise spans up
 to 2.5 dB in the first of those lengths, and up to 5 dB in the second."""
+_SHALLOW = 0.8
+"""1 dB under the steadiest sub-bands: six times the scatter of that quantile in steady noise."""
 _PEAKS = 0.9
 """The quantile that gaps are measured from: a TDD cell's pilots are on a seventh of the time."""
 _IN_GAP = 1.5
@@ -131,11 +133,19 @@ def _in_gaps(
     noise = lows * coloured / gammaincinv(coloured, quantile)
     peaks = np.maximum(highs * coloured / gammaincinv(coloured, _PEAKS), expected.mean(axis=1))
     even = (bands == 1) | (2 * coloured > white)  # a cliff in a sub-band leaves it too few samples
-    (gapped,) = np.nonzero((noise < depth * peaks) & (lows > 0) & even)
+    deep = noise < depth * peaks
+    if deep.any():  # a signal that has gaps has shallower ones where it fades or carries data
+        dips = noise / expected.mean(axis=1)
+        deep |= dips < _SHALLOW * np.quantile(dips, 7 / 8).clip(max=1)
+    (gapped,) = np.nonzero(deep & (lows > 0) & even)
     if not len(gapped):
         return None
-    nearest = gapped[abs(np.arange(bands)[:, np.newaxis] - gapped).argmin(axis=1)]
-    inside = (cells < _IN_GAP * lows * white / gammaincinv(white, quantile))[:, nearest]
-    floor = fine.mean(axis=0, where=inside[..., np.newaxis], dtype=float)
+    ratios = cells[:, gapped] / (_IN_GAP * lows[gapped] * white / gammaincinv(white, quantile))
+    nearest = abs(np.arange(bands)[:, np.newaxis] - gapped).argmin(axis=1)
+    # Faint pilots pass for a gap in one sub-band, but they show in the sum of the others.
+    others = ratios.clip(max=1).sum(axis=1, keepdims=True) - ratios.clip(max=1)
+    clear = (ratios < 1) & (others <= np.nanmedian(np.where(ratios < 1, others, np.nan), axis=0))
+    inside = (ratios < 1)[:, nearest]
+    floor = fine.mean(axis=0, where=clear[:, nearest, np.newaxis], dtype=float)
     floor[gapped] *= gammainc(white, _IN_GAP * white) / gammainc(white + 1, _IN_GAP * white)
     return floor.ravel().clip(floor.max() * 1e-14), gapped, inside

@@ -16,7 +16,17 @@ from sensord.frames import Floats, Samples
 from sensord.sim import kernels
 
 Waveform = Literal[
-    "qpsk", "qpsk-rrc", "ofdm", "ofdm-1k", "cell", "fm", "fsk", "ook", "carrier", "noise"
+    "qpsk",
+    "qpsk-rrc",
+    "ofdm",
+    "ofdm-1k",
+    "cell",
+    "cell-data",
+    "fm",
+    "fsk",
+    "ook",
+    "carrier",
+    "noise",
 ]
 
 _ROLL_OFF = 0.35
@@ -26,6 +36,8 @@ _EDGE_TAPS = 1025
 _CELL_GRID = 1024, 72, 900
 """The transform, the cyclic prefix and the subcarriers of a 15 MHz LTE cell."""
 _PILOT_SYMBOLS, _SLOT_SYMBOLS, _PILOT_SPACING = (0, 4), 7, 6
+_BLOCK_SYMBOLS, _BLOCK_CARRIERS = 14, 12
+"""What a cell gives to one user at a time."""
 
 
 @cache
@@ -88,17 +100,20 @@ def _ofdm(
     first: int,
     count: int,
     width: float,
-    pilots_alone: bool = False,
+    filled: int | None = None,
 ) -> Samples:
-    """QPSK on ``carriers`` of the ``fft`` subcarriers, and none on the middle one."""
+    """QPSK on ``carriers`` of the ``fft`` subcarriers, and none on the middle one.
+
+    A cell sends its pilots, and data in ``filled`` of its 75 blocks.
+    """
 
     def critically_sampled(start: int, size: int) -> Samples:
         symbol, skip = divmod(start, fft + prefix)
         symbols = math.ceil((skip + size) / (fft + prefix))
         bins = kernels.qpsk_symbols(key, symbol * fft, symbols * fft).reshape(-1, fft)
         bins[:, 0] = bins[:, carriers // 2 + 1 : -carriers // 2] = 0
-        if pilots_alone:
-            bins *= _pilots(fft)[np.arange(symbol, symbol + symbols) % _SLOT_SYMBOLS]
+        if filled is not None:
+            bins *= _cell_gains(key, np.arange(symbol, symbol + symbols), filled)
         bodies = np.fft.ifft(bins) * (fft / math.sqrt(carriers))
         stream = np.hstack([bodies[:, -prefix:], bodies]).ravel()
         return np.asarray(stream[skip : skip + size], np.complex64)
@@ -108,13 +123,18 @@ def _ofdm(
     return _shaped(critically_sampled, rate, first, count) / gain
 
 
-@cache
-def _pilots(fft: int) -> Floats:
-    """``(symbol, subcarrier)`` of a slot, with a mean square of 1: LTE's reference signals."""
-    gains = np.zeros((_SLOT_SYMBOLS, fft), np.float32)
+def _cell_gains(key: int, symbols: NDArray[np.int64], filled: int) -> Floats:
+    """``(symbol, subcarrier)``, with a mean square of 1: LTE's reference signals, and data."""
+    fft, _, carriers = _CELL_GRID
+    pilots = np.zeros((_SLOT_SYMBOLS, fft), bool)
     for shift, symbol in enumerate(_PILOT_SYMBOLS):
-        gains[symbol, shift * _PILOT_SPACING // 2 :: _PILOT_SPACING] = 1
-    return np.asarray(gains / np.sqrt(gains.mean()))
+        pilots[symbol, shift * _PILOT_SPACING // 2 :: _PILOT_SPACING] = True
+    frames, blocks = symbols // _BLOCK_SYMBOLS, carriers // _BLOCK_CARRIERS
+    draws = _white(key + 1, frames[0] * blocks, int(np.ptp(frames) + 1) * blocks).real
+    chosen = draws.reshape(-1, blocks).argsort() < filled
+    block = (np.arange(fft) + carriers // 2) % fft // _BLOCK_CARRIERS % blocks
+    sent = pilots[symbols % _SLOT_SYMBOLS] | chosen[np.ix_(frames - frames[0], block)]
+    return np.asarray(sent / np.sqrt(1 - (1 - pilots.mean()) * (1 - filled / blocks)), np.float32)
 
 
 @cache
@@ -157,7 +177,8 @@ WAVEFORMS: dict[Waveform, Callable[[int, int, int, float], Samples]] = {
     "qpsk-rrc": _qpsk_rrc,
     "ofdm": partial(_ofdm, 64, 16, 52),  # as IEEE 802.11a
     "ofdm-1k": partial(_ofdm, 1024, 64, 1000),
-    "cell": partial(_ofdm, *_CELL_GRID, pilots_alone=True),
+    "cell": partial(_ofdm, *_CELL_GRID, filled=0),
+    "cell-data": partial(_ofdm, *_CELL_GRID, filled=8),
     "fm": _fm,
     "fsk": _fsk,
     "ook": _ook,

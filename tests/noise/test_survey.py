@@ -132,17 +132,26 @@ def test_a_line_is_a_spur_only_under_both_limits(band_db, width, signal):
     assert found[0] == pytest.approx(10 ** (band_db / 10) / width, rel=0.15)
 
 
+def survey_of_cell(seed, load=0):
+    """A 3 MHz LTE cell at 3.84 MS/s, with data in a share of its blocks, over noise of 1."""
+    rng, sent = np.random.default_rng(seed), np.zeros((896, 256), bool)
+    sent[:, 38:218] = np.kron(rng.random((64, 15)) < load, np.ones((14, 12)))
+    sent[0::7, 38:218:6] = sent[4::7, 41:218:6] = True
+    symbols = np.fft.ifft(np.fft.ifftshift(sent * 1j ** rng.integers(4, size=sent.shape), axes=1))
+    cell = np.hstack([symbols[:, -18:], symbols]).ravel()
+    cell *= 10 ** (rng.uniform(*(-1, 2) if load else (2, 5)) / 20) / cell.std()
+    return Survey.measure((cell + noise(seed, 1, len(cell))[0]).astype(np.complex64))
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_the_valleys_between_a_cells_pilots_are_not_a_second_signal(seed):
-    rng, grid = np.random.default_rng(seed), np.zeros((896, 256), complex)
-    for symbol, shift in (0, 0), (4, 3):
-        pilots = grid[symbol::7, 38 + shift : 218 : 6]
-        pilots[:] = 1j ** rng.integers(4, size=pilots.shape)
-    symbols = np.fft.ifft(np.fft.ifftshift(grid, axes=1))
-    cell = np.hstack([symbols[:, -18:], symbols]).ravel()
-    cell *= 10 ** (rng.uniform(2, 5) / 20) / cell.std()
-    survey = Survey.measure((cell + noise(seed, 1, len(cell))[0]).astype(np.complex64))
-    assert abs(decibels(np.median(survey.floor))) < 1
+    assert abs(decibels(np.median(survey_of_cell(seed).floor))) < 1
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_pilots_that_are_faint_beside_a_cells_data_stay_out_of_its_floor(seed):
+    floor = integrate(survey_of_cell(seed, 0.1), np.linspace(-0.3, 0.3, 11), 0.06).power / 0.06
+    assert abs(decibels(floor)).mean() < 0.5
 
 
 def test_an_ignored_signal_is_not_expected():

@@ -81,6 +81,15 @@ def test_a_cell_sends_pilots_alone_in_two_symbols_of_seven_on_every_sixth_subcar
     np.testing.assert_array_equal(grid > grid.max() / 10, expected[:, 1:])
 
 
+def test_a_cell_with_data_fills_8_of_its_75_blocks():
+    (samples,) = on_air(280 * 1096, waveform="cell-data")
+    grid = abs(np.fft.fft(samples.reshape(20, 14, 1096)[..., 36:-36])) ** 2
+    between_pilots = np.roll(grid, 450, axis=2)[:, 1:4, :900] > grid.max() / 10
+    filled = between_pilots.reshape(20, 3, 75, 12).mean(axis=(1, 3))
+    assert set(np.sum(filled > 0.9, axis=1)) == set(np.sum(filled > 0, axis=1)) == {8}
+    assert len(np.unique(filled, axis=0)) == 20
+
+
 def test_echoes_keep_the_power_and_die_away_over_the_delay_spread():
     """A white signal's autocorrelation is that of the taps: |r(k)|² falls as exp(-k / spread)."""
     squares = np.zeros(17)
