@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from sensord.interfaces import DriverSettings
 from sensord.sim.propagation import Fading
+from sensord.sim.speech import SPOKEN
 from sensord.sim.waveforms import Waveform
 
 FOREVER = 1 << 62
@@ -77,9 +78,27 @@ class Emitter(DriverSettings, frozen=True, kw_only=True):
     """Start and end samples, the end exclusive, counted from ``start_sample``."""
     ramp_samples: Index | None = None
     """Rise and fall time, inside the burst. By default 8 over the bandwidth, if that is given."""
+    hops_hz: tuple[float, ...] = ()
+    """Each burst lies at one of these from ``offset_hz``, drawn at random."""
+    lead_samples: Index = 0
+    """Each burst begins with so long a bare carrier, or ``tone_hz`` if that is given."""
+    tone_hz: Width | None = None
+    """An audio tone in place of the speech: in the lead, or throughout if there is none."""
+    ctcss_hz: Width | None = None
+    """A tone under the audio, with a deviation of 4% of the bandwidth."""
+    drift_hz: Annotated[float, Meta(ge=0, le=1e12)] = 0.0
+    """The frequency swings this much up and down, once in ``drift_samples``."""
+    drift_samples: Length = 1 << 22
+    phase_noise_db: Annotated[float, Meta(ge=-150, le=0)] | None = None
+    """The share of its power that phase noise spreads beside it."""
+    spur_hz: Width | None = None
+    """Copies of it lie so far to each side, each at ``spur_db``."""
+    spur_db: Annotated[float, Meta(ge=-150, le=-10)] = -50.0
     name: str = ""
 
     def __post_init__(self) -> None:
+        if self.tone_hz and self.waveform not in SPOKEN:
+            raise ValueError(f"tone_hz needs one of the waveforms {', '.join(SPOKEN)}")
         if self.traffic and self.bursts is not None:
             raise ValueError("give an emitter either traffic or bursts, not both")
         edges = [edge for burst in self.bursts or () for edge in burst]
@@ -95,9 +114,9 @@ class Emitter(DriverSettings, frozen=True, kw_only=True):
     def schedule(self, rng: np.random.Generator) -> Iterator["Burst"]:
         for start, end in self.spans(rng):
             drawn = rng.uniform(-180, 180)
-            yield Burst(
-                self, start, end, drawn if self.direction_deg is None else self.direction_deg
-            )
+            direction_deg = drawn if self.direction_deg is None else self.direction_deg
+            hop_hz = float(rng.choice(self.hops_hz)) if self.hops_hz else 0.0
+            yield Burst(self, start, end, direction_deg, self.offset_hz + hop_hz)
 
 
 @dataclass(frozen=True)
@@ -108,6 +127,7 @@ class Burst:
     start_sample: int
     end_sample: int
     direction_deg: float
+    offset_hz: float
 
 
 def coverage(

@@ -13,8 +13,8 @@ from sensord.frames import Floats, Samples
 from sensord.interfaces import DriverSettings
 from sensord.sim import kernels, shaping
 from sensord.sim.emitters import Decibels, Index, Length
+from sensord.sim.sequences import tone
 from sensord.sim.shaping import Hump
-from sensord.sim.waveforms import tone
 
 _PASSBAND_TAPS = 129
 _HUMP_TAPS = 255
@@ -85,6 +85,10 @@ class Receiver(DriverSettings, frozen=True, kw_only=True):
     impulse_samples: Annotated[int, Meta(ge=1, le=1024)] = 4
     image_db: Annotated[float, Meta(ge=-150, le=0)] | None = None
     """The mirror image that unequal I and Q paths make, relative to what it mirrors."""
+    skew_samples: Annotated[float, Meta(ge=0, le=0.5)] = 0.0
+    """Q lags I by so much, which makes an image of skew sin(πf) at f cycles a sample."""
+    intercept_db: Decibels | None = None
+    """The third-order intercept I. Two signals of power P make products of P³ / I²."""
     clip: bool = False
     """Limit I and Q to full scale."""
     bits: Annotated[int, Meta(ge=2, le=24)] | None = None
@@ -152,6 +156,7 @@ class Impairments:
         self._images = kernels.phasors(self._extra.random(antennas))[:, np.newaxis]
         self._ambient = None if receiver.ambient_db is None else _ambient_mixing(positions)
         self._hop_db = self._ducked_db = 0.0
+        self._last_q = np.zeros((antennas, 1), np.float32)
         self._agc_step_db = receiver.agc_db_per_s * _AGC_SAMPLES / sample_rate_hz
         band = receiver.passband, receiver.passband_offset, receiver.stopband_db or -100
         self._passband = shaping.passband_taps(*band) if shaped else None
@@ -160,6 +165,8 @@ class Impairments:
     def receive(self, samples: Samples, first: int) -> None:
         """Turn ``(antenna, sample)`` from what is on the air into what the receiver gives."""
         receiver, count = self._receiver, samples.shape[1]
+        if receiver.intercept_db is not None:
+            samples /= np.sqrt(1 + 2 * abs(samples / _amplitude(receiver.intercept_db)) ** 2)
         if receiver.hop_db or receiver.humps:
             noise = np.zeros_like(samples)
             self._add_noise(noise, first)
@@ -192,6 +199,10 @@ class Impairments:
         kernels.amplify(samples, self._dc, self._gains, drift)
         if receiver.image_db is not None:
             samples += _amplitude(receiver.image_db) * self._images * samples.conj()
+        if receiver.skew_samples:
+            change = np.diff(samples.imag, prepend=self._last_q)
+            self._last_q[:] = samples.imag[:, -1:]
+            samples -= 1j * receiver.skew_samples * change
 
         parts = samples.view(np.float32)
         if receiver.bits:

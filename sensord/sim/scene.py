@@ -14,12 +14,12 @@ from sensord.sim import kernels
 from sensord.sim.emitters import FOREVER, Burst, Emitter
 from sensord.sim.impairments import Impairments, Receiver
 from sensord.sim.propagation import draw_echoes, draw_paths
-from sensord.sim.waveforms import WAVEFORMS, filtered, noise_between, tone
+from sensord.sim.sequences import filtered, noise_between, tone
+from sensord.sim.transmitter import Transmitter
 
 CHUNK = 1 << 15
 """IQ is made in runs of this length whatever is asked for, so how it is read changes no bit."""
 
-_RAMP_CYCLES = 8
 _RECEIVER, _SCHEDULE, _SIGNAL = range(3)
 
 
@@ -45,7 +45,12 @@ class Scene(DriverSettings, frozen=True, kw_only=True):
             raise ValueError(f"seed is {self.seed}; give 0 or more")
         if not isinstance(self.array, str) and len(self.array) != self.antennas:
             raise ValueError(f"array has {len(self.array)} positions; set antennas to match")
-        extents = [(e.offset_hz, self.bandwidth_hz(e)) for e in self.emitters if not self.scanned]
+        extents = [
+            (emitter.offset_hz + hop_hz, self.bandwidth_hz(emitter))
+            for emitter in self.emitters
+            for hop_hz in emitter.hops_hz or [0]
+            if not self.scanned
+        ]
         for offset_hz, width_hz in extents + [(s.offset_hz, 0) for s in self.receiver.spurs]:
             if not abs(offset_hz) + width_hz / 2 <= self.sample_rate_hz / 2 * (1 + 1e-9):
                 raise ValueError(
@@ -65,7 +70,9 @@ class Scene(DriverSettings, frozen=True, kw_only=True):
         )
 
     def bandwidth_hz(self, emitter: Emitter) -> float:
-        return 0 if emitter.waveform == "carrier" else emitter.bandwidth_hz or self.sample_rate_hz
+        """With its drift."""
+        width_hz = emitter.bandwidth_hz or self.sample_rate_hz
+        return (0 if emitter.waveform == "carrier" else width_hz) + 2 * emitter.drift_hz
 
     def bursts(self, total_samples: int) -> list[Burst]:
         """Every burst within the first ``total_samples``, in order of their starts."""
@@ -88,39 +95,30 @@ class _Transmission:
 
     def __init__(self, scene: Scene, index: int) -> None:
         emitter, rate = scene.emitters[index], scene.sample_rate_hz
-        self._emitter, self._bursts = emitter, _schedule(scene, index)
+        self._emitter, self._bursts, self._rate = emitter, _schedule(scene, index), rate
         self._rng = np.random.default_rng([scene.seed, _SIGNAL, index])
         self._key = kernels.new_key(self._rng)
+        self._transmitter = Transmitter(emitter, rate, self._key)
         self._positions = antenna_positions(scene.array, scene.antennas)
-        self._width = min(1.0, (emitter.bandwidth_hz or rate) / rate)
-        self._offset, self._doppler = emitter.offset_hz / rate, emitter.doppler_hz / rate
-        self._place, self._extent = self._offset, scene.bandwidth_hz(emitter) / rate
-        self._heard: tuple[float, float] | None = None
-        """Its edges in the band, about its own centre, if the band does not hold all of it."""
+        self._shift, self._extent = 0.0, scene.bandwidth_hz(emitter) / rate
         power = 10 ** (emitter.snr_db / 10) * (emitter.noise_bandwidth_hz or rate) / rate
         self._amplitude = np.float32(power**0.5)
-        usual_ramp = round(_RAMP_CYCLES / self._width) if emitter.bandwidth_hz else 0
-        self._ramp = usual_ramp if emitter.ramp_samples is None else emitter.ramp_samples
-        spread = emitter.delay_spread_samples
-        self._echoes = draw_echoes(spread, self._width, self._rng) if spread else None
+        spread, width = emitter.delay_spread_samples, self._transmitter.width
+        self._echoes = draw_echoes(spread, width, self._rng) if spread else None
         self._next_burst()
 
     def tune(self, shift: float) -> None:
         """The receiver is so far from the scene's centre, in cycles per sample."""
-        self._offset, half = self._place - shift, self._extent / 2
-        low, high = max(-half, -0.5 - self._offset), min(half, 0.5 - self._offset)
-        self._heard = (low, high) if abs(self._offset) + half > 0.5 + 1e-9 else None
+        self._shift = shift
 
     def add_to(self, samples: Samples, first: int) -> None:
         end = first + samples.shape[1]
-        if self._heard and self._heard[0] >= self._heard[1]:
-            return
         while self._burst.start_sample < end:
             start, stop = max(first, self._burst.start_sample), min(end, self._burst.end_sample)
-            if start < stop:
-                signal = self._baseband(start, stop - start)
+            offset = self._burst.offset_hz / self._rate - self._shift
+            if start < stop and (signal := self._baseband(start, stop - start, offset)) is not None:
                 for gains, shift in self._paths:
-                    frequency = self._offset + shift
+                    frequency = offset + shift
                     moved = signal * tone(start, len(signal), frequency) if frequency else signal
                     kernels.add_weighted(self._amplitude * gains, moved, samples, start - first)
             if self._burst.end_sample > end:
@@ -128,31 +126,30 @@ class _Transmission:
             self._next_burst()
 
     def _next_burst(self) -> None:
-        self._burst = next(self._bursts, Burst(self._emitter, FOREVER, FOREVER, 0.0))
+        self._burst = next(self._bursts, Burst(self._emitter, FOREVER, FOREVER, 0.0, 0.0))
         self._paths = draw_paths(
             self._positions,
             self._burst.direction_deg,
             self._emitter.fading,
-            self._doppler,
+            self._emitter.doppler_hz / self._rate,
             self._rng,
         )
 
-    def _baseband(self, first: int, count: int) -> Samples:
+    def _baseband(self, first: int, count: int, offset: float) -> Samples | None:
+        """None if the band holds nothing of it."""
         size = count if self._echoes is None else count + len(self._echoes) - 1
-        if self._heard:  # its own waveform would alias
-            signal = noise_between(self._key, first, size, *self._heard)
+        half = self._extent / 2
+        low, high = max(-half, -0.5 - offset), min(half, 0.5 - offset)
+        if abs(offset) + half <= 0.5 + 1e-9:
+            signal = self._transmitter.modulated(self._burst, first, size)
+        elif low < high:  # its own waveform would alias
+            signal = noise_between(self._key, first, size, low, high)
             signal *= np.float32(self._extent**-0.5)
         else:
-            signal = WAVEFORMS[self._emitter.waveform](self._key, first, size, self._width)
+            return None
         if self._echoes is not None:
             signal = filtered(signal, self._echoes)
-        start, end = self._burst.start_sample, self._burst.end_sample
-        ramp = min(self._ramp, (end - start) // 2)
-        if first < start + ramp or first + count > end - ramp:
-            index = np.arange(first, first + count)
-            inside = np.minimum(index - start, end - 1 - index)
-            edge = inside < ramp
-            signal[edge] *= np.sin(np.pi / 2 * (inside[edge] + 0.5) / ramp) ** 2
+        self._transmitter.key(signal, self._burst, first)
         return signal
 
 
@@ -219,7 +216,9 @@ class Simulator:
 def warm_cache(scene: Scene) -> None:
     """Load the kernels of the receiver, and of each emitter, wherever and whenever it is on."""
     always_on = (
-        structs.replace(emitter, offset_hz=0.0, start_sample=0, traffic=None, bursts=None)
+        structs.replace(
+            emitter, offset_hz=0.0, hops_hz=(), start_sample=0, traffic=None, bursts=None
+        )
         for emitter in scene.emitters
     )
     Simulator(structs.replace(scene, emitters=tuple(always_on))).read(1)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sensord.frames import Samples
 from sensord.interfaces import DriverSettings
 from sensord.sim import kernels
-from sensord.sim.waveforms import filtered
+from sensord.sim.sequences import filtered
 
 _TAPS = 255
 _CYCLES = np.fft.fftfreq(_TAPS).astype(np.float64)

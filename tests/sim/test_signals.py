@@ -37,9 +37,10 @@ def test_phasors_match_the_exponential():
     np.testing.assert_allclose(kernels.phasors(cycles), np.exp(2j * np.pi * cycles), atol=2e-6)
 
 
-@pytest.mark.parametrize("waveform", WAVEFORMS)
+@pytest.mark.parametrize("waveform", [name for name in WAVEFORMS if name != "ssb-speech"])
 @pytest.mark.parametrize("bandwidth", [1.0, 0.2])
 def test_each_waveform_has_the_power_of_its_snr(waveform, bandwidth):
+    """That of SSB shows only over many pauses, so it has a longer test of its own."""
     samples = on_air(waveform=waveform, bandwidth_hz=bandwidth, snr_db=-7)
     assert power(samples) == pytest.approx(10**-0.7, rel=0.03)
 
@@ -57,6 +58,12 @@ def test_snr_can_be_stated_in_a_channel():
         "noise": 0.98,
         "fm": 0.99,
         "fsk": 0.99,
+        "bpsk-rrc": 0.999,
+        "16qam-rrc": 0.999,
+        "fsk-wide": 0.98,
+        "gfsk": 0.99,
+        "4fsk": 0.999,
+        "chirp": 0.98,
         "ook": 0.92,
         "carrier": 0.999,
     }.items(),
@@ -65,7 +72,7 @@ def test_each_waveform_lies_at_its_offset_and_within_its_bandwidth(waveform, sha
     (samples,) = on_air(waveform=waveform, offset_hz=-0.25, bandwidth_hz=0.1)
     frequency, density = signal.welch(samples, nperseg=4096, return_onesided=False, detrend=False)
     assert density[abs(frequency + 0.25) <= 0.05].sum() / density.sum() >= share
-    if waveform != "carrier":
+    if waveform not in ("carrier", "4fsk"):  # P25 leaves most of its channel empty
         assert density[abs(frequency + 0.25) <= 0.01].sum() / density.sum() < 0.7
 
 

@@ -81,7 +81,7 @@ class Material:
 
 def annotate(scene: Scene, burst: Burst) -> Annotation:
     emitter = burst.emitter
-    center_hz, width_hz = scene.center_hz + emitter.offset_hz, scene.bandwidth_hz(emitter)
+    center_hz, width_hz = scene.center_hz + burst.offset_hz, scene.bandwidth_hz(emitter)
     return Annotation(
         burst.start_sample,
         burst.end_sample,
