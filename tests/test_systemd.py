@@ -7,6 +7,7 @@ import shlex
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 from tests.support.broker import Broker
@@ -33,7 +34,8 @@ def test_systemd_accepts_the_unit():
 
 def test_reloading_the_unit_signals_the_daemon():
     line = re.findall(r"^ExecReload=(.*)", (SYSTEMD / "sensord@.service").read_text(), re.M)[-1]
-    with subprocess.Popen(["sleep", "60"]) as daemon:
+    heed = partial(signal.signal, signal.SIGHUP, signal.SIG_DFL)  # nohup would have it ignored
+    with subprocess.Popen(["sleep", "60"], preexec_fn=heed) as daemon:
         run(*shlex.split(line.replace("${MAINPID}", str(daemon.pid))))
         assert daemon.wait() == -signal.SIGHUP
 
