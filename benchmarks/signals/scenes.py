@@ -40,11 +40,15 @@ class Patch:
     bandwidth_hz: float
     level_dbfs: float = math.nan
 
-    def overlap(self, other: "Patch") -> float:
-        """Intersection over union."""
+    def shared(self, other: "Patch") -> float:
+        """The area of the intersection."""
         samples = min(self.end, other.end) - max(self.start, other.start)
         reach = (self.bandwidth_hz + other.bandwidth_hz) / 2 - abs(self.center_hz - other.center_hz)
-        shared = max(samples, 0) * max(min(reach, self.bandwidth_hz, other.bandwidth_hz), 0)
+        return max(samples, 0) * max(min(reach, self.bandwidth_hz, other.bandwidth_hz), 0)
+
+    def overlap(self, other: "Patch") -> float:
+        """Intersection over union."""
+        shared = self.shared(other)
         return shared / (self.area + other.area - shared) if shared else 0.0
 
     @property
