@@ -79,7 +79,7 @@ def resample(spectrum: Reals, bins: int = BINS) -> Reals:
         offsets = np.arange(-LOBE_BINS * ratio, LOBE_BINS * ratio + 1) / ratio
         lobe = (np.sinc(offsets) + (np.sinc(offsets - 1) + np.sinc(offsets + 1)) / 2) ** 2
         wrapped = np.pad(spectrum, LOBE_BINS * ratio, "wrap")
-        return np.asarray(np.convolve(wrapped, lobe / lobe.sum(), "valid")[::ratio])
+        return np.ascontiguousarray(np.convolve(wrapped, lobe / lobe.sum(), "valid")[::ratio])
     return np.asarray(np.interp(cycles_of(bins), cycles_of(len(spectrum)), spectrum, period=1))
 
 

@@ -104,7 +104,8 @@ class BinFloor:
                 continue
             hidden &= ~ndimage.binary_dilation(excess > _NEGLIGIBLE, iterations=3)
             self.add_spur(excess * (excess.max() > 1))  # a weaker one is learnt as noise
-        self.hidden, self.spans, self._error = hidden, list(survey.spans), resample(survey.error)
+        self.hidden, self.spans = hidden, list(survey.spans)
+        self._error = resample(survey.error).astype(np.float32)
         self._weight = np.where(hidden, _MEMORY_ROWS, _SURVEY_ROWS).astype(np.float32)
         self.passband: Mask = floor > _PASSBAND * np.quantile(floor, 0.75)
         self.excluded: Mask = ndimage.minimum_filter1d(floor, _CLIFF_BINS) < survey.faintest

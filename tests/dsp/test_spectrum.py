@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.signal import welch
 
-from sensord.dsp.spectrum import BINS, spectrum_dbfs
+from sensord.dsp.spectrum import BINS, resample, spectrum_dbfs
 
 
 def noise(antennas, count):
@@ -31,3 +31,10 @@ def test_dead_antennas_are_left_out():
     np.testing.assert_allclose(spectrum_dbfs(samples), spectrum_dbfs(samples[:1]))
     assert spectrum_dbfs(samples[1:]) is None
     assert spectrum_dbfs(samples[:, :0]) is None
+
+
+def test_a_coarser_spectrum_does_not_keep_the_fine_one_in_memory():
+    """A scan keeps one for each of up to 2,000 tunings."""
+    coarse = resample(np.ones(4 * BINS))
+    np.testing.assert_allclose(coarse, np.ones(BINS))
+    assert coarse.base is None
