@@ -27,7 +27,7 @@ class Boxes:
         (entry,) = (e for e in recordings.read_manifest(FOLDER) if e["file"] == self.file)
         reader = Reader(open_recording(FOLDER / self.file, sample_rate_hz=entry["sample_rate_hz"]))
         heard = hear(bench, reader.info, reader, signals=True)
-        boxes = [Patch(a, b, (low + high) / 2, high - low) for a, b, low, high in entry["boxes"]]
+        boxes = [Patch.between(*box) for box in entry["boxes"]]
         found, batch = as_patches(heard.signals), heard.batch
         matched = sum(any(box.overlap(patch) > 0.5 for patch in found) for box in boxes)
         figures = [

@@ -9,6 +9,7 @@ import numpy as np
 
 from benchmarks import recordings
 from benchmarks.detection.bench import Bench, Figure
+from benchmarks.detection.field import FOLDER as FIELD
 from benchmarks.signals import scenes, scoring
 from benchmarks.signals.scenes import Patch
 from benchmarks.signals.scoring import Box, Tally
@@ -18,15 +19,10 @@ from sensord.signals.finder import GAP_S
 
 TORCHSIG = os.environ.get("SENSORD_TORCHSIG")
 """A folder of scenes with their `truth.json`, and the same without receiver faults in `plain`."""
-FIELD = recordings.FOLDER / "field"
 
 _BY_CENTRE = {"nfm_2m.cu8", "ft8_light_3k.cf32", "nbiot_v16.sigmf-data"}
 """Their boxes have nominal widths."""
 _LEAST_FILES_RIGHT = 12 / 14
-
-
-def _patch(start: int, end: int, low: float, high: float, unit_hz: float = 1) -> Patch:
-    return Patch(start, end, (low + high) / 2 * unit_hz, (high - low) * unit_hz)
 
 
 @dataclass(frozen=True)
@@ -40,7 +36,10 @@ class TorchSig:
         rate_hz, tallies = truth["about"]["sample_rate_hz"], []
         for file, labels in truth["scenes"].items():
             boxes = [
-                Box(_patch(*label["box90"], rate_hz), _patch(*label["box"], rate_hz).bandwidth_hz)
+                Box(
+                    Patch.between(*label["box90"], rate_hz),
+                    Patch.between(*label["box"], rate_hz).bandwidth_hz,
+                )
                 for label in labels
             ]
             block = IQBlock(np.load(self.folder / file)[np.newaxis], 0)
@@ -68,7 +67,7 @@ def _recording(entry: recordings.Entry, bench: Bench) -> Tally:
     rate_hz = entry["sample_rate_hz"]
     reader = Reader(open_recording(FIELD / entry["file"], sample_rate_hz=rate_hz))
     signals = scenes.signals_in(reader, reader.info, bench.model)
-    patches = joined([_patch(*box) for box in entry["boxes"]], GAP_S * rate_hz)
+    patches = joined([Patch.between(*box) for box in entry["boxes"]], GAP_S * rate_hz)
     boxes = [Box(patch, 2 * patch.bandwidth_hz, entry["file"] in _BY_CENTRE) for patch in patches]
     found = [
         replace(p, center_hz=p.center_hz - reader.info.center_hz)

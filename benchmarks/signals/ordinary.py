@@ -111,7 +111,7 @@ def wide_fsk(rng: Generator) -> Draft:
 
 
 def drifting(rng: Generator) -> Draft:
-    """From the lowest of its swing to the highest, or back."""
+    """One whole swing: a second up across five widths, and a second down."""
     rate_hz = rng.choice(_RATES_HZ[1:])
     width_hz, snr_db = rate_hz * rng.uniform(0.004, 0.03), rng.uniform(5, 30)
     drift = {"drift_hz": 2.5 * width_hz, "drift_samples": round(2 * rate_hz)}

@@ -40,6 +40,11 @@ class Patch:
     bandwidth_hz: float
     level_dbfs: float = math.nan
 
+    @classmethod
+    def between(cls, start: int, end: int, low: float, high: float, unit_hz: float = 1) -> "Patch":
+        """From a label, which gives the edges of the band."""
+        return cls(start, end, (low + high) / 2 * unit_hz, (high - low) * unit_hz)
+
     def shared(self, other: "Patch") -> float:
         """The area of the intersection."""
         samples = min(self.end, other.end) - max(self.start, other.start)

@@ -1,7 +1,7 @@
 """The scoreboard: what became of each true transmission, and which signals belong to none.
 
-A signal matches a box if they overlap by half (intersection over union). It is a part of the box
-that holds most of it. Each box then has one outcome:
+A signal matches a box if they overlap by half (intersection over union). Of the boxes that hold
+it, it is a part of the one that it overlaps best. Each box then has one outcome:
 
 matched      One signal matches it, and it has no other part.
 fragmented   It has several parts.

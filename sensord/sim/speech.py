@@ -12,22 +12,27 @@ import numpy as np
 
 from sensord.frames import Reals, Samples
 from sensord.sim import kernels
-from sensord.sim.sequences import clock, digits, sampled, wander
+from sensord.sim.sequences import clock, digits, sampled, tone, wander
 
 _AUDIO_RATE_HZ = 9600
+"""It keeps the voice band within the third of the rate where the interpolation is flat."""
 _LOW_HZ, _HIGH_HZ = 300, 3000
+"""The voice band of a two-way radio."""
 _LOWEST_PITCH_HZ = 110
 """Talkers lie in the octave above it."""
 _ROLL_OFF_HZ, _FORMANT_SPACING_HZ = 700, 1000
+"""Speech falls away above its first formant, and a vocal tract of 17 cm has one in each kHz."""
 _SYLLABLE_S, _PHRASE_SYLLABLES, _FEWEST_SYLLABLES = 0.2, 11, 3
 """3 to 10 syllables are spoken, so a pause lasts 0.2 to 1.6 s."""
 _LOUDNESS = np.array([0.2, 0.3, 0.4, 0.5])
 """The RMS at the middle of a syllable. The peaks of the loudest come to about 1."""
 _MEAN_POWER = float(np.mean(_LOUDNESS**2)) / 2 * (_FEWEST_SYLLABLES + 3.5) / _PHRASE_SYLLABLES
+"""A syllable has half the power of its middle, and a phrase 3.5 more than the fewest on average."""
 
 _NARROW_RADIANS, _BROADCAST_RADIANS = 3.0, 80.0
 """For audio of 1. The loudest syllables then deviate by about 2.5 and 65 kHz."""
 _PILOT_HZ, _PILOT_DEVIATION_HZ = 19e3, 6750
+"""The stereo pilot, at 9% of a station's 75 kHz."""
 
 
 def _voice(key: int, ticks: Reals) -> Samples:
@@ -79,7 +84,7 @@ class Mode:
 
     def tone(self, cycles_per_sample: float, first: int, count: int, width: float) -> Samples:
         """It is as loud as the loudest syllable."""
-        audio = kernels.phasors(clock(first, count, cycles_per_sample)) * float(_LOUDNESS[-1])
+        audio = tone(first, count, cycles_per_sample) * float(_LOUDNESS[-1])
         return self._send(audio, first, width)
 
     def _send(self, audio: Samples, first: int, width: float) -> Samples:

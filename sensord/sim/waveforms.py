@@ -52,6 +52,7 @@ _BLOCK_SYMBOLS, _BLOCK_CARRIERS = 14, 12
 _GAUSSIAN_SYMBOLS = math.sqrt(math.log(2)) / math.pi
 """The standard deviation of a Gaussian filter whose bandwidth is half the symbol rate."""
 _FSK_OVERSAMPLING = 8
+"""Values in a symbol. Smoothed FSK has next to no power four symbol rates from its centre."""
 _CHIRP_BITS = 9
 """LoRa's spreading factor."""
 
